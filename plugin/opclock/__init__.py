@@ -1,0 +1,36 @@
+"""opclock: where a model's time goes, operator by operator, on the CPU and the accelerator."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from opclock import keras as keras
+    from opclock.capture.notifications import Notification as Notification
+    from opclock.capture.notifications import SyncPoint as SyncPoint
+    from opclock.capture.writer import Writer as Writer
+    from opclock.model.errors import InputError as InputError
+    from opclock.run import Run as Run
+    from opclock.run import load as load
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Notification", "Run", "SyncPoint", "Writer", "load"]
+
+# Names are imported on first use: TensorBoard imports this package at start-up, and
+# `opclock.keras` imports a framework.
+_SUBMODULES = ("keras",)
+_HOMES = {
+    "InputError": "model.errors",
+    "Notification": "capture.notifications",
+    "Run": "run",
+    "SyncPoint": "capture.notifications",
+    "Writer": "capture.writer",
+    "load": "run",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Recording, inside the user's program. Frameworks are imported when first needed."""

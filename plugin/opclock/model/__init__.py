@@ -1,0 +1,1 @@
+"""What a profile is, whoever recorded it: columns of events, operators and graphs."""

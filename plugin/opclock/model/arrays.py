@@ -1,0 +1,66 @@
+"""Names for the arrays that columns are made of."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+NONE = -1
+"""In an integer column: no such thing, or not recorded."""
+
+
+def look_up(table: Ints, indexes: Ints, missing: int = NONE) -> Ints:
+    """Return ``table[indexes]``, with ``missing`` where the index is NONE."""
+    return np.append(table, np.array([missing], table.dtype))[indexes]
+
+
+def match(keys: Ints, wanted: Ints) -> Ints:
+    """Return the first position in ``keys`` of each wanted value, or NONE."""
+    if not len(keys):
+        return np.full(len(wanted), NONE)
+    order = np.argsort(keys, kind="stable")
+    found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, NONE)
+
+
+def run_starts(*sorted_keys: Ints) -> Mask:
+    """Mark the rows at which any of the keys differs from the row before."""
+    starts = np.zeros(len(sorted_keys[0]), np.bool_)
+    starts[:1] = True
+    for key in sorted_keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def number_groups(*keys: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct rows of the keys. Returns each row's group, and each group's first row."""
+    order = np.lexsort(keys[::-1])
+    starts = run_starts(*(key[order] for key in keys))
+    group = np.empty(len(order), np.int64)
+    group[order] = np.cumsum(starts) - 1
+    return group, order[starts]
+
+
+def sum_by(group: Ints, values: Ints, count: int) -> Ints:
+    """Add values per group, in integers: ``np.bincount`` would round through floats."""
+    sums = np.zeros(count, np.int64)
+    np.add.at(sums, group, values.astype(np.int64, copy=False))
+    return sums
+
+
+def min_by(group: Ints, values: Ints, count: int) -> Ints:
+    """The least value per group; the largest integer for an empty group."""
+    least = np.full(count, np.iinfo(np.int64).max)
+    np.minimum.at(least, group, values.astype(np.int64, copy=False))
+    return least
+
+
+def max_by(group: Ints, values: Ints, count: int, empty: int = NONE) -> Ints:
+    """The greatest value per group, and at least ``empty``."""
+    greatest = np.full(count, empty, np.int64)
+    np.maximum.at(greatest, group, values.astype(np.int64, copy=False))
+    return greatest

@@ -1,0 +1,95 @@
+"""Data-flow graphs: as readers find them, and merged with what ran."""
+
+from enum import IntEnum
+
+from msgspec import Struct, field
+
+CONTROL = -1
+"""The port of an edge that orders two nodes but carries no tensor."""
+
+
+class Tensor(Struct, frozen=True):
+    dtype: str = ""
+    shape: tuple[int, ...] | None = None
+    """None if the rank is unknown; -1 for an unknown dimension."""
+    bytes: int | None = None
+
+
+class Input(Struct, frozen=True):
+    node: str
+    port: int = 0
+
+
+class Node(Struct):
+    name: str
+    type: str
+    device: str = ""
+    """As in ``Lane.device``; empty if not stated."""
+    inputs: list[Input] = []
+    outputs: list[Tensor] = []
+    fused: list[str] = []
+    """The types that were fused into it."""
+    attributes: dict[str, str] = {}
+    scope: str | None = None
+    """Its layer, where the name does not say it."""
+    program: str = ""
+    """The id of the compiled program that it runs, if it has one."""
+    inner: "Graph | None" = None
+    """The graph that it runs on a device."""
+
+
+class Stage(IntEnum):
+    """How close a graph is to what ran. Of two that fit equally, the later stage is used."""
+
+    REBUILT = 0
+    """Made from the timings themselves, which name each node's inputs."""
+    DEFINED = 1
+    OPTIMIZED = 2
+    EXECUTED = 3
+
+
+class Graph(Struct):
+    nodes: list[Node]
+    stage: Stage = Stage.DEFINED
+    name: str = ""
+    call: str = ""
+    """For an inner graph: the name of the host node that runs it, or its operators' program."""
+    inputs: list[Input] = []
+    """For an inner graph: the nodes that stand for the call's inputs, in port order."""
+    outputs: list[Input] = []
+    """For an inner graph: the tensors that are the call's outputs, in port order."""
+
+
+class MergedNode(Struct):
+    key: str
+    """Unique and stable. A timed node has its operator's key."""
+    path: tuple[str, ...]
+    """Where it is drawn: its enclosing scopes and calls, then its own label."""
+    node: Node
+    """As defined, but with the type that ran and the measured outputs. Follow edges, not inputs."""
+    ops: list[int] = []
+    """Its operators; none if it was never timed."""
+    on_device: bool = False
+    call: int | None = None
+    """The node that it runs inside."""
+
+
+class Edge(Struct, frozen=True):
+    source: int
+    target: int
+    port: int = 0
+    """The source's output."""
+    bytes: int | None = None
+    crosses: bool = False
+    """One end is on the host and the other on a device."""
+
+
+class MergedGraph(Struct):
+    """Host and device nodes in one graph. Every operator has a node, even if no graph held it."""
+
+    nodes: list[MergedNode] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    stage: Stage | None = None
+    """None where there is no usable graph, and the nodes are only the operators' hierarchy."""
+    matched_share: float | None = None
+    """The share of graph-operator time that found its node. None if no graph was given."""

@@ -1,0 +1,126 @@
+"""What a reader returns: decoded, but not yet sorted, nested or linked."""
+
+from array import array
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from opclock.model.arrays import NONE, Ints
+from opclock.model.diagnostics import Diagnostics
+from opclock.model.events import Events, Kind
+from opclock.model.graph import Graph
+from opclock.model.operators import Lane, Operator, ReportedTime
+
+T = TypeVar("T", bound=Hashable)
+
+_ROW = (
+    "lane", "start", "duration", "kind", "name", "op", "flags", "value", "shape", "detail",
+    "correlation", "sequence",
+)  # fmt: skip
+_ROWS_PER_BATCH = 1 << 16
+
+
+class Interner(dict[T, int], Generic[T]):
+    """``interner[value]`` is the value's index, in order of first use."""
+
+    def __missing__(self, value: T) -> int:
+        self[value] = index = len(self)
+        return index
+
+
+def string_table() -> Interner[str]:
+    """Index 0 is the empty string, which string columns default to."""
+    return Interner({"": 0})
+
+
+@dataclass
+class Recording:
+    """One window of one process or device, on one clock."""
+
+    path: str
+    format: str
+    origin_ns: int | None = None
+    """The Unix time at which its clock reads 0. None if that is not known."""
+    rank: int | None = None
+    step: int | None = None
+    """The number of the step that all of it belongs to, if known."""
+    is_one_step: bool = False
+    """It covers exactly one step, and has no mark for it."""
+    steps_per_mark: dict[int, int] = field(default_factory=dict)
+    """By step number, where a mark covers several training steps."""
+    inside_calls: bool = False
+    """Its executions ran inside host calls that another recording holds. Each execution is named
+    after its call or program, and its ``value`` is its step's number, if known."""
+    kernels_recorded: bool = False
+    """A device was traced, so finding no kernel means that none ran."""
+    fingerprint: str | None = None
+    """Equal for two renderings of one recording, of which only one is counted."""
+    fidelity: int = 0
+    """Of two renderings, the one with the higher fidelity is kept."""
+
+    strings: Interner[str] = field(default_factory=string_table)
+    lanes: Interner[Lane] = field(default_factory=Interner)
+    operators: Interner[Operator] = field(default_factory=Interner)
+    graphs: list[Graph] = field(default_factory=list)
+    reported: list[ReportedTime] = field(default_factory=list)
+    peak_memory: dict[str, int] = field(default_factory=dict)
+    """Bytes, by device."""
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+
+    _batches: list[Events] = field(default_factory=list)
+    _rows: "array[int]" = field(default_factory=lambda: array("q"))
+
+    def add(
+        self,
+        lane: int,
+        start: int,
+        duration: int,
+        kind: Kind,
+        name: str,
+        *,
+        op: int = NONE,
+        flags: int = 0,
+        value: int = NONE,
+        shape: str = "",
+        detail: str = "",
+        correlation: int = NONE,
+        sequence: int = NONE,
+    ) -> None:
+        """Add one event. Formats that can be large use ``extend`` instead."""
+        texts = self.strings
+        row = (lane, start, duration, kind, texts[name], op, flags, value, texts[shape],
+               texts[detail], correlation, sequence)  # fmt: skip
+        self._rows.extend(array("q", row))
+        if len(self._rows) >= _ROWS_PER_BATCH * len(_ROW):
+            self._close_batch()
+
+    def extend(self, start: Ints, **columns: Ints | int) -> None:
+        """Add a batch of events, given as the columns of ``Events``."""
+        self._close_batch()
+        self._batches.append(Events.of(len(start), start=start, **columns))
+
+    @property
+    def events(self) -> Events:
+        """All events so far, in the order added."""
+        self._close_batch()
+        if len(self._batches) != 1:
+            self._batches = [Events.concatenate(self._batches)]
+        return self._batches[0]
+
+    def take_events(self) -> Events:
+        """Hand the events over, so that their memory is freed as linking replaces the columns."""
+        events, self._batches = self.events, []
+        return events
+
+    def _close_batch(self) -> None:
+        if not self._rows:
+            return
+        table = np.frombuffer(self._rows, np.int64).reshape(-1, len(_ROW))
+        columns: dict[str, Ints | int] = {
+            name: int(column[0]) if (column == column[0]).all() else column.copy()
+            for name, column in zip(_ROW, table.T, strict=True)
+        }
+        self._batches.append(Events.of(len(table), **columns))
+        self._rows = array("q")

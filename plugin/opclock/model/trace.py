@@ -1,0 +1,110 @@
+"""A linked run: everything that analysis works on."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.model.arrays import Ints
+from opclock.model.diagnostics import Diagnostics
+from opclock.model.events import Events
+from opclock.model.graph import MergedGraph
+from opclock.model.operators import Lane, Operator, ReportedTime, Step
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_RESULTS_KEPT = 8
+"""How many results a memoized function keeps for one trace."""
+
+
+class SourceFile(Struct, frozen=True):
+    path: str
+    format: str
+
+
+class Window(Struct, frozen=True):
+    """A stretch of time that was recorded. The windows of one rank do not overlap."""
+
+    start: int
+    end: int
+    rank: int = 0
+
+
+@dataclass(eq=False)
+class Trace:
+    events: Events
+    """Sorted by lane, then start; of two that start together, the outer one is first."""
+    strings: list[str]
+    lanes: list[Lane]
+    operators: list[Operator]
+    steps: list[Step] = field(default_factory=list)
+    """Sorted by rank, then start."""
+    windows: list[Window] = field(default_factory=list)
+    """Sorted by rank, then start. Empty for a report without timestamps."""
+    reported: list[ReportedTime] = field(default_factory=list)
+    graph: MergedGraph = field(default_factory=MergedGraph)
+    sources: list[SourceFile] = field(default_factory=list)
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    origin_ns: int | None = None
+    """The Unix time at which the trace's clock reads 0, if known."""
+    kernels_recorded: bool = False
+    peak_memory: dict[str, int] = field(default_factory=dict)
+    results: dict[Hashable, dict[Hashable, Any]] = field(default_factory=dict, repr=False)
+    """What ``memoized`` functions have computed."""
+
+    @cached_property
+    def operator_keys(self) -> list[str]:
+        """A unique name for each operator, which stays the same as captures are added.
+
+        It is the plain name, unless operators share that. Valid once linking has named them all.
+        """
+        keys = [operator.name for operator in self.operators]
+        for distinction in ("program", "type", "phase", "device", "scope"):
+            uses = Counter(keys)
+            values: dict[str, set[str]] = {}
+            for key, operator in zip(keys, self.operators, strict=True):
+                if uses[key] > 1:
+                    values.setdefault(key, set()).add(getattr(operator, distinction))
+            keys = [
+                f"{key} [{value}]"
+                if len(values.get(key, ())) > 1 and (value := getattr(operator, distinction))
+                else key
+                for key, operator in zip(keys, self.operators, strict=True)
+            ]
+        seen: Counter[str] = Counter()
+        for index, key in enumerate(keys):
+            seen[key] += 1
+            if seen[key] > 1:
+                keys[index] = f"{key} [{seen[key]}]"
+        return keys
+
+    @property
+    def ranks(self) -> list[int]:
+        return sorted({lane.rank for lane in self.lanes}) or [0]
+
+    def rank_of(self, rows: Ints | slice = slice(None)) -> Ints:
+        """The rank of each of these events."""
+        return np.array([lane.rank for lane in self.lanes], np.int32)[self.events.lane[rows]]
+
+
+def memoized(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+    """Keep a pure function's latest results with the trace, so that they are freed with it."""
+
+    @wraps(function)
+    def remembering(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        kept = trace.results.setdefault(function, {})
+        key = (args, tuple(sorted(kwargs.items())))
+        try:
+            result: R = kept[key]
+        except KeyError:
+            result = kept[key] = function(trace, *args, **kwargs)
+            for oldest in list(kept)[:-_RESULTS_KEPT]:
+                kept.pop(oldest, None)
+        return result
+
+    return remembering

@@ -1,0 +1,1 @@
+"""Filters, columns and paging: the one path by which every front gets its numbers."""

@@ -1,0 +1,18 @@
+"""What every request can narrow a run to."""
+
+from msgspec import Struct
+
+from opclock.analysis.subset import Subset
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    """The base of every query. Fronts fill its fields from flags, arguments or the URL."""
+
+    step: int | None = None
+    """A step's number. None: all steps."""
+    rank: int | None = None
+    """None: all ranks."""
+
+    @property
+    def subset(self) -> Subset:
+        return Subset(self.step, self.rank)

@@ -1,0 +1,1 @@
+"""One module per format. Readers only decode: pairing, sorting and nesting come after them."""

@@ -1,0 +1,124 @@
+"""One input file, however it was saved."""
+
+import codecs
+import gzip
+import io
+import os
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, cast
+
+from opclock.model.errors import InputError
+
+HEAD_SIZE = 1 << 16
+_GZIP_MAGIC = b"\x1f\x8b"
+_ENCODINGS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    clock_hz: float | None = None
+    """The device's clock rate. It overrides the one in the file."""
+
+
+class Source:
+    """Readers get every byte through this class, so gzip and remote storage need no thought."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.cut_short = False
+        """Set when a read finds that the compressed stream ends early."""
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def siblings(self) -> list["Source"]:
+        """The other files in its folder."""
+        folder = os.path.dirname(self.path)
+        names = sorted(entry.name for entry in os.scandir(folder or ".") if entry.is_file())
+        return [Source(os.path.join(folder, name)) for name in names if name != self.name]
+
+    def open(self) -> IO[bytes]:
+        """The content, decompressed. A damaged gzip stream ends where the damage begins."""
+        try:
+            file = open(self.path, "rb")  # noqa: SIM115
+        except OSError as error:
+            raise InputError(self.path, error.strerror or str(error)) from error
+        if file.peek(2)[:2] != _GZIP_MAGIC:
+            return file
+        return cast(IO[bytes], io.BufferedReader(_TolerantGzip(file, self), HEAD_SIZE))
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes of the content, to recognise a format by."""
+        with self.open() as file:
+            return file.read(HEAD_SIZE)
+
+    @cached_property
+    def head_text(self) -> str:
+        return decode_text(self.head)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def read_text(self) -> str:
+        return decode_text(self.read_bytes())
+
+    def error(self, cause: str) -> InputError:
+        return InputError(self.path, cause)
+
+
+class _TolerantGzip(io.RawIOBase):
+    def __init__(self, file: IO[bytes], source: Source) -> None:
+        self._file = file
+        self._content = gzip.GzipFile(fileobj=file)
+        self._source = source
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        try:
+            data = self._content.read1(len(buffer))
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self._source.cut_short = True
+            return 0
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def encoding_of(head: bytes) -> str:
+    """Name the text encoding from a file's first bytes."""
+    for mark, encoding in _ENCODINGS:
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[0:64:2], head[1:64:2]
+    if odd and not any(odd) and all(even):
+        return "utf-16-le"
+    if odd and not any(even) and all(odd):
+        return "utf-16-be"
+    return "utf-8"
+
+
+def decode_text(data: bytes) -> str:
+    """Decode as the file was saved, with every line ending made a newline."""
+    encoding = encoding_of(data)
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(data)
+    except UnicodeDecodeError:
+        # What is not UTF-8 and has no mark was most likely saved by a Windows program.
+        text = data.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,1 @@
+"""TensorFlow's step stats, graphs and event files."""

@@ -1,0 +1,17 @@
+"""A run, as found on disk and before it is read."""
+
+from msgspec import Struct
+
+
+class RunFile(Struct, frozen=True):
+    path: str
+    size: int
+    modified_ns: int
+
+
+class RunEntry(Struct, frozen=True):
+    """Two entries are equal only if none of their files has changed."""
+
+    name: str
+    """As TensorBoard names it; for a loose profile, its path under the searched folder."""
+    files: tuple[RunFile, ...]

@@ -1,0 +1,7 @@
+"""Builds what is not committed: the compiled schemas."""
+
+from pathlib import Path
+
+from setuptools import setup
+
+setup()
