@@ -58,6 +58,10 @@ class Graph(Struct):
     """For an inner graph: the nodes that stand for the call's inputs, in port order."""
     outputs: list[Input] = []
     """For an inner graph: the tensors that are the call's outputs, in port order."""
+    input_tensors: list[Tensor] = []
+    """For an inner graph: the call's inputs as compiled, so with the compiled batch size."""
+    batch_axes: list[int] = []
+    """For an inner graph: the axis along which each input is cut into batches, or -1."""
 
 
 class MergedNode(Struct):
