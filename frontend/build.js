@@ -1,0 +1,27 @@
+// Bundles the tab into the Python package. A build that fails leaves the last one in place.
+import { mkdir, rename, writeFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const outdir = here("../plugin/opclock/tensorboard/static");
+
+const { outputFiles } = await build({
+  entryPoints: {
+    index: here("src/index.tsx"),
+    "layout.worker": here("src/views/graph/layout.worker.ts"),
+  },
+  outdir,
+  bundle: true,
+  format: "esm",
+  target: "es2022",
+  minify: true,
+  write: false,
+}).catch(() => process.exit(1)); // esbuild has printed the errors.
+
+await mkdir(outdir, { recursive: true });
+for (const { path, contents } of outputFiles) {
+  const partial = `${path}.${process.pid}`;
+  await writeFile(partial, contents);
+  await rename(partial, path);
+}

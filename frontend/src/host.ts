@@ -1,0 +1,11 @@
+function findHost(): Window {
+  try {
+    // Reading a page of another origin throws.
+    return window.parent.document.body ? window.parent : window;
+  } catch {
+    return window;
+  }
+}
+
+/** The page that owns the address bar and the theme: TensorBoard, around our frame. */
+export const host: Window | undefined = typeof window === "undefined" ? undefined : findHost();

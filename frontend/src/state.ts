@@ -1,0 +1,69 @@
+/** What all views share. Every signal here is kept in the URL. */
+import type { Signal } from "@preact/signals";
+import { urlSignal, type Codec, type HistoryMode } from "./url";
+
+export const GROUPINGS = ["node", "type", "scope", "shape", "device", "phase"] as const;
+export type Grouping = (typeof GROUPINGS)[number];
+
+export interface Selection {
+  by: Grouping;
+  /** The key of a row of the operator table: for a node also its graph key, for a scope its path. */
+  key: string;
+  /** One event of the timeline, by its row in the trace. */
+  event?: number;
+}
+
+const text: Codec<string> = { parse: (value) => value, format: String };
+const flag: Codec<boolean> = { parse: (value) => value === "true", format: String };
+const number: Codec<number> = {
+  parse: (value) => (value !== "" && Number.isFinite(Number(value)) ? Number(value) : undefined),
+  format: String,
+};
+const integer: Codec<number | null> = {
+  parse: (value) => (/^-?\d+$/.test(value) ? Number(value) : undefined),
+  format: String,
+};
+const selected: Codec<Selection | null> = {
+  parse(value) {
+    const [, name, event, key = ""] = /^(\w+)(?:@(\d+))?:(.*)$/s.exec(value) ?? [];
+    const by = GROUPINGS.find((grouping) => grouping === name);
+    return by && (event === undefined ? { by, key } : { by, key, event: Number(event) });
+  },
+  format: (value) =>
+    value ? `${value.by}${value.event === undefined ? "" : `@${value.event}`}:${value.key}` : "",
+};
+
+/** A view's own state. Call it once, at the top of a module, with a name that no other view uses. */
+export function urlParam(name: string, fallback: boolean, mode?: HistoryMode): Signal<boolean>;
+export function urlParam(name: string, fallback: number, mode?: HistoryMode): Signal<number>;
+export function urlParam(name: string, fallback: string, mode?: HistoryMode): Signal<string>;
+export function urlParam(
+  name: string,
+  fallback: boolean | number | string,
+  mode: HistoryMode = "replace",
+): Signal<unknown> {
+  if (typeof fallback === "boolean") return urlSignal(name, fallback, flag, mode);
+  if (typeof fallback === "number") return urlSignal(name, fallback, number, mode);
+  return urlSignal(name, fallback, text, mode);
+}
+
+/** Like `urlParam`, for one of a few words. The first is the default. */
+export function urlChoice<T extends string>(
+  name: string,
+  choices: readonly [T, ...T[]],
+  mode: HistoryMode = "push",
+): Signal<T> {
+  const parse = (value: string) => choices.find((choice) => choice === value);
+  return urlSignal<T>(name, choices[0], { parse, format: String }, mode);
+}
+
+export const run = urlParam("run", "", "push");
+/** A step's number. `null`: all steps. */
+export const step = urlSignal("step", null, integer, "push");
+/** `null`: all ranks. */
+export const rank = urlSignal("rank", null, integer, "push");
+/** "operators", "graph", "timeline" and so on. Empty: the first tab. */
+export const tab = urlParam("tab", "", "push");
+export const selection = urlSignal("selection", null, selected, "push");
+/** Whether times and counts are means per step, not totals. */
+export const perStep = urlParam("perStep", false, "push");

@@ -1,0 +1,123 @@
+/**
+ * One palette for CSS, SVG and canvas. Each colour is also a CSS variable: `otherCopy` is
+ * `var(--other-copy)`. The hues follow Okabe and Ito's set for colour-blind readers.
+ */
+import { computed, effect, signal } from "@preact/signals";
+import { host } from "./host";
+
+const LIGHT = {
+  host: "#3d8fd1",
+  device: "#e69f00",
+  communication: "#7b52ab",
+  h2d: "#009e73",
+  d2h: "#cc79a7",
+  otherCopy: "#8c6d31",
+  launch: "#9ad0f0",
+  input: "#d9cb2b",
+  waiting: "#8f98a3",
+  idle: "#dfe2e6",
+  selection: "#1a3fd0",
+  selectionFill: "#e4eafd",
+  text: "#212121",
+  muted: "#616161",
+  grid: "#e0e0e0",
+  border: "#bdbdbd",
+  background: "#ffffff",
+  surface: "#f5f5f5",
+  accent: "#f57c00",
+  link: "#1565c0",
+  warning: "#8a4b00",
+  warningFill: "#fff4e0",
+  error: "#c62828",
+};
+
+export type Palette = typeof LIGHT;
+export type ColorName = keyof Palette;
+
+const DARK: Palette = {
+  ...LIGHT,
+  host: "#4a9de0",
+  communication: "#a07fd0",
+  h2d: "#1fb58a",
+  otherCopy: "#a98a4d",
+  launch: "#a9d8f3",
+  waiting: "#7f8893",
+  idle: "#4c4f54",
+  selection: "#ffffff",
+  selectionFill: "#3b4763",
+  text: "#f2f2f2",
+  muted: "#b8b8b8",
+  grid: "#474747",
+  border: "#6b6b6b",
+  background: "#303030",
+  surface: "#3a3a3a",
+  accent: "#ff9800",
+  link: "#8ec5ff",
+  warning: "#ffcc80",
+  warningFill: "#4a3b22",
+  error: "#ff8a80",
+};
+
+// Lightness runs one way only, so the order survives any colour blindness.
+const LIGHT_HEAT = ["#fbf6f1", "#fdd0a2", "#fb8d5c", "#d93b2b", "#8c0d25"];
+const DARK_HEAT = ["#413d3d", "#7a3b3b", "#c0463a", "#f58a4b", "#ffdca0"];
+
+export const dark = signal(false);
+export const palette = computed(() => (dark.value ? DARK : LIGHT));
+
+export function cssColor(name: ColorName): string {
+  return `var(${variable(name)})`;
+}
+
+/** The sequential scale, from 0 (cold) to 1 (hot), as `#rrggbb`. */
+export function heat(fraction: number): string {
+  const stops = dark.value ? DARK_HEAT : LIGHT_HEAT;
+  const position = Math.min(Math.max(fraction || 0, 0), 1) * (stops.length - 1);
+  const index = Math.min(Math.floor(position), stops.length - 2);
+  return mix(stops[index]!, stops[index + 1]!, position - index);
+}
+
+/** Blends two `#rrggbb` colours: 0 gives the first, 1 the second. */
+export function mix(from: string, to: string, amount: number): string {
+  const target = channels(to);
+  const blended = channels(from).map((value, i) => value + (target[i]! - value) * amount);
+  return `#${blended.map((value) => Math.round(value).toString(16).padStart(2, "0")).join("")}`;
+}
+
+/** Black or white, whichever reads better on a `#rrggbb` fill. */
+export function textOn(fill: string): string {
+  const [red = 0, green = 0, blue = 0] = channels(fill).map((value) => (value / 255) ** 2.2);
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 ? "#000000" : "#ffffff";
+}
+
+export const FONT_FAMILY = 'Roboto, "Noto Sans", system-ui, sans-serif';
+
+/** Follows TensorBoard's theme, or the system's when there is no page around ours. */
+export function followTheme(): void {
+  if (host && host !== window) {
+    const { body } = host.document;
+    const update = () => (dark.value = body.classList.contains("dark-mode"));
+    new MutationObserver(update).observe(body, { attributeFilter: ["class"] });
+    update();
+  } else {
+    const preference = matchMedia("(prefers-color-scheme: dark)");
+    preference.addEventListener("change", () => (dark.value = preference.matches));
+    dark.value = preference.matches;
+  }
+  effect(() => {
+    const { style } = document.documentElement;
+    style.colorScheme = dark.value ? "dark" : "light";
+    style.fontFamily = FONT_FAMILY;
+    for (const [name, color] of Object.entries(palette.value)) {
+      style.setProperty(variable(name), color);
+    }
+  });
+}
+
+function variable(name: string): string {
+  return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+function channels(color: string): number[] {
+  return [1, 3, 5].map((start) => parseInt(color.slice(start, start + 2), 16));
+}

@@ -1,0 +1,80 @@
+"""One TensorBoard and one browser for all the browser tests.
+
+A test writes its runs into a folder of its own under ``logdir``, at any time, and then calls
+``open_tab(run="its/name", tab="graph")``.
+"""
+
+import shutil
+from urllib.parse import quote, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from served import serving
+
+_TIMEOUT_MS = 30_000
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.fixture(scope="session")
+def logdir(tmp_path_factory):
+    return tmp_path_factory.mktemp("logs")
+
+
+@pytest.fixture(scope="session")
+def tensorboard(logdir):
+    """Its address. It has a path prefix, under which any absolute URL fails."""
+    with serving("--logdir", logdir, "--path_prefix", "/behind/proxy") as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def browser():
+    expect.set_options(timeout=_TIMEOUT_MS)
+    # With none on PATH, Playwright starts the one that `make test` installed.
+    installed = next(filter(None, map(shutil.which, _BROWSERS)), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=installed)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error, or a request to another origin (which is not sent)."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    context.set_default_timeout(_TIMEOUT_MS)
+    page = context.new_page()
+    problems = []
+
+    def refuse(route):
+        problems.append(f"request left the machine: {route.request.url}")
+        route.abort()
+
+    def check_origin(request):
+        if request.is_navigation_request() or not request.url.startswith("http"):
+            return
+        if urlsplit(request.url).netloc != urlsplit(page.url).netloc:
+            problems.append(f"request left the origin: {request.url}")
+
+    def check_console(message):
+        if message.type == "error":
+            problems.append(f"{message.text} ({message.location['url']})")
+
+    context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", refuse)
+    page.on("request", check_origin)
+    page.on("console", check_console)
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    yield page
+    context.close()
+    assert not problems
+
+
+@pytest.fixture
+def open_tab(page, tensorboard):
+    """Open the tab with this state in its URL, and return a locator for the tab's frame."""
+
+    def open_with(address=tensorboard, **state):
+        keys = "".join(f"&p.opclock.{k}={quote(str(v), safe='')}" for k, v in state.items())
+        page.goto(f"{address}#opclock{keys}")
+        return page.frame_locator("iframe[src*='name=opclock']")
+
+    return open_with

@@ -1,0 +1,39 @@
+"""A real TensorBoard, in a process of its own."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+_START_TIMEOUT_S = 120
+# The marker module tells TensorBoard not to import TensorFlow, which takes many seconds.
+_MAIN = (
+    "import sys, types;"
+    "sys.modules['tensorboard.compat.notf'] = types.ModuleType('notf');"
+    "from tensorboard.main import run_main; run_main()"
+)
+
+
+@contextmanager
+def serving(*flags):
+    """Yield the address, which ends in a slash, of a TensorBoard started with these flags."""
+    command = [sys.executable, "-c", _MAIN, "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
+        process = subprocess.Popen([*command, *map(str, flags)], stdout=log, stderr=log)
+        try:
+            yield _announced_address(process, Path(log.name))
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _announced_address(process, log):
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    while process.poll() is None and time.monotonic() < deadline:
+        if found := re.search(r"at (http://\S+) \(Press", log.read_text(errors="replace")):
+            return found[1]
+        time.sleep(0.05)
+    raise RuntimeError(f"TensorBoard did not start:\n{log.read_text(errors='replace')}")
