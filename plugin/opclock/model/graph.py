@@ -7,6 +7,10 @@ from msgspec import Struct, field
 CONTROL = -1
 """The port of an edge that orders two nodes but carries no tensor."""
 
+GRAPH_INPUTS = frozenset({"Placeholder", "PlaceholderV2", "_Arg", "_DeviceArg"})
+GRAPH_OUTPUTS = frozenset({"_Retval", "_DeviceRetval"})
+TRANSFERS = frozenset({"_Send", "_Recv", "_HostSend", "_HostRecv"})
+
 
 class Tensor(Struct, frozen=True):
     dtype: str = ""
@@ -97,3 +101,5 @@ class MergedGraph(Struct):
     """None where there is no usable graph, and the nodes are only the operators' hierarchy."""
     matched_share: float | None = None
     """The share of graph-operator time that found its node. None if no graph was given."""
+    mismatch: bool = False
+    """The graph that was given is not the one that ran, and is not the one shown."""

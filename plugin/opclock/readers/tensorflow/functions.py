@@ -69,7 +69,8 @@ class Expander:
 
 
 def _instantiate(body: Body, call: Node, callee: Callee) -> tuple[list[Node], list[Input]]:
-    prefix = f"{call.name}/{callee.role}/" if callee.role else f"{call.name}/"
+    # At run time the number is a counter, which cannot be foreseen.
+    prefix = f"{call.name}/{callee.role}/_0/" if callee.role else f"{call.name}/"
     given = [source for source in call.inputs if source.port != CONTROL][callee.first_argument :]
     bound = {node.name: source for node, source in zip(body.arguments, given, strict=False)}
 

@@ -42,8 +42,11 @@ def graphs_of(graph_def: bytes, stage: Stage, name: str = "") -> list[Graph]:
 def graphs_of_run_metadata(run_metadata: bytes) -> list[Graph]:
     """A session's partitions as one graph, and each recorded function at each of its stages."""
     data = memoryview(run_metadata)
-    graphs = _graphs(list(wire.nested(data, _PARTITION_GRAPHS)), Stage.EXECUTED)
-    for function in wire.nested(data, _FUNCTION_GRAPHS):
+    functions = list(wire.nested(data, _FUNCTION_GRAPHS))
+    # Beside functions, the outer partitions are only those of all the functions over again.
+    partitions = [] if functions else list(wire.nested(data, _PARTITION_GRAPHS))
+    graphs = _graphs(partitions, Stage.EXECUTED)
+    for function in functions:
         for field, stage in _FUNCTION_STAGES:
             parts = list(wire.nested(function, field))
             graphs += _graphs(parts, stage, with_library=stage == Stage.EXECUTED)

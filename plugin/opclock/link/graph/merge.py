@@ -1,0 +1,279 @@
+"""One graph of host and device operators, from all the graphs that a run came with."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from opclock.link.graph.calls import Call, find_calls
+from opclock.link.graph.draft import Draft
+from opclock.link.graph.matching import Candidates, Match, Ran, time_of
+from opclock.link.graph.names import path_of, unwrapped
+from opclock.link.graph.wiring import Wiring
+from opclock.link.graph.work import work_of
+from opclock.model.arrays import NONE
+from opclock.model.graph import Graph, MergedGraph, Node, Stage, Tensor
+from opclock.model.trace import Trace
+
+OUTSIDE = "(outside the graph)"
+"""The scope of the operators that no graph is expected to hold."""
+
+
+@dataclass
+class _Fit:
+    """How well some graphs hold the operators of one program."""
+
+    ops: list[int]
+    ran: list[Ran]
+    """The operators, then any calls that were recorded only from the device's side."""
+    matches: list[Match]
+
+    @property
+    def found(self) -> int:
+        return sum(match.time(self.ran) for match in self.matches)
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.matches) and 2 * self.found >= time_of(self.ran)
+
+
+def merge_graphs(trace: Trace, graphs: list[Graph]) -> None:
+    """Set ``trace.graph``, and complete the operators with the types and shapes that it holds."""
+    _Merger(trace, graphs).merge()
+
+
+class _Merger:
+    def __init__(self, trace: Trace, graphs: list[Graph]) -> None:
+        self.trace, self.operators = trace, trace.operators
+        self.work = work_of(trace)
+        self.draft = Draft(trace.operators)
+        self.wiring = Wiring(self.draft, self.work)
+        outer = [graph for graph in graphs if graph.nodes and not graph.call]
+        self.given = Candidates([graph for graph in outer if graph.stage != Stage.REBUILT])
+        self.inner_graphs = [graph for graph in graphs if graph.call]
+        self.rebuilt = {
+            node.name: node
+            for graph in outer
+            if graph.stage == Stage.REBUILT
+            for node in graph.nodes
+        }
+        self.calls = find_calls(self.operators, self.work, self.inner_graphs, self.given)
+        self.used: list[Graph] = []
+        self.found_time = self.expected_time = 0
+        self.mismatch = False
+
+    def merge(self) -> None:
+        inside = {op for call in self.calls for op in call.ops}
+        programs: dict[str, list[int]] = defaultdict(list)
+        for op, operator in enumerate(self.operators):
+            if op not in inside:
+                programs[operator.program].append(op)
+        stage = self._add_programs(programs)
+        for ops in programs.values():
+            self._add_strays(ops, beside_graph=stage is not None)
+        self._open_calls()
+        edges = self.wiring.edges()
+        self._complete_operators()
+        self._assign_keys()
+        if stage is None and not self.mismatch:
+            stage = max((graph.stage for graph in self.used), default=None)
+        share = self.found_time / self.expected_time if self.expected_time else None
+        self.trace.graph = MergedGraph(self.draft.nodes, edges, stage, share, self.mismatch)
+
+    def _fit(self, graphs: Candidates, ops: Iterable[int], more: Sequence[Ran] = ()) -> _Fit:
+        expected = [op for op in ops if self.operators[op].in_graph]
+        ran = [
+            Ran(self.operators[op].name, self.operators[op].type, self.work.time[op])
+            for op in expected
+        ]
+        return _Fit(expected, [*ran, *more], graphs.best([*ran, *more]))
+
+    def _add_programs(self, programs: Mapping[str, list[int]]) -> Stage | None:
+        """Add the graph of each program that has one, and return the main one's stage."""
+        unseen = [Ran(call.program, "", 0) for call in self.calls if call.launcher == NONE]
+        unseen = [call for call in unseen if self.given.holds(call.name)]
+        members = {"": [], **programs}
+        fits = {
+            program: self._fit(self.given, ops, () if program else unseen)
+            for program, ops in members.items()
+        }
+        expected = sum(time_of(fit.ran) for fit in fits.values())
+        if self.given.graphs and expected:
+            self.expected_time = expected
+            self.found_time = sum(fit.found for fit in fits.values() if fit.holds)
+            if 2 * self.found_time < expected:
+                self.mismatch = True
+                self._report_mismatch("The graph", self.found_time / expected, bool(self.rebuilt))
+                fits = {}
+        fits = {program: fit for program, fit in fits.items() if fit.holds}
+        if not fits and self.rebuilt:
+            rebuilt = Candidates([Graph(list(self.rebuilt.values()), Stage.REBUILT)])
+            fit = self._fit(rebuilt, members[""])
+            fits = {"": fit} if fit.matches else {}
+            if fits and not self.mismatch:
+                self.expected_time, self.found_time = expected, fit.found
+        for program, fit in fits.items():
+            first = len(self.draft.nodes)
+            self._add_fit(fit, members[program], with_rebuilt=not program)
+            for merged in self.draft.nodes[first:] if program and len(fits) > 1 else ():
+                merged.path = (program, *merged.path)
+        main = max(fits.values(), key=lambda fit: fit.found, default=None)
+        return main.matches[0].graph.stage if main else None
+
+    def _add_fit(
+        self, fit: _Fit, ops: Sequence[int], call: int | None = None, *, with_rebuilt: bool = False
+    ) -> dict[str, int]:
+        graph = fit.matches[0].graph
+        self.used += (match.graph for match in fit.matches)
+        nodes = [node for match in fit.matches for node in match.graph.nodes]
+        found = {
+            fit.ops[position]: node.name
+            for match in fit.matches
+            for position, node in match.nodes.items()
+            if position < len(fit.ops)
+        }
+        rebuilt = self.rebuilt if with_rebuilt else {}
+        if rebuilt and graph.stage != Stage.REBUILT:
+            missing = (self.operators[op].name for op in ops if op not in found)
+            nodes = _with_added_nodes(nodes, rebuilt, missing)
+        by_name = self.draft.add_graph(nodes, call)
+        for name, relative in self.given.relatives(graph).items():
+            self.draft.learn_outputs(by_name[name], relative.outputs, measured=False)
+        for op in ops:
+            operator = self.operators[op]
+            index = by_name.get(found.get(op, operator.name))
+            if index is None:
+                continue
+            # An optimizer can change a node's type, but an eager call only shares its name.
+            if operator.in_graph or operator.type in ("", self.draft.nodes[index].node.type):
+                self.draft.attach(op, index)
+                if operator.name in rebuilt:
+                    self.draft.learn_outputs(index, rebuilt[operator.name].outputs, measured=True)
+        return by_name
+
+    def _add_strays(
+        self, ops: Iterable[int], call: int | None = None, *, beside_graph: bool
+    ) -> None:
+        for op in ops:
+            operator = self.operators[op]
+            if op in self.draft.node_of:
+                continue
+            # Beside a graph, scopes follow the names, as those of the graph's nodes do.
+            is_spelled = beside_graph and operator.in_graph and "/" in operator.name
+            index = self.draft.add_operator(op, None if is_spelled else operator.scope, call)
+            if beside_graph and call is None and not operator.in_graph:
+                self.draft.nodes[index].path = (OUTSIDE, *self.draft.nodes[index].path)
+
+    def _open_calls(self) -> None:
+        nodes = self.draft.nodes
+        hosts = {
+            name: index
+            for index, merged in enumerate(nodes)
+            for name in (unwrapped(merged.node.name), merged.node.name, merged.node.program)
+            if name
+        }
+        opened: dict[int, list[Call]] = defaultdict(list)
+        for call in self.calls:
+            host = self.draft.node_of.get(call.launcher, hosts.get(call.program))
+            if host is None:
+                host = self.draft.add(Node(call.program, ""), path_of(call.program))
+            opened[host].append(call)
+        declared: dict[str, list[Graph]] = defaultdict(list)
+        for graph in self.inner_graphs:
+            declared[graph.call].append(graph)
+        for index, merged in enumerate(nodes):
+            if index not in opened and (merged.node.inner or merged.node.name in declared):
+                opened[index].append(Call(merged.node.name, NONE, []))
+        for host, calls in opened.items():
+            node = nodes[host].node
+            for call in calls:
+                names = dict.fromkeys((call.program, node.name, unwrapped(node.name)))
+                graphs = [graph for name in names for graph in declared.get(name, ())]
+                first = len(nodes)
+                self._open_call(host, call, [*graphs, node.inner] if node.inner else graphs)
+                within = (*nodes[host].path, *([call.program] if len(calls) > 1 else []))
+                for merged in nodes[first:]:
+                    merged.path = within + _without_prefix(merged.path, nodes[host].path[:-1])
+
+    def _open_call(self, host: int, call: Call, graphs: list[Graph]) -> None:
+        fit = self._fit(Candidates(graphs) if graphs else self.given, call.ops)
+        if graphs and not fit.ran:
+            fit.matches = [Match(graphs[0])]
+        # A graph that was not said to be this call's may turn out to be, unless it is the host's.
+        is_taken = not graphs and any(m.graph is used for m in fit.matches for used in self.used)
+        is_usable = fit.holds and not is_taken
+        if is_usable:
+            by_name = self._add_fit(fit, call.ops, host)
+            self.wiring.open_call(host, fit.matches[0].graph, by_name)
+            self.found_time += fit.found
+        elif graphs:
+            subject = f"The inner graph of {self.draft.nodes[host].node.name}"
+            self._report_mismatch(subject, fit.found / time_of(fit.ran), rebuilt=False)
+        if is_usable or graphs:
+            self.expected_time += time_of(fit.ran)
+        self._add_strays(call.ops, host, beside_graph=True)
+
+    def _report_mismatch(self, subject: str, share: float, rebuilt: bool) -> None:
+        shown = "a graph rebuilt from the timings" if rebuilt else "the scopes of what ran"
+        self.trace.diagnostics.add(
+            "graph_mismatch",
+            f"{subject} is not the one that ran: under half of the operator time finds its node "
+            f"in it ({share:.0%}). The times are right, and the graph view shows {shown} instead. "
+            "Save the graph from the same model and process as the profile.",
+        )
+
+    def _complete_operators(self) -> None:
+        draft = self.draft
+        for op, index in draft.node_of.items():
+            operator = self.operators[op]
+            inputs = [draft.tensor(source) for source in draft.data_inputs(index)]
+            is_known = any(tensor.shape is not None for tensor in inputs)
+            self.operators[op] = replace(
+                operator,
+                type=operator.type or draft.nodes[index].node.type,
+                shape=operator.shape or ("; ".join(map(_shape_text, inputs)) if is_known else ""),
+            )
+
+    def _assign_keys(self) -> None:
+        keys = self.trace.operator_keys
+        uses = Counter(keys)
+        for merged in self.draft.nodes:
+            if merged.ops:
+                merged.key = keys[merged.ops[0]]
+                continue
+            key = name = merged.node.name
+            while uses[key]:
+                uses[name] += 1
+                key = f"{name} [untimed {uses[name] - 1}]"
+            uses[key] += 1
+            merged.key = key
+
+
+def _with_added_nodes(
+    nodes: list[Node], rebuilt: Mapping[str, Node], missing: Iterable[str]
+) -> list[Node]:
+    """Splice in what the runtime added, such as transposes, where the timings put it."""
+    known = {node.name for node in nodes}
+    added = {
+        name: rebuilt[name]
+        for name in missing
+        if name in rebuilt and name not in known and rebuilt[name].inputs
+    }
+    return [
+        replace(node, inputs=rebuilt[node.name].inputs)
+        if node.name in rebuilt and any(s.node in added for s in rebuilt[node.name].inputs)
+        else node
+        for node in nodes
+    ] + list(added.values())
+
+
+def _without_prefix(path: tuple[str, ...], scopes: tuple[str, ...]) -> tuple[str, ...]:
+    is_within = len(path) > len(scopes) and path[: len(scopes)] == scopes
+    return path[len(scopes) :] if is_within else path
+
+
+def _shape_text(tensor: Tensor) -> str:
+    if tensor.shape is None:
+        return tensor.dtype or "?"
+    return f"{tensor.dtype}[{','.join('?' if size < 0 else str(size) for size in tensor.shape)}]"

@@ -1,0 +1,43 @@
+"""Node names, with and without what TensorFlow adds when it inlines a function."""
+
+import re
+
+_BRANCH = r"/(?:body|cond|then|else|branch\d+)/_"
+_CALL = r"(?:^|(?<=/))(?:Stateful)?PartitionedCall(?:_\d+)?/"
+_BRANCH_NUMBER = re.compile(rf"({_BRANCH})\d+/")
+_UP_TO_LAST_BRANCH = re.compile(rf".*{_BRANCH}\d+/", re.S)
+_UP_TO_LAST_WRAPPER = re.compile(rf".*(?:{_BRANCH}\d+/|{_CALL})", re.S)
+_LOOP_AROUND_CALL = re.compile(rf"^(?:(?:while|cond)(?:_\d+)?/)+(?={_CALL})|{_CALL}")
+_ADDED_SUFFIX = re.compile(r"(?:/_\d+)+$")
+
+
+def unnumbered(name: str) -> str:
+    """``while/body/_1/x`` is ``while/body/_/x``: the number differs from one run to the next."""
+    return _BRANCH_NUMBER.sub(r"\1/", name) if "/_" in name else name
+
+
+def unwrapped(name: str) -> str:
+    """The name that a node has inside its own function."""
+    return _UP_TO_LAST_WRAPPER.sub("", name, 1) if _may_be_wrapped(name) else name
+
+
+def sender_of(name: str) -> str:
+    """A receive is named after the node that made the tensor: ``x/_1`` comes from ``x``."""
+    return _ADDED_SUFFIX.sub("", name)
+
+
+def path_of(name: str, scope: str | None = None) -> tuple[str, ...]:
+    """Where a node is drawn: in the given scope, or else in the one that its name spells."""
+    if _may_be_wrapped(name):
+        # A loop's body repeats the scopes around the loop, so nothing is lost.
+        name = _LOOP_AROUND_CALL.sub("", _UP_TO_LAST_BRANCH.sub("", name, 1)) or name
+    stem = sender_of(name) if "/_" in name else name
+    spelled, _, label = stem.rpartition("/")
+    if scope == "" or not label:
+        return (name,)
+    scopes = filter(None, (spelled if scope is None else scope).split("/"))
+    return (*scopes, label + name[len(stem) :])
+
+
+def _may_be_wrapped(name: str) -> bool:
+    return "/_" in name or "PartitionedCall" in name
