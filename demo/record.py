@@ -1,0 +1,29 @@
+"""Record the demo's two runs: ``python demo/record.py LOGDIR``."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+RUNS = {"keras-cnn": "train_cnn.py", "detector-emulated-accelerator": "run_detector.py"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Record the demo's runs, replacing earlier ones.")
+    parser.add_argument("logdir", type=Path)
+    logdir = parser.parse_args().logdir
+    environment = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "KERAS_BACKEND": "tensorflow"}
+    for run, script in RUNS.items():
+        folder = logdir / run
+        print(f"Recording {folder}", flush=True)
+        shutil.rmtree(folder / "plugins" / "opclock", ignore_errors=True)
+        for step_times in folder.glob("events.opclock.*"):
+            step_times.unlink()
+        command = [sys.executable, str(Path(__file__).with_name(script)), str(folder)]
+        subprocess.run(command, env=environment, check=True)
+
+
+if __name__ == "__main__":
+    main()

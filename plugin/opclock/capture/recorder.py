@@ -1,0 +1,200 @@
+"""Turns steps into captures and step times, and failures into warnings."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import perf_counter_ns
+from typing import Any
+
+from opclock.capture.backend import Backend, ProfilerBusyError, find_backend
+from opclock.capture.files import Capture, File, LogDirectory
+from opclock.capture.scalars import StepTimes
+from opclock.capture.schedule import Schedule
+
+# Not `warnings`, which a filter can turn into exceptions.
+_log = logging.getLogger("opclock")
+
+# Graphs are built in the first step, and can be fetched before the second.
+_WATCHED_STEPS = 2
+
+
+class Recorder:
+    """A window is a series of profiled steps, and becomes one capture.
+
+    It is written when the next step begins, so that what the program adds just after a step still
+    goes into the same capture.
+    """
+
+    def __init__(
+        self, logdir: str | os.PathLike[str], schedule: Schedule, framework: str | None = None
+    ) -> None:
+        self._directory = LogDirectory(logdir)
+        self._schedule = schedule
+        self._framework = framework
+        self._times = StepTimes(self._directory)
+        self._warned: set[str] = set()
+        self._backend: Backend | None = None
+        self._inner_graphs: dict[str, File] = {}
+        self._inner_graphs_written = True
+
+        self._pending = Capture()
+        self._pending_steps: set[int] = set()
+        self._profiling: Backend | None = None
+        """The back end, while a window is open."""
+        self._steps_seen = 0
+        self._any_scheduled = False
+
+        self._step = self._count = self._position = 0
+        self._began_ns: int | None = None
+        with self._guard():
+            self._backend = find_backend(framework)
+
+    def begin_step(self, name: str, step: int, position: int, count: int = 1) -> bool:
+        """Return whether the step is profiled. ``position`` is its place in the schedule."""
+        scheduled = self._schedule.covers(position, count)
+        if self._began_ns is not None or not scheduled or position < self._position:
+            self.pause()
+        if self._steps_seen < _WATCHED_STEPS:
+            self._call_backend(lambda backend: backend.watch())
+        self._steps_seen += 1
+        self._step, self._position, self._count = step, position, count
+        if scheduled:
+            self._begin_profiled_step(name)
+        self._began_ns = perf_counter_ns()
+        return self._profiling is not None
+
+    def end_step(self, failed: bool = False) -> None:
+        ended_ns = perf_counter_ns()
+        began_ns, self._began_ns = self._began_ns, None
+        if began_ns is None:
+            return
+        backend = self._profiling
+        if backend is not None:
+            with self._guard():
+                backend.end_step()
+            if failed:
+                self.note(
+                    "step_failed",
+                    f"Step {self._step} ended with an exception, so its times are incomplete. "
+                    "Leave it out when you compare steps.",
+                )
+            if failed or not self._schedule.covers(self._position + self._count):
+                self._stop()
+        if failed:
+            return
+        milliseconds = (ended_ns - began_ns) / 1e6 / self._count
+        # Inside a window, writing would show in the profile as idle time.
+        if self._times.add(self._step, milliseconds, backend is not None) and not self._profiling:
+            with self._guard():
+                self._times.flush()
+
+    def session_kwargs(self) -> dict[str, Any]:
+        if self._profiling is not None and self._began_ns is not None:
+            with self._guard():
+                return self._profiling.session_kwargs()
+        return {}
+
+    def add(self, step: int, files: list[File]) -> None:
+        if self._profiling is None and step not in self._pending_steps:
+            self._write_pending()
+        self._pending_steps.add(step)
+        self._pending.files += files
+
+    def add_inner_graph(self, file: File) -> None:
+        self._inner_graphs[file.call] = file
+        self._inner_graphs_written = False
+
+    def note(self, code: str, message: str) -> None:
+        """Say something about the open window, if there is one."""
+        if self._profiling is not None:
+            self._pending.notes.append((code, message))
+
+    def pause(self) -> None:
+        """End the window here. A step that began but did not end is not counted."""
+        self._began_ns = None
+        if self._profiling is not None:
+            self._stop()
+        if self._pending_steps:
+            self._write_pending()
+
+    def close(self) -> None:
+        """Write all that is left. Steps may follow."""
+        self.pause()
+        with self._guard():
+            self._times.flush()
+            if not self._inner_graphs_written:
+                self._write(Capture())
+        if self._backend is not None:
+            self._call_backend(lambda backend: backend.close())
+        if self._steps_seen and not self._any_scheduled:
+            self._warn(
+                "unscheduled",
+                f"nothing was profiled: the schedule begins at step {self._schedule.first}, and "
+                f"none of the steps that ran, up to {self._position + self._count - 1}, is in it",
+            )
+        self._steps_seen = 0
+
+    def _begin_profiled_step(self, name: str) -> None:
+        self._any_scheduled = True
+        if self._profiling is None:
+            self._write_pending()
+            self._call_backend(self._start)
+        if self._backend is None:
+            framework = self._framework or "any framework that is imported"
+            self._warn("framework", f"cannot profile the operators of {framework}")
+        if self._profiling is not None:
+            self._pending_steps.add(self._step)
+            with self._guard():
+                self._profiling.begin_step(name, self._step, self._count)
+
+    def _start(self, backend: Backend) -> None:
+        backend.start()
+        self._profiling = backend
+
+    def _stop(self) -> None:
+        backend, self._profiling = self._profiling, None
+        if backend is not None:
+            with self._guard():
+                self._pending.extend(backend.stop())
+
+    def _write_pending(self) -> None:
+        capture, self._pending = self._pending, Capture()
+        steps, self._pending_steps = self._pending_steps, set()
+        if capture.files:
+            with self._guard():
+                self._write(capture)
+        elif steps and not self._warned:
+            self._warn(
+                "empty",
+                f"step {min(steps)} recorded nothing: with a session, pass "
+                "`**step.session_kwargs()` to `Session.run`",
+            )
+
+    def _write(self, capture: Capture) -> None:
+        capture.files += self._inner_graphs.values()
+        self._inner_graphs_written = True
+        self._directory.write_capture(capture, self._backend.framework if self._backend else "")
+
+    def _call_backend(self, action: Callable[[Backend], None]) -> None:
+        with self._guard():
+            # The program may have imported its framework since the last look.
+            self._backend = self._backend or find_backend(self._framework)
+            if self._backend is not None:
+                action(self._backend)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except ProfilerBusyError:
+            self._warn("busy", "steps were not profiled, because another profiler is active")
+        except OSError as error:
+            self._warn("storage", f"cannot save to {self._directory.path}: {error}")
+        except Exception as error:
+            self._warn("failure", f"profiling failed: {type(error).__name__}: {error}")
+
+    def _warn(self, cause: str, message: str) -> None:
+        if cause not in self._warned:
+            self._warned.add(cause)
+            _log.warning("opclock: %s. The program is not affected.", message)

@@ -1,0 +1,1 @@
+"""Recording TensorFlow. Its modules import TensorFlow, so they are loaded only after it."""

@@ -1,0 +1,98 @@
+"""Functions and eager code are recorded by the profiler; sessions record themselves."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from opclock.capture.backend import Backend
+from opclock.capture.files import Capture, File
+from opclock.capture.tensorflow import collector, profiler
+from opclock.capture.tensorflow.graphs import FunctionGraphs
+
+
+class TensorFlowBackend:
+    def __init__(self) -> None:
+        self.framework = f"tensorflow {tf.__version__}"
+        self._graphs = FunctionGraphs()
+        self._profiler: profiler.Profiler | None = None
+        self._mark: Any = None
+        self._step = 0
+        self._uses_sessions = False
+        self._session_runs: list[tuple[int, Any]] = []
+        self._notes: list[tuple[str, str]] = []
+        if collector.is_ready():
+            self.watch()
+
+    def watch(self) -> None:
+        if self._runs_eagerly():
+            collector.enable(self)
+
+    def start(self) -> None:
+        if self._runs_eagerly():
+            self.watch()
+            self._profiler = profiler.Profiler(before_traced_session=self._switch_to_sessions)
+
+    def begin_step(self, name: str, step: int, count: int) -> None:
+        self._step = step
+        if self._profiler is not None:
+            stats = {"opclock_steps": count} if count > 1 else {}
+            self._mark = tf.profiler.experimental.Trace(name, step_num=step, _r=1, **stats)
+
+    def end_step(self) -> None:
+        mark, self._mark = self._mark, None
+        if mark is not None:
+            mark.__exit__(None, None, None)
+
+    def session_kwargs(self) -> dict[str, Any]:
+        self._switch_to_sessions()
+        options = tf.compat.v1.RunOptions(output_partition_graphs=True)
+        options.trace_level = options.FULL_TRACE
+        if profiler.is_active():
+            options.trace_level = options.SOFTWARE_TRACE
+            message = "Another profiler was active, so GPU streams were not traced. Turn it off."
+            self._notes.append(("device_not_traced", message))
+        metadata = tf.compat.v1.RunMetadata()
+        self._session_runs.append((self._step, metadata))
+        return {"options": options, "run_metadata": metadata}
+
+    def stop(self) -> Capture:
+        runs, self._session_runs = self._session_runs, []
+        capture, self._notes = Capture(notes=self._notes), []
+        for step, metadata in runs:
+            if metadata.step_stats.dev_stats:
+                capture.files.append(File("run_metadata.pb", metadata.SerializeToString(), step))
+        session, self._profiler = self._profiler, None
+        if session is not None:
+            try:
+                xplane = session.stop()
+            finally:
+                # A mark records itself when it is dropped, so an unfinished one is held until now.
+                self._mark = None
+            capture.files.append(File("xplane.pb", xplane))
+            capture.extend(self._graphs_in(xplane))
+        return capture
+
+    def close(self) -> None:
+        collector.disable(self)
+
+    def _switch_to_sessions(self) -> None:
+        """Beside the profiler, a traced ``Session.run`` would raise, or else be counted twice."""
+        self._uses_sessions = True
+        if self._profiler is not None:
+            self._profiler.discard()
+            self._profiler = None
+
+    def _runs_eagerly(self) -> bool:
+        return not self._uses_sessions and bool(tf.executing_eagerly())
+
+    def _graphs_in(self, xplane: bytes) -> Capture:
+        try:
+            return self._graphs.of(xplane)
+        except Exception as error:
+            # This rests on TensorFlow's internals. The times are worth keeping without it.
+            message = f"No graph could be had from {self.framework} ({error!r}). Please report it."
+            return Capture(notes=[("graph_not_recorded", message)])
+
+
+def create() -> Backend:
+    return TensorFlowBackend()
