@@ -28,7 +28,10 @@ export function queryUrl(route: string, params: Params = {}): string {
 
 export async function getJson<T>(url: string, abort?: AbortSignal): Promise<T> {
   for (;;) {
-    const response = await fetch(url, { signal: abort ?? null });
+    const response = await fetch(url, { signal: abort ?? null }).catch((cause: unknown) => {
+      if (abort?.aborted) throw cause;
+      throw new Error("The server cannot be reached. Is it still running?", { cause });
+    });
     // The server has already waited a while for the run, so there is no need to pause.
     if (response.status === STILL_LOADING) continue;
     if (response.ok) return (await response.json()) as T;
@@ -43,8 +46,6 @@ export function request<T>(route: string, params: Params = {}, abort?: AbortSign
 }
 
 export function messageOf(error: unknown): string {
-  // fetch() throws a TypeError when there is no connection.
-  if (error instanceof TypeError) return "The server cannot be reached. Is it still running?";
   return error instanceof Error ? error.message : String(error);
 }
 

@@ -67,3 +67,9 @@ export const tab = urlParam("tab", "", "push");
 export const selection = urlSignal("selection", null, selected, "push");
 /** Whether times and counts are means per step, not totals. */
 export const perStep = urlParam("perStep", false, "push");
+
+/** Keeps the selected operator but not its event, whose number holds for one loading of one run. */
+export function forgetEvent(): void {
+  const { by, key, event } = selection.peek() ?? {};
+  if (by && event !== undefined) selection.value = key ? { by, key } : null;
+}

@@ -1,5 +1,7 @@
 import type { ComponentType } from "preact";
+import { tab } from "./state";
 import { GraphView } from "./views/graph/GraphView";
+import { OperatorsView } from "./views/operators/OperatorsView";
 import { TimelineView } from "./views/timeline/TimelineView";
 
 export interface Tab {
@@ -9,6 +11,11 @@ export interface Tab {
 }
 
 export const TABS: readonly [Tab, ...Tab[]] = [
+  { id: "operators", title: "Operators", View: OperatorsView },
   { id: "graph", title: "Graph", View: GraphView },
   { id: "timeline", title: "Timeline", View: TimelineView },
 ];
+
+export function currentTab(): Tab {
+  return TABS.find(({ id }) => id === tab.value) ?? TABS[0];
+}

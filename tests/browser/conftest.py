@@ -14,6 +14,7 @@ from served import serving
 
 _TIMEOUT_MS = 30_000
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+_LOOPBACK_ONLY = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +35,7 @@ def browser():
     # With none on PATH, Playwright starts the one that `make test` installed.
     installed = next(filter(None, map(shutil.which, _BROWSERS)), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=installed)
+        yield playwright.chromium.launch(executable_path=installed, args=_LOOPBACK_ONLY)
 
 
 @pytest.fixture

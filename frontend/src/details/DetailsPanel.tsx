@@ -1,0 +1,107 @@
+import { batch } from "@preact/signals";
+import { useQuery } from "../api";
+import { Button, Spacer } from "../components/controls";
+import { Failed, Loading } from "../components/states";
+import { shorten } from "../format";
+import { perStep, selection, step, tab, type Selection } from "../state";
+import { makeRoomFor } from "../views/operators/settings";
+import { EventSection } from "./EventSection";
+import { NodeSections } from "./NodeSections";
+import { CopyButton, Fact, SelectLink } from "./parts";
+import { TimeSections } from "./TimeSections";
+import type { Details } from "./types";
+import "./details.css";
+
+const VIEWS = { operators: "Table", graph: "Graph", timeline: "Timeline" };
+
+export function DetailsPanel({ selected, openTab }: { selected: Selection; openTab: string }) {
+  const { data, error, loading } = useQuery<Details>("details", {
+    ...selected,
+    per_step: perStep.value,
+  });
+  // The title belongs to the figures beneath it, which stay until the next ones come.
+  const { by, key } = data ?? selected;
+  const title = key || data?.event?.name || "";
+  const showIn = (id: string) =>
+    batch(() => {
+      if (id === "operators") makeRoomFor(selected);
+      tab.value = id;
+    });
+  return (
+    <aside class="details" aria-label="Details" aria-busy={loading}>
+      <div class="details-head">
+        <div class="line">
+          <span class="details-kind">{key ? by : "event"}</span>
+          <button
+            type="button"
+            class="close"
+            aria-label="Clear the selection"
+            title="Clear the selection (Esc)"
+            onClick={() => (selection.value = null)}
+          >
+            ×
+          </button>
+        </div>
+        <h2>{shorten(title, 180)}</h2>
+        <div class="details-actions">
+          {key && <span class="muted">Show in</span>}
+          {Object.entries(VIEWS).map(
+            ([id, label]) =>
+              key &&
+              id !== openTab && (
+                <Button key={id} onClick={() => showIn(id)}>
+                  {label}
+                </Button>
+              ),
+          )}
+          <Spacer />
+          <CopyButton text={data?.row?.name ?? title} />
+        </div>
+      </div>
+      <div class="details-body" key={title} tabIndex={0}>
+        {error ? (
+          <Failed error={error} />
+        ) : data ? (
+          <Body details={data} title={title} />
+        ) : (
+          <Loading />
+        )}
+      </div>
+    </aside>
+  );
+}
+
+function Body({ details, title }: { details: Details; title: string }) {
+  const { row, node, event, scope } = details;
+  return (
+    <>
+      <dl class="facts">
+        <Fact name="Type">{details.by !== "type" && (row?.type ?? node?.type)}</Fact>
+        <Fact name="Fused from">{node?.fused.join(" + ")}</Fact>
+        <Fact name="Device">{details.by !== "device" && (row?.device ?? node?.device)}</Fact>
+        <Fact name="Runs inside">{node?.inside && <SelectLink target={node.inside} />}</Fact>
+        <Fact name="Scope">{scope && <SelectLink by="scope" target={scope} />}</Fact>
+        <Fact name="Phase">{details.phase}</Fact>
+      </dl>
+      {event && <EventSection event={event} title={title} />}
+      {row ? (
+        <TimeSections details={details} row={row} />
+      ) : (
+        (details.key || !event) && <p class="muted">{whyUntimed(details)}</p>
+      )}
+      {node && <NodeSections node={node} />}
+    </>
+  );
+}
+
+function whyUntimed({ node, steps, by }: Details): string {
+  if (steps.length)
+    return step.value === null
+      ? "It ran outside the steps only."
+      : `It did not run in step ${step.value}.`;
+  if (node)
+    return "No time was recorded for this node. It did not run, or was fused or folded away.";
+  return by === "scope"
+    ? "No time was recorded in this scope."
+    : "This run has nothing of that name.";
+}

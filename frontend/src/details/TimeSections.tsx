@@ -1,0 +1,136 @@
+/** How long the selection took, and what the time went to. */
+import { Estimate, Swatch } from "../components/marks";
+import { Name } from "../components/Name";
+import { formatValue } from "../components/table/columns";
+import { TimeBar } from "../components/TimeBar";
+import { formatBytes, formatCount, formatTime, plural } from "../format";
+import { perStep } from "../state";
+import { isEstimated, PART_COLORS, partsOf, type OperatorRow } from "../views/operators/rows";
+import { CallHistogram, StepChart } from "./charts";
+import { describeKind } from "./kinds";
+import { CopyButton, Fact, Listing, Section, SelectLink } from "./parts";
+import type { Details, Work } from "./types";
+
+const TOTALS = ["total_ns", "share", ...Object.keys(PART_COLORS)];
+const PER_CALL = ["mean_ns", "min_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns", "memory_bytes"];
+
+export function TimeSections({ details, row }: { details: Details; row: OperatorRow }) {
+  const { histogram, steps } = details;
+  const more = [
+    ...(row.host_ns === row.host_self_ns ? [] : ["host_ns"]),
+    ...(row.device_ns === row.device_busy_ns ? [] : ["device_ns"]),
+    ...(row.by === "node" || row.by === "phase" ? [] : ["forward_ns", "backward_ns"]),
+  ];
+  return (
+    <>
+      <Section title={perStep.value && steps.length ? "Time per step" : "Time"}>
+        <TimeBar parts={partsOf(row)} whole={row.total_ns} />
+        <Values details={details} row={row} fields={[...TOTALS, ...more, "calls"]} />
+      </Section>
+      <Section title="One call">
+        {histogram && <CallHistogram histogram={histogram} />}
+        <Values
+          details={details}
+          row={row}
+          fields={row.min_ns === row.max_ns ? ["mean_ns", "memory_bytes"] : PER_CALL}
+        />
+      </Section>
+      {steps.length > 1 && (
+        <Section title="By step">
+          <StepChart steps={steps} />
+        </Section>
+      )}
+      <Listing
+        title="Nodes"
+        items={details.members}
+        count={details.member_count}
+        item={({ key, total_ns, estimated }) => (
+          <div class="line">
+            <SelectLink target={key} />
+            <span>
+              {estimated && <Estimate />}
+              {formatTime(total_ns)}
+            </span>
+          </div>
+        )}
+      />
+      <Listing
+        title="Kernels and copies"
+        items={details.work}
+        count={details.work_count}
+        item={(work) => <WorkItem work={work} />}
+      />
+      <Listing
+        title="Input shapes"
+        items={details.shapes}
+        count={details.shape_count}
+        item={({ shape, calls }) => (
+          <div class="line">
+            <code>{shape}</code>
+            <span class="muted">{plural(calls, "call")}</span>
+          </div>
+        )}
+      />
+    </>
+  );
+}
+
+function Values({
+  details,
+  row,
+  fields,
+}: {
+  details: Details;
+  row: OperatorRow;
+  fields: string[];
+}) {
+  return (
+    <dl class="facts values">
+      {fields.map((field) => {
+        const column = details.columns.find((candidate) => candidate.field === field);
+        const color = PART_COLORS[field];
+        return (
+          column &&
+          row[field] !== null && (
+            <Fact
+              key={field}
+              name={
+                <>
+                  {color && <Swatch color={color} />}
+                  {column.title}
+                </>
+              }
+              help={column.description}
+            >
+              {isEstimated(row, column) && <Estimate />}
+              {formatValue(column, row[field])}
+            </Fact>
+          )
+        );
+      })}
+    </dl>
+  );
+}
+
+function WorkItem({ work }: { work: Work }) {
+  const { label, color } = describeKind(work.kind);
+  return (
+    <>
+      <div class="line">
+        <Name name={work.name} />
+        <span>
+          {work.estimated && <Estimate />}
+          {formatTime(work.sum_ns)}
+        </span>
+      </div>
+      <div class="line note">
+        <span>
+          <Swatch color={color} />
+          {label} ×{formatCount(work.count)}
+          {work.bytes !== null && `, ${formatBytes(work.bytes)}`}
+        </span>
+        <CopyButton text={work.name} small />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,91 @@
+/** One run: its loading, and then its summary and views. */
+import { useEffect, useRef } from "preact/hooks";
+import { queryUrl, revision, useQuery } from "../api";
+import { Failed, Loading } from "../components/states";
+import { shorten } from "../format";
+import { forgetEvent, perStep, rank, run, step } from "../state";
+import { withoutHistory } from "../url";
+import { Header, type RunInfo } from "./Header";
+import { Ledger } from "./Ledger";
+import { Diagnostics, Notice } from "./Notices";
+import { Figures, type Summary } from "./summary";
+import { usePoll } from "./usePoll";
+import { Workspace } from "./Workspace";
+
+interface Status {
+  /** `null` until the run has loaded. */
+  revision: string | null;
+  error: string | null;
+  loading_s: number | null;
+}
+
+export function RunPage({ runs }: { runs: string[] }) {
+  const { data: status, error } = usePoll<Status>(
+    queryUrl("status", { step: null, rank: null }),
+    (answer) => answer.revision === null && answer.loading_s !== null,
+  );
+  useEffect(() => {
+    if (status?.revision) revision.value = status.revision;
+  }, [status?.revision]);
+
+  // The views stay mounted while a newer revision comes in.
+  const readyRun = useRef("");
+  if (status?.revision === revision.value) readyRun.current = run.value;
+  const ready = status !== undefined && readyRun.current === run.value;
+  const info = useQuery<RunInfo>("run_info", ready ? { step: null, rank: null } : null).data;
+  const summary = useQuery<Summary>(
+    "summary",
+    ready && isKnown(info) ? { per_step: perStep.value } : null,
+  );
+  useValidState(info);
+
+  const failure = status?.error ?? error;
+  return (
+    <>
+      <Header runs={runs} info={info}>
+        {summary.data && <Figures summary={summary.data} />}
+      </Header>
+      {ready ? (
+        <>
+          <Ledger summary={summary.data} />
+          {status?.error && (
+            <Notice title="Showing an earlier state of this run.">{status.error}</Notice>
+          )}
+          {summary.error && <Notice title="There is no summary.">{summary.error}</Notice>}
+          <Diagnostics diagnostics={summary.data?.diagnostics ?? []} />
+          {isKnown(info) && <Workspace hasSteps={Boolean(info?.steps.length)} />}
+        </>
+      ) : failure ? (
+        <Failed title={`The run “${shorten(run.value)}” could not be read`} error={failure}>
+          <p>Other runs are not affected. This one is read again when its files change.</p>
+        </Failed>
+      ) : (
+        <Loading title={`Reading ${shorten(run.value)}…`}>
+          {status?.loading_s != null && <p>{Math.round(status.loading_s)} s</p>}
+        </Loading>
+      )}
+    </>
+  );
+}
+
+const hasStep = (info: RunInfo) =>
+  step.value === null || info.steps.some(({ number }) => number === step.value);
+const hasRank = (info: RunInfo) => rank.value === null || info.ranks.includes(rank.value);
+
+/** Whether the run has the chosen step and rank. An old link may name ones that it has not. */
+function isKnown(info: RunInfo | undefined): boolean {
+  return info ? hasStep(info) && hasRank(info) : step.value === null && rank.value === null;
+}
+
+function useValidState(info: RunInfo | undefined): void {
+  const seen = useRef({ run: "", events: 0 });
+  useEffect(() => {
+    if (!info) return;
+    withoutHistory(() => {
+      if (!hasStep(info)) step.value = null;
+      if (!hasRank(info)) rank.value = null;
+      if (seen.current.run === run.value && seen.current.events !== info.events) forgetEvent();
+    });
+    seen.current = { run: run.value, events: info.events };
+  }, [info, step.value, rank.value]);
+}

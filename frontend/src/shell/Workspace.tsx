@@ -1,0 +1,78 @@
+/** The tabs, the open view and the details of the selection. */
+import { useErrorBoundary } from "preact/hooks";
+import { messageOf } from "../api";
+import { Segmented, Spacer } from "../components/controls";
+import { Failed } from "../components/states";
+import { DetailsPanel } from "../details/DetailsPanel";
+import { useShortcuts } from "../shortcuts";
+import { perStep, selection, tab } from "../state";
+import { currentTab, TABS, type Tab } from "../tabs";
+
+const ARROW_MOVES: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
+
+export function Workspace({ hasSteps }: { hasSteps: boolean }) {
+  const current = currentTab();
+  useShortcuts("Everywhere", [
+    ...TABS.slice(0, 9).map(({ id, title }, index) => ({
+      keys: [String(index + 1)],
+      description: title,
+      run: () => (tab.value = id),
+    })),
+    { keys: ["Escape"], description: "Clear the selection", run: () => (selection.value = null) },
+  ]);
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const move = ARROW_MOVES[event.key];
+    if (!move) return;
+    event.preventDefault();
+    const next = TABS.at((TABS.indexOf(current) + move) % TABS.length)!;
+    tab.value = next.id;
+    document.getElementById(`tab-${next.id}`)?.focus();
+  };
+
+  return (
+    <>
+      <nav class="tabs">
+        <div role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
+          {TABS.map(({ id, title }) => (
+            <button
+              type="button"
+              role="tab"
+              key={id}
+              id={`tab-${id}`}
+              aria-selected={id === current.id}
+              tabIndex={id === current.id ? 0 : -1}
+              onClick={() => (tab.value = id)}
+            >
+              {title}
+            </button>
+          ))}
+        </div>
+        <Spacer />
+        {hasSteps && (
+          <Segmented
+            label="Times"
+            value={perStep.value}
+            options={[
+              { value: false, label: "Total", title: "Added up over the chosen steps" },
+              { value: true, label: "Per step", title: "Totals divided by the number of steps" },
+            ]}
+            onChange={(value) => (perStep.value = value)}
+          />
+        )}
+      </nav>
+      <main class="workspace">
+        <div class="pane" role="tabpanel" aria-labelledby={`tab-${current.id}`}>
+          <Guarded key={current.id} View={current.View} />
+        </div>
+        {selection.value && <DetailsPanel selected={selection.value} openTab={current.id} />}
+      </main>
+    </>
+  );
+}
+
+/** A fault in one view leaves the others usable. */
+function Guarded({ View }: Pick<Tab, "View">) {
+  const fault: unknown = useErrorBoundary((error) => console.error(error))[0];
+  return fault ? <Failed error={messageOf(fault)} /> : <View />;
+}

@@ -1,0 +1,184 @@
+import { batch } from "@preact/signals";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { queryUrl, request, type Params } from "../../api";
+import { Button, SearchBox, Segmented, Select, Spacer, Toolbar } from "../../components/controls";
+import { Empty, Failed, Loading } from "../../components/states";
+import { Table } from "../../components/table/Table";
+import { usePages, type Pages } from "../../components/table/usePages";
+import { useViewport, type Viewport } from "../../components/table/useViewport";
+import { plural } from "../../format";
+import { GROUPINGS, perStep, run, selection, type Grouping, type Selection } from "../../state";
+import { tableColumns, treePlace } from "./columns";
+import type { OperatorPage, OperatorRow } from "./rows";
+import {
+  canShow,
+  descending,
+  device,
+  grouping,
+  openScopes,
+  search,
+  setOpen,
+  sort,
+} from "./settings";
+import "./operators.css";
+
+const GROUPING_HELP: Record<Grouping, [label: string, title: string]> = {
+  node: ["Node", "One row for each operator"],
+  type: ["Type", "By the type that ran"],
+  scope: ["Scope", "A tree of layers, each with all that ran within it"],
+  shape: ["Shape", "By type and input shapes"],
+  device: ["Device", "By where it ran"],
+  phase: ["Phase", "Forward pass, backward pass, optimizer and input"],
+};
+
+export function OperatorsView() {
+  const isTree = grouping.value === "scope";
+  const params: Params = {
+    by: grouping.value,
+    device: device.value || null,
+    search: search.value,
+    sort: sort.value,
+    descending: descending.value,
+    per_step: perStep.value,
+    tree: isTree,
+  };
+  const shown = { ...params, open: isTree ? openScopes.value : null };
+  const viewport = useViewport();
+  const pages = usePages<OperatorPage>("ops", shown, viewport.first, viewport.last);
+  const { head, error } = pages;
+  const clicked = useRef<Selection | null>(null);
+  useReveal(params, shown, pages, viewport, clicked.current);
+  useOpenLargestScope(pages);
+
+  // Until the next answer comes, the columns must suit the rows that are still on screen.
+  const answered = useRef(grouping.value);
+  if (!pages.loading) answered.current = grouping.value;
+
+  return (
+    <>
+      <Controls page={head} params={params} />
+      <Table<OperatorRow>
+        label="Operators"
+        viewport={viewport}
+        columns={head ? tableColumns(head, answered.current, viewport.width) : []}
+        count={head && !error ? head.count : 0}
+        rowAt={pages.rowAt}
+        loading={pages.loading && !error}
+        sorting={{ field: sort.value, descending: descending.value }}
+        onSort={(sorting) =>
+          batch(() => {
+            sort.value = sorting.field;
+            descending.value = sorting.descending;
+          })
+        }
+        isSelected={({ by, key }) => selection.value?.by === by && selection.value.key === key}
+        onSelect={({ by, key }) => (selection.value = clicked.current = { by, key })}
+        tree={
+          answered.current === "scope"
+            ? { place: treePlace, setOpen: (row, open) => setOpen([row.key], open) }
+            : undefined
+        }
+      >
+        {error ? <Failed error={error} /> : head ? <NoRows /> : <Loading />}
+      </Table>
+    </>
+  );
+}
+
+function Controls({ page, params }: { page: OperatorPage | undefined; params: Params }) {
+  const devices = [...new Set([...(page?.devices ?? []), device.value])].filter(Boolean);
+  return (
+    <Toolbar>
+      <Segmented
+        label="By"
+        value={grouping.value}
+        options={GROUPINGS.map((value) => ({
+          value,
+          label: GROUPING_HELP[value][0],
+          title: GROUPING_HELP[value][1],
+        }))}
+        onChange={(value) => (grouping.value = value)}
+      />
+      <SearchBox
+        label="Search names and types"
+        value={search.value}
+        onChange={(text) => (search.value = text)}
+      />
+      {(devices.length > 1 || device.value) && (
+        <Select
+          label="Device"
+          value={device.value}
+          options={["", ...devices].map((value) => ({ value, label: value || "All" }))}
+          onChange={(value) => (device.value = value)}
+        />
+      )}
+      <Spacer />
+      {page && <span class="muted">{plural(page.count, "row")}</span>}
+      <a
+        class="button"
+        href={queryUrl("ops.csv", params)}
+        download={`${run.value.replace(/^\.$/, "run")}-by-${grouping.value}.csv`}
+        title="Download every row that matches, with times in nanoseconds"
+      >
+        CSV
+      </a>
+    </Toolbar>
+  );
+}
+
+function NoRows() {
+  if (!search.value && !device.value) {
+    return (
+      <Empty title="No operators were recorded here">
+        <p>
+          The chosen steps hold no operator times. The timeline shows whatever else was recorded.
+        </p>
+      </Empty>
+    );
+  }
+  return (
+    <Empty title="No operator matches">
+      <p>Every word of a search must occur in a row’s name or type, on the chosen device.</p>
+      <Button onClick={() => (search.value = device.value = "")}>Clear the filters</Button>
+    </Empty>
+  );
+}
+
+/** Scrolls to a selection that was made elsewhere. A new sorting or filter starts at the top. */
+function useReveal(
+  params: Params,
+  shown: Params,
+  pages: Pages<OperatorPage>,
+  viewport: Viewport,
+  clicked: Selection | null,
+): void {
+  const [target, setTarget] = useState<number>();
+  const selected = selection.value;
+  useEffect(() => viewport.show(0), [queryUrl("ops", params)]);
+  useEffect(() => {
+    if (!selected?.key || selected === clicked || !canShow(selected)) return;
+    const abort = new AbortController();
+    request<OperatorPage>("ops", { ...shown, reveal: selected.key, limit: 0 }, abort.signal).then(
+      ({ revealed, opened }) => {
+        if (revealed === null) return;
+        if (opened.length) setOpen(opened, true);
+        setTarget(revealed);
+      },
+      () => undefined, // The table's own request fails alike, and says why.
+    );
+    return () => abort.abort();
+  }, [selected, grouping.value, run.value, !search.value && !device.value]);
+  useEffect(() => {
+    if (target === undefined || pages.loading) return;
+    viewport.show(target);
+    setTarget(undefined);
+  }, [target, pages.loading]);
+}
+
+/** A tree that opens on one closed row says nothing. */
+function useOpenLargestScope({ loading, rowAt }: Pages<OperatorPage>): void {
+  const largest = loading ? undefined : rowAt(0);
+  useEffect(() => {
+    if (largest?.children && !openScopes.value && largest.share > 0.3) setOpen([largest.key], true);
+  }, [largest]);
+}

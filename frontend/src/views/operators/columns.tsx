@@ -1,0 +1,119 @@
+/** Which columns the table shows, and what is in their cells. */
+import { Estimate } from "../../components/marks";
+import { Name } from "../../components/Name";
+import { formatValue, type Column } from "../../components/table/columns";
+import type { TableColumn } from "../../components/table/Table";
+import { TimeBar, type Part } from "../../components/TimeBar";
+import { MISSING } from "../../format";
+import type { Grouping } from "../../state";
+import { isEstimated, PART_COLORS, partsOf, type OperatorPage, type OperatorRow } from "./rows";
+import { isOpen, search, setOpen } from "./settings";
+
+/** These come first, so that they fit on the screen. The rest follow in the server's order. */
+const LEADING = [
+  "name",
+  "type",
+  "device",
+  "host_self_ns",
+  "device_busy_ns",
+  "copy_ns",
+  "total_ns",
+  "share",
+  "cumulative_share",
+];
+const PASSES = ["forward_ns", "backward_ns"];
+
+const POINTLESS: Record<Grouping, string[]> = {
+  node: ["defined", ...PASSES],
+  type: ["type"],
+  scope: ["type", "cumulative_share"],
+  shape: ["type"],
+  device: ["type", "device"],
+  phase: ["type", ...PASSES],
+};
+
+const WIDTHS: Record<string, number> = { type: 140, calls: 68, defined: 72, share: 66 };
+const NUMBER_WIDTH = 92;
+const INDENT = 16;
+
+export function tableColumns(
+  page: OperatorPage,
+  by: Grouping,
+  room: number,
+): TableColumn<OperatorRow>[] {
+  const order = [...LEADING, ...PASSES, "calls", "defined", "mean_ns"];
+  const place = ({ field }: Column) =>
+    order.includes(field) ? order.indexOf(field) : order.length;
+  const recorded = ({ field, unit }: Column) =>
+    field === "device" ? page.devices.length > 0 : unit === "text" || field in page.maxima;
+  const longestDevices = page.devices.join(", ").length;
+  const widths: Record<string, number> = {
+    ...WIDTHS,
+    name: Math.round(Math.min(Math.max(room * 0.3, 240), 560)),
+    device: Math.min(Math.max(longestDevices * 7 + 20, 68), by === "node" ? 110 : 150),
+  };
+  return page.columns
+    .filter((column) => recorded(column) && !POINTLESS[by].includes(column.field))
+    .sort((a, b) => place(a) - place(b))
+    .map((column) => ({
+      ...column,
+      width: widths[column.field] ?? NUMBER_WIDTH,
+      cell: (row) => {
+        if (column.field === "name")
+          return by === "scope" ? <TreeName row={row} /> : <Name name={row.key} />;
+        if (column.unit === "text") return <Text text={formatValue(column, row[column.field])} />;
+        return <Amount row={row} column={column} longest={page.maxima.total_ns ?? 0} />;
+      },
+    }));
+}
+
+/** A search opens all the scopes that lead to its matches. */
+export function treePlace(row: OperatorRow): { depth: number; open?: boolean } {
+  return {
+    depth: row.depth,
+    open: row.children ? search.value.trim() !== "" || isOpen(row.key) : undefined,
+  };
+}
+
+function TreeName({ row }: { row: OperatorRow }) {
+  const { depth, open } = treePlace(row);
+  const label = row.by === "scope" ? row.key.slice(row.key.lastIndexOf("/") + 1) : row.key;
+  return (
+    <>
+      <span
+        class="twisty"
+        style={{ marginLeft: `${depth * INDENT}px` }}
+        data-open={open?.toString()}
+        onDblClick={(event) => event.stopPropagation()}
+        onClick={(event) => {
+          if (open === undefined) return;
+          event.stopPropagation();
+          setOpen([row.key], !open);
+        }}
+      />
+      <Name name={label || row.key} />
+    </>
+  );
+}
+
+function Text({ text }: { text: string }) {
+  return text === MISSING ? <span class="muted">{text}</span> : <Name name={text} />;
+}
+
+/** All bars share one scale, so that host, device and copy time can be compared by eye. */
+function Amount({ row, column, longest }: { row: OperatorRow; column: Column; longest: number }) {
+  const value = row[column.field] as number | null;
+  const color = PART_COLORS[column.field];
+  const parts: Part[] = color ? [[color, value]] : column.field === "total_ns" ? partsOf(row) : [];
+  const [digits, unit] = formatValue(column, value).split(" ");
+  return (
+    <>
+      {parts.length > 0 && <TimeBar parts={parts} whole={longest} />}
+      {isEstimated(row, column) && <Estimate />}
+      <span class={value === null ? "muted" : undefined}>
+        {digits}
+        {unit && <span class={`unit unit-${column.unit}`}> {unit}</span>}
+      </span>
+    </>
+  );
+}

@@ -1,0 +1,33 @@
+/** The table's own state. */
+import { batch } from "@preact/signals";
+import { GROUPINGS, urlChoice, urlParam, type Selection } from "../../state";
+
+export const grouping = urlChoice("by", GROUPINGS);
+export const device = urlParam("device", "", "push");
+export const search = urlParam("search", "");
+export const sort = urlParam("sort", "total_ns");
+export const descending = urlParam("descending", true);
+/** The open scopes, each after a line break. Empty until the first has been opened. */
+export const openScopes = urlParam("scopes", "");
+
+export function isOpen(scope: string): boolean {
+  return `${openScopes.value}\n`.includes(`\n${scope}\n`);
+}
+
+export function setOpen(scopes: string[], open: boolean): void {
+  const others = openScopes.value.split("\n").filter((scope) => scope && !scopes.includes(scope));
+  openScopes.value = `\n${(open ? [...others, ...scopes] : others).join("\n")}`;
+}
+
+/** Whether the table, as it is grouped now, has rows of the selection's kind. */
+export function canShow({ by }: Selection): boolean {
+  return by === grouping.value || (by === "node" && grouping.value === "scope");
+}
+
+/** Clears whatever would keep the selection's row out of the table. */
+export function makeRoomFor(selected: Selection): void {
+  batch(() => {
+    if (!canShow(selected)) grouping.value = selected.by;
+    search.value = device.value = "";
+  });
+}

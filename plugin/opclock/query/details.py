@@ -1,0 +1,214 @@
+"""All that is known about a selection: a row of the operator table, a node, an event."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.grouping import GroupBy
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.operator_table import (
+    OperatorRow,
+    chosen_calls,
+    group_times,
+    operator_rows,
+    rows_of,
+)
+from opclock.analysis.selection import selected_calls, selected_events
+from opclock.analysis.subset import Subset
+from opclock.model.arrays import NONE, Ints, Mask, look_up, number_groups, sum_by
+from opclock.model.events import LAUNCHED_WORK, Flag, Kind
+from opclock.model.recording import Interner
+from opclock.model.trace import Trace
+from opclock.query.event_facts import EventFacts, event_facts
+from opclock.query.filters import Filter
+from opclock.query.node_facts import NodeFacts, node_facts
+from opclock.query.operator_columns import COLUMNS
+from opclock.query.table import Column
+
+_MOST_LISTED = 50
+_BINS = 24
+_LOGARITHMIC_FROM = 20
+"""The ratio of the longest call to the shortest from which bins grow in width."""
+
+
+class DetailsQuery(Filter, frozen=True, kw_only=True):
+    by: GroupBy = "node"
+    key: str = ""
+    event: int | None = None
+
+
+class Histogram(Struct):
+    edges_ns: list[float]
+    counts: list[int]
+    logarithmic: bool
+
+
+class StepTotal(Struct):
+    step: int
+    total_ns: int
+
+
+class Member(Struct):
+    key: str
+    total_ns: float
+    estimated: bool
+
+
+class ShapeUse(Struct):
+    shape: str
+    calls: float
+
+
+class Work(Struct):
+    """The kernels, or the copies, of one name."""
+
+    name: str
+    kind: str
+    count: float
+    sum_ns: float
+    bytes: float | None
+    estimated: bool
+
+
+class Details(Struct):
+    """Lists are cut to their largest entries; the counts beside them are whole."""
+
+    by: GroupBy
+    key: str
+    columns: list[Column]
+    row: OperatorRow | None = None
+    """None: nothing of this key was timed in the chosen steps."""
+    scope: str | None = None
+    phase: str | None = None
+    histogram: Histogram | None = None
+    steps: list[StepTotal] = []
+    """Of all steps, whichever is chosen."""
+    members: list[Member] = []
+    member_count: int = 0
+    shapes: list[ShapeUse] = []
+    shape_count: int = 0
+    work: list[Work] = []
+    work_count: int = 0
+    node: NodeFacts | None = None
+    event: EventFacts | None = None
+
+
+def details(trace: Trace, query: DetailsQuery) -> Details:
+    found = Details(query.by, query.key, COLUMNS)
+    if query.by == "node":
+        found.node = node_facts(trace, query.key)
+    if query.event is not None and _is_selectable(trace, query.event, query):
+        found.event = event_facts(trace, query.event)
+
+    selected = selected_calls(trace, query.by, query.key)
+    chosen = selected & chosen_calls(trace, query.subset)
+    found.steps = _step_totals(trace, selected & chosen_calls(trace, Subset(rank=query.rank)))
+    if not chosen.any():
+        return found
+    found.row = _row(trace, query, chosen)
+    found.histogram = _histogram(trace, chosen)
+    found.work, found.work_count = _work(trace, query, chosen)
+    if query.by == "node":
+        operator = trace.operators[operator_calls(trace).op[np.argmax(chosen)]]
+        found.scope, found.phase = operator.scope, operator.phase
+        shapes = _shapes(trace, query, chosen, operator.shape)
+        found.shapes, found.shape_count = shapes[:_MOST_LISTED], len(shapes)
+    else:
+        found.members, found.member_count = _members(trace, query, chosen)
+    return found
+
+
+def _row(trace: Trace, query: DetailsQuery, chosen: Mask) -> OperatorRow:
+    if query.by != "scope":
+        rows = operator_rows(trace, query.by, query.subset, None)
+        return next(row for row in rows if row.key == query.key)
+    # As in the tree of scopes: with all that ran within it, and as a share of the nodes' totals.
+    group = np.where(chosen, 0, NONE)
+    [row] = rows_of(trace, "scope", [query.key], group, query.subset.divisor(trace))
+    nodes = operator_rows(trace, "node", query.subset, None)
+    row.share = row.total_ns / (sum(node.total_ns for node in nodes) or 1)
+    return row
+
+
+def _histogram(trace: Trace, chosen: Mask) -> Histogram | None:
+    calls = operator_calls(trace)
+    totals = calls.total_ns[chosen]
+    least, most = int(totals.min()), int(totals.max())
+    if least == most or (calls.count[chosen] != 1).any():
+        return None
+    logarithmic = least > 0 and most >= least * _LOGARITHMIC_FROM
+    edges = (np.geomspace if logarithmic else np.linspace)(least, most, _BINS + 1)
+    return Histogram(edges.tolist(), np.histogram(totals, edges)[0].tolist(), logarithmic)
+
+
+def _step_totals(trace: Trace, chosen: Mask) -> list[StepTotal]:
+    if not trace.steps or not chosen.any():
+        return []
+    numbers, of_step = np.unique([step.number for step in trace.steps], return_inverse=True)
+    group = np.where(chosen, look_up(of_step, operator_calls(trace).step), NONE)
+    totals = group_times(trace, group, len(numbers)).total_ns
+    return list(map(StepTotal, numbers.tolist(), totals.tolist()))
+
+
+def _members(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Member], int]:
+    calls, divisor = operator_calls(trace), query.subset.divisor(trace)
+    totals = group_times(trace, np.where(chosen, calls.op, NONE), len(trace.operators)).total_ns
+    operators = np.unique(calls.op[chosen])
+    estimated = set(np.unique(calls.op[chosen & calls.estimated]).tolist())
+    members = [
+        Member(trace.operator_keys[op], int(totals[op]) / divisor, op in estimated)
+        for op in operators[_largest(totals[operators])].tolist()
+    ]
+    return members, len(operators)
+
+
+def _shapes(trace: Trace, query: DetailsQuery, chosen: Mask, from_graph: str) -> list[ShapeUse]:
+    calls, divisor = operator_calls(trace), query.subset.divisor(trace)
+    strings, of_call = np.unique(calls.shape[chosen], return_inverse=True)
+    shapes: Interner[str] = Interner()
+    merged = np.array([shapes[calls.strings[it] or from_graph] for it in strings.tolist()])
+    counts = sum_by(merged[of_call], calls.count[chosen], len(shapes)).tolist()
+    uses = [ShapeUse(it, n / divisor) for it, n in zip(shapes, counts, strict=True) if it]
+    return sorted(uses, key=lambda use: -use.calls)
+
+
+def _work(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Work], int]:
+    events, divisor = trace.events, query.subset.divisor(trace)
+    rows = np.flatnonzero(events.of_kind(*LAUNCHED_WORK))
+    rows = rows[look_up(chosen, operator_calls(trace).of_events(trace, rows), False)]
+    group, first = number_groups(events.kind[rows], events.name[rows])
+
+    def added(values: Ints | Mask) -> Ints:
+        return sum_by(group, values.astype(np.int64), len(first))
+
+    sizes, counts = events.value[rows], np.bincount(group)
+    sums, moved, sized = added(events.duration[rows]), added(sizes.clip(0)), added(sizes != NONE)
+    guessed = added(events.flagged(Flag.ESTIMATED_DURATION)[rows])
+    work = [
+        Work(
+            name=trace.strings[events.name[rows[first[it]]]],
+            kind=Kind(int(events.kind[rows[first[it]]])).name.lower(),
+            count=int(counts[it]) / divisor,
+            sum_ns=int(sums[it]) / divisor,
+            bytes=int(moved[it]) / divisor if sized[it] == counts[it] else None,
+            estimated=bool(guessed[it]),
+        )
+        for it in _largest(sums).tolist()
+    ]
+    return work, len(first)
+
+
+def _largest(values: Ints) -> Ints:
+    return np.argsort(-values, kind="stable")[:_MOST_LISTED]
+
+
+def _is_selectable(trace: Trace, event: int, query: DetailsQuery) -> bool:
+    """Events are renumbered when a run grows, so an old link may name another operator's."""
+    if not 0 <= event < len(trace.events):
+        return False
+    op = int(trace.events.op[event])
+    if not query.key or (op != NONE and trace.operator_keys[op] == query.key):
+        return True
+    return bool(selected_events(trace, query.by, query.key)[event])
+
+
+QUERIES = {"details": details}

@@ -1,0 +1,55 @@
+"""What was recorded about one event."""
+
+from msgspec import Struct
+
+from opclock.model.arrays import NONE
+from opclock.model.events import Flag, Kind
+from opclock.model.trace import Trace
+
+
+class EventFacts(Struct):
+    name: str
+    kind: str
+    lane: str
+    device: str
+    rank: int
+    step: int | None
+    start_ns: int
+    duration_ns: int
+    estimated_start: bool
+    estimated_duration: bool
+    bytes: int | None
+    host_memory: str | None
+    shape: str
+    detail: str
+    cause: str | None
+    """The name of the launch or execution that it comes from."""
+    delay_ns: int | None
+    """From the start of its cause to its own, where both were measured."""
+
+
+def event_facts(trace: Trace, event: int) -> EventFacts:
+    events = trace.events
+    lane, kind = trace.lanes[events.lane[event]], Kind(int(events.kind[event]))
+    flags, value = int(events.flags[event]), int(events.value[event])
+    step, cause = int(events.step[event]), int(events.cause[event])
+    measured = cause != NONE and not (flags | int(events.flags[cause])) & Flag.ESTIMATED_START
+    memory = [flag.name.lower() for flag in (Flag.PINNED, Flag.PAGEABLE) if flags & flag]
+    return EventFacts(
+        name=trace.strings[events.name[event]],
+        kind=kind.name.lower(),
+        lane=lane.name,
+        device=lane.device,
+        rank=lane.rank,
+        step=None if step == NONE else trace.steps[step].number,
+        start_ns=int(events.start[event]),
+        duration_ns=int(events.duration[event]),
+        estimated_start=bool(flags & Flag.ESTIMATED_START),
+        estimated_duration=bool(flags & Flag.ESTIMATED_DURATION),
+        bytes=None if value == NONE or kind == Kind.STEP else value,
+        host_memory=memory[0] if memory else None,
+        shape=trace.strings[events.shape[event]],
+        detail=trace.strings[events.detail[event]],
+        cause=None if cause == NONE else trace.strings[events.name[cause]],
+        delay_ns=int(events.start[event] - events.start[cause]) if measured else None,
+    )

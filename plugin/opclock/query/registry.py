@@ -1,0 +1,27 @@
+"""Every query, by the name of its route. A query is ``function(trace, filter) -> Struct``."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from opclock.model.trace import Trace
+from opclock.query import details, graph, operators, run_info, summary, timeline
+
+Query = Callable[[Trace, Any], Struct]
+
+QUERIES: dict[str, Query] = {
+    name: query
+    for module in (
+        details,
+        graph,
+        operators,
+        run_info,
+        summary,
+        timeline,
+    )
+    for name, query in module.QUERIES.items()
+}
+
+DOWNLOADS: dict[str, Callable[[Trace, Any], str]] = {"ops.csv": operators.operator_csv}
+"""Queries that answer in CSV."""

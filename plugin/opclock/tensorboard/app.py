@@ -1,0 +1,148 @@
+"""The tab's routes, as a WSGI application that needs nothing of TensorBoard."""
+
+import gzip
+import hashlib
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from werkzeug import Request, Response
+from werkzeug.exceptions import (
+    BadRequest,
+    HTTPException,
+    InternalServerError,
+    MethodNotAllowed,
+    NotFound,
+    UnprocessableEntity,
+)
+from werkzeug.utils import send_from_directory
+
+from opclock.query.registry import DOWNLOADS, QUERIES
+from opclock.readers.registry import READERS
+from opclock.store.background import BackgroundLoader, RunState
+from opclock.store.loading import load_files
+from opclock.tensorboard.parameters import parse_filter
+from opclock.tensorboard.runs import RunIndex
+
+if TYPE_CHECKING:
+    from _typeshed.wsgi import StartResponse, WSGIEnvironment
+
+_log = logging.getLogger(__name__)
+
+_STATIC = Path(__file__).with_name("static")
+# Stated, because Windows takes types from its registry, where .js is often text/plain.
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css"}
+_WAIT_S = 1.0
+"""How long a request waits for a run to load, before it is told to ask again."""
+_COMPRESS_FROM_BYTES = 16_384
+
+
+class App:
+    def __init__(self, folders: Sequence[tuple[str, str]]) -> None:
+        """Serve the runs in these folders, each given after the name that its runs start with."""
+        self._index = RunIndex(folders)
+        self._loader = BackgroundLoader(load_files)
+
+    def __call__(
+        self, environ: "WSGIEnvironment", start_response: "StartResponse"
+    ) -> Iterable[bytes]:
+        request = Request(environ)
+        try:
+            response = self._respond(request)
+        except HTTPException as error:
+            response = _json({"error": error.description}, error.code or 500)
+        except Exception as error:
+            _log.exception("opclock failed to answer %r", request.full_path)
+            message = f"opclock failed with {error!r}. The server's log has the details."
+            response = _json({"error": message}, InternalServerError.code)
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Cache-Control"] = "no-cache"
+        _compress(request, response)
+        return response(environ, start_response)
+
+    def _respond(self, request: Request) -> Response:
+        if request.method not in ("GET", "HEAD"):
+            raise MethodNotAllowed
+        route = request.path.removeprefix("/")
+        if route.startswith("static/"):
+            name = route.removeprefix("static/")
+            mimetype = _STATIC_TYPES.get(Path(name).suffix, "text/plain")
+            return send_from_directory(_STATIC, name, request.environ, mimetype=mimetype)
+        if route == "runs":
+            return self._runs()
+        if route == "status":
+            return self._status(request)
+        return self._query(route, request)
+
+    def _runs(self) -> Response:
+        listing = self._index.listing()
+        runs = [
+            {"name": name, "modified_s": max(file.modified_ns for file in entry.files) / 1e9}
+            for name, entry in listing.runs.items()
+        ]
+        return _json(
+            {
+                "runs": runs,
+                "searched": self._index.folders,
+                "problems": listing.problems,
+                "formats": sorted({reader.format for reader in READERS}),
+            }
+        )
+
+    def _status(self, request: Request) -> Response:
+        self._index.listing()  # Notices files that have changed.
+        state = self._state(request)
+        digest = hashlib.sha256(ascii(state.loaded).encode()).hexdigest()
+        return _json(
+            {
+                "revision": digest[:16] if state.trace else None,
+                "error": state.error,
+                "loading_s": state.loading_s,
+            }
+        )
+
+    def _query(self, route: str, request: Request) -> Response:
+        function = QUERIES.get(route) or DOWNLOADS.get(route)
+        if function is None:
+            raise NotFound(f"There is no route {route!r}.")
+        parameters = request.args.to_dict(flat=False)
+        parameters.pop("run", None)
+        try:
+            query = parse_filter(function, parameters)
+            state = self._state(request)
+            if state.trace is None:
+                if state.error and state.loading_s is None:
+                    raise UnprocessableEntity(state.error)
+                return _json({"loading_s": state.loading_s}, 202)
+            answer = function(state.trace, query)
+        except (ValueError, OverflowError) as error:
+            raise BadRequest(str(error)) from None
+        return _csv(answer) if isinstance(answer, str) else _json(answer)
+
+    def _state(self, request: Request) -> RunState:
+        name = request.args.get("run")
+        if name is None:
+            raise BadRequest("The parameter 'run' is missing.")
+        entry = self._index.find(name)
+        if entry is None:
+            raise NotFound(f"There is no run {name!r}.")
+        return self._loader.get(entry, _WAIT_S)
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, mimetype="application/json")
+
+
+def _csv(text: str) -> Response:
+    return Response(text, mimetype="text/csv", headers={"Content-Disposition": "attachment"})
+
+
+def _compress(request: Request, response: Response) -> None:
+    """TensorBoard is often reached through a tunnel, where bytes cost more than the CPU does."""
+    large = (response.content_length or 0) >= _COMPRESS_FROM_BYTES
+    if large and not response.direct_passthrough and "gzip" in request.accept_encodings:
+        response.data = gzip.compress(response.data, compresslevel=1)
+        response.content_encoding = "gzip"
+        response.vary.add("Accept-Encoding")
