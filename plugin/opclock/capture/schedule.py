@@ -23,7 +23,9 @@ class Schedule:
             first, last = steps.start, steps.stop - 1
         elif isinstance(steps, tuple | list):
             if len(steps) != 2:
-                raise ValueError(f"expected the first and the last step to profile, not {steps}")
+                raise ValueError(
+                    f"expected the first and the last of the steps to profile, not {steps}"
+                )
             first, last = map(index, steps)
         else:
             first = last = index(steps)

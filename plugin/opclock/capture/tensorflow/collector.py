@@ -27,7 +27,7 @@ def is_ready() -> bool:
 def enable(user: object) -> None:
     _users.add(user)
     _drain()
-    context.enable_run_metadata()
+    context.enable_graph_collection()
 
 
 def disable(user: object) -> None:
@@ -36,7 +36,8 @@ def disable(user: object) -> None:
     _users.remove(user)
     _drain()
     if not _users and not _user_is_tracing():
-        context.disable_run_metadata()
+        # Not `disable_run_metadata`, which leaves the collector running.
+        context.disable_graph_collection()
 
 
 def executed_graphs(definition: Any) -> Any | None:
