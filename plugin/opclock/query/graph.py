@@ -1,0 +1,128 @@
+"""The graph view: only what the open scopes show, so that its size does not matter."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.graph_flow import Detail, node_of_operators
+from opclock.analysis.graph_picture import Box, Link, draw, id_of, node_times
+from opclock.analysis.graph_scene import Item, Scene
+from opclock.analysis.grouping import GroupBy
+from opclock.analysis.selection import selected_operators
+from opclock.model.arrays import Ints, Mask
+from opclock.model.trace import Trace, memoized
+from opclock.query.filters import Filter
+
+_HOT_SPOTS = 5
+_MOST_MATCHES = 200
+
+
+class GraphFilter(Filter, frozen=True, kw_only=True):
+    detail: Detail = "main"
+    open: tuple[str, ...] | None = None
+    """The ids of the open groups. None: as many of the hottest as fit into the room."""
+    width: int = 1300
+    height: int = 800
+    """The room for the picture, in pixels."""
+    by: GroupBy | None = None
+    key: str = ""
+    """With ``by``, the selection."""
+    reveal: bool = False
+    """Also open the groups around the selection."""
+    search: str = ""
+
+
+class NodeTime(Struct):
+    key: str
+    label: str
+    type: str
+    total_ns: float
+
+
+class GraphPicture(Struct):
+    boxes: list[Box]
+    links: list[Link]
+    focus: str | None
+    """The id of the box that shows the selection best."""
+    hot_spots: list[NodeTime]
+    matches: list[str]
+    """The keys of the first nodes that the search finds, the slowest first."""
+    total_ns: float
+    """What shares are of: the sum over all nodes, as in the operator table."""
+    nodes: int
+    stage: str | None
+    matched_share: float | None
+    mismatch: bool
+
+
+def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
+    merged, subset = trace.graph, query.subset
+    times, divisor = node_times(trace, subset), subset.divisor(trace)
+    selected, found = _selected(trace, query), _found(trace, query.search.strip().casefold())
+    target = next(iter(_slowest(times, selected, 1)), None)
+    # A group's members are not brought out one by one, unless none of them is drawn.
+    scene = Scene(trace, query.detail)
+    if (drawn := selected & scene.flow.shown).any():
+        target = _slowest(times, drawn, 1)[0]
+    elif target is not None:
+        scene = Scene(trace, query.detail, pinned=target)
+    opened = scene.first_view(query.width, query.height) if query.open is None else {*query.open}
+    path = [] if target is None else _path_to_selection(scene, query, selected, target)
+    if query.reveal:
+        opened.update(item.group.id for item in path[:-1] if item.group)
+    visible = (item for item in path if not item.group or item.group.id not in opened)
+    focus = next(visible, path[-1] if path else None)
+    boxes, links = draw(scene, opened, subset, selected, found)
+    return GraphPicture(
+        boxes=boxes,
+        links=links,
+        focus=id_of(trace, focus) if focus else None,
+        hot_spots=[
+            NodeTime(node.key, "/".join(node.path[-2:]), node.node.type, int(times[it]) / divisor)
+            for it in _slowest(times, times > 0, _HOT_SPOTS)
+            if (node := merged.nodes[it])
+        ],
+        matches=[merged.nodes[it].key for it in _slowest(times, found, _MOST_MATCHES)],
+        total_ns=int(times.sum()) / divisor,
+        nodes=len(merged.nodes),
+        stage=None if merged.stage is None else merged.stage.name.lower(),
+        matched_share=merged.matched_share,
+        mismatch=merged.mismatch,
+    )
+
+
+def _slowest(times: Ints, among: Mask, count: int) -> list[int]:
+    nodes = np.flatnonzero(among)
+    slowest: list[int] = nodes[np.argsort(-times[nodes], kind="stable")[:count]].tolist()
+    return slowest
+
+
+def _selected(trace: Trace, query: GraphFilter) -> Mask:
+    selected = np.zeros(len(trace.graph.nodes), np.bool_)
+    if query.by:
+        selected[node_of_operators(trace)[selected_operators(trace, query.by, query.key)]] = True
+    if query.by == "node" and not selected.any():
+        selected[:] = [node.key == query.key for node in trace.graph.nodes]
+    return selected
+
+
+@memoized
+def _found(trace: Trace, search: str) -> Mask:
+    nodes, words = trace.graph.nodes, search.split()
+    if not words:
+        return np.zeros(len(nodes), np.bool_)
+    texts = (" ".join([it.key, it.node.type, *it.node.fused]).casefold() for it in nodes)
+    return np.array([all(word in text for word in words) for text in texts], np.bool_)
+
+
+def _path_to_selection(scene: Scene, query: GraphFilter, selected: Mask, node: int) -> list[Item]:
+    """The way to a node, which for a selected scope ends at the first group wholly inside it."""
+    path = scene.path_to(node)
+    if query.by == "scope":
+        others = scene.running_sum(scene.flow.shown & ~selected)
+        for depth, item in enumerate(path):
+            if others[item.last] == others[item.first]:
+                return path[: depth + 1]
+    return path
+
+
+QUERIES = {"graph": graph}
