@@ -1,5 +1,6 @@
 """Names for the arrays that columns are made of."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,19 @@ def match(keys: Ints, wanted: Ints) -> Ints:
     return np.where(keys[found] == wanted, found, NONE)
 
 
+def latest_before(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints:
+    """For each question, the latest entry of its group at or before its time, or NONE."""
+    groups = np.concatenate([group, asked_group])
+    order = np.lexsort((np.concatenate([time, asked_time]), groups))
+    is_entry = order < len(group)
+    last = np.maximum.accumulate(np.where(is_entry, np.arange(len(order)), NONE))
+    entry = look_up(order, last[~is_entry])
+    asked = order[~is_entry] - len(group)
+    found = np.empty(len(asked), np.int64)
+    found[asked] = np.where((entry != NONE) & (groups[entry] == asked_group[asked]), entry, NONE)
+    return found
+
+
 def run_starts(*sorted_keys: Ints) -> Mask:
     """Mark the rows at which any of the keys differs from the row before."""
     starts = np.zeros(len(sorted_keys[0]), np.bool_)
@@ -37,7 +51,18 @@ def run_starts(*sorted_keys: Ints) -> Mask:
 
 
 def number_groups(*keys: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct rows of the keys. Returns each row's group, and each group's first row."""
+    """Number the keys' distinct rows. Returns each row's group, and each group's first row."""
+    count = len(keys[0])
+    sizes = [int(key.max()) - int(key.min()) + 1 if count else 1 for key in keys]
+    if count and (possible := math.prod(sizes)) <= 4 * count:
+        # Few enough combinations to give each a slot, which is much faster than sorting.
+        slot = np.zeros(count, np.int64)
+        for key, size in zip(keys, sizes, strict=True):
+            if size > 1:
+                slot = slot * size + (key - np.int64(key.min()))
+        first = min_by(slot, np.arange(count), possible)
+        used = first < count
+        return (np.cumsum(used) - 1)[slot], first[used]
     order = np.lexsort(keys[::-1])
     starts = run_starts(*(key[order] for key in keys))
     group = np.empty(len(order), np.int64)

@@ -1,4 +1,4 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 
 class InputError(Exception):
@@ -11,3 +11,7 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+
+class QueryError(ValueError):
+    """A question cannot be answered as asked. The message says what can be asked."""

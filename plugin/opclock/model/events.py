@@ -111,7 +111,7 @@ class Events:
     counts under: readers set it where the format names one, and linking fills in the rest."""
     flags: Ints
     value: Ints
-    """Bytes moved by a copy, bytes allocated by an operator, or the number of a step."""
+    """Bytes moved by a copy, bytes allocated for an operator or kernel, or a step's number."""
     shape: Ints
     """The string of the input shapes."""
     detail: Ints

@@ -46,6 +46,9 @@ class Step(Struct):
     number: int
     start: int
     end: int
+    until: int
+    """Where the next step of its window starts, or else ``end``. Work between two marks counts
+    under the earlier one."""
     rank: int = 0
     count: int = 1
     """How many training steps the mark covers, as with Keras's ``steps_per_execution``."""

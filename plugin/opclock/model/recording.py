@@ -44,6 +44,8 @@ class Recording:
     origin_ns: int | None = None
     """The Unix time at which its clock reads 0. None if that is not known."""
     rank: int | None = None
+    host: str = ""
+    """The machine or worker. Without ranks, the hosts of one folder are numbered as ranks."""
     step: int | None = None
     """The number of the step that all of it belongs to, if known."""
     is_one_step: bool = False

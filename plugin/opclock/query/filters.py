@@ -12,7 +12,9 @@ class Filter(Struct, frozen=True, kw_only=True):
     """A step's number. None: all steps."""
     rank: int | None = None
     """None: all ranks."""
+    per_step: bool = False
+    """Give the mean of one step in place of totals."""
 
     @property
     def subset(self) -> Subset:
-        return Subset(self.step, self.rank)
+        return Subset(self.step, self.rank, self.per_step)

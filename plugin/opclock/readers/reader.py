@@ -28,3 +28,5 @@ class Reader:
     read: Callable[[Source, ReadOptions], list[Recording]]
     """Decodes the file, or raises ``InputError``."""
     role: Role = Role.PROFILE
+    names: tuple[str, ...] = ()
+    """Patterns of its usual file names. Such a file is reported, not skipped, if it is damaged."""

@@ -34,7 +34,7 @@ class Source:
     def __init__(self, path: str) -> None:
         self.path = path
         self.cut_short = False
-        """Set when a read finds that the compressed stream ends early."""
+        """Set when reading finds that the file, or its compressed stream, ends early."""
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """Protobuf's wire format, one field at a time: for sniffing, and for files that are cut short."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
@@ -63,11 +64,15 @@ def fields(data: Buffer, *, strict: bool = False) -> Iterator[Field]:
             raise
 
 
-def nested(data: Buffer, *path: int) -> Iterator[Buffer]:
-    """Yield every string or message that this path of field numbers leads to."""
-    for number, wire_type, value in fields(data):
-        if number == path[0] and wire_type == BYTES:
-            yield from nested(value, *path[1:]) if len(path) > 1 else (value,)
+def nested(data: Buffer, *path: int, whole: bool = False) -> Iterator[Buffer]:
+    """Yield every string or message that this path of field numbers leads to.
+
+    With ``whole``, one that is cut short is left out.
+    """
+    with suppress(WireError):
+        for number, wire_type, value in fields(data, strict=whole and len(path) == 1):
+            if number == path[0] and wire_type == BYTES:
+                yield from nested(value, *path[1:], whole=whole) if len(path) > 1 else (value,)
 
 
 def first(data: Buffer, *path: int) -> bytes:

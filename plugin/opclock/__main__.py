@@ -1,0 +1,5 @@
+"""``python -m opclock``."""
+
+from opclock.cli.app import main
+
+main()

@@ -1,0 +1,220 @@
+"""Adds operator calls up into rows."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.grouping import GroupBy, group_calls
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.subset import WHOLE_RUN, Subset
+from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, number_groups, sum_by
+from opclock.model.events import KERNELS
+from opclock.model.intervals import busy_by
+from opclock.model.trace import Trace, memoized
+
+
+class OperatorRow(Struct):
+    """Times are None where they were not recorded. Sums are whole numbers unless per step."""
+
+    name: str
+    type: str | None
+    device: str | None
+    calls: float
+    defined: int
+    host_ns: float | None
+    host_self_ns: float | None
+    device_ns: float | None
+    device_busy_ns: float | None
+    copy_ns: float | None
+    total_ns: float
+    forward_ns: float | None
+    backward_ns: float | None
+    mean_ns: float | None
+    min_ns: int | None
+    p50_ns: float | None
+    p90_ns: float | None
+    p99_ns: float | None
+    max_ns: int | None
+    memory_bytes: int | None
+    estimated: bool
+    key: str
+    """Names the row in a selection."""
+    by: GroupBy
+    share: float = 0.0
+    cumulative_share: float | None = None
+    depth: int = 0
+    """In the tree of scopes."""
+    children: int = 0
+
+
+class Times(NamedTuple):
+    """Totals per group, NONE where nothing was recorded. Per step, divide by ``Subset.divisor``."""
+
+    calls: Ints
+    host_ns: Ints
+    host_self_ns: Ints
+    device_ns: Ints
+    device_busy_ns: Ints
+    copy_ns: Ints
+    total_ns: Ints
+
+
+@memoized
+def operator_times(trace: Trace, subset: Subset = WHOLE_RUN) -> Times:
+    """Indexed by operator."""
+    group = np.where(chosen_calls(trace, subset), operator_calls(trace).op, NONE)
+    return group_times(trace, group, len(trace.operators))
+
+
+def chosen_calls(trace: Trace, subset: Subset, device: str | None = None) -> Mask:
+    calls = operator_calls(trace)
+    chosen = subset.selects(trace, calls.step, calls.rank)
+    if device is not None:
+        chosen &= np.array([it == device for it in calls.devices], np.bool_)[calls.device]
+    return chosen
+
+
+def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = False) -> Times:
+    """Add up any grouping of the operator calls, in which NONE leaves a call out.
+
+    With ``outermost``, a call nested in another of its group adds nothing to ``host_ns``.
+    """
+    calls, events = operator_calls(trace), trace.events
+    chosen = group != NONE
+
+    def added(values: Ints, counted: Mask = chosen) -> Ints:
+        known = counted & (values != NONE)
+        groups = group[known]
+        recorded = np.bincount(groups, minlength=count) > 0
+        return np.where(recorded, sum_by(groups, values[known], count), NONE)
+
+    kernels = np.flatnonzero(events.of_kind(*KERNELS))
+    kernel_group = group[calls.of_events(trace, kernels)]
+    kernels, kernel_group = kernels[kernel_group != NONE], kernel_group[kernel_group != NONE]
+    # Ranks have clocks of their own, so each has its own union.
+    on_rank, first = number_groups(kernel_group, trace.rank_of(kernels))
+    start = events.start[kernels]
+    rank_busy = busy_by(on_rank, start, start + events.duration[kernels], len(first))
+    busy = sum_by(kernel_group[first], rank_busy, count)
+    timed = chosen & (calls.event != NONE)
+    overlap = np.maximum(added(calls.device_busy_ns, timed), 0) - busy
+    call_busy = added(calls.device_busy_ns)
+    counted_on_host = chosen & (look_up(group, calls.outer) != group) if outermost else chosen
+    return Times(
+        calls=np.maximum(added(calls.count), 0),
+        host_ns=added(calls.host_ns, counted_on_host),
+        host_self_ns=added(calls.host_self_ns),
+        device_ns=added(calls.device_ns),
+        device_busy_ns=np.where(call_busy == NONE, NONE, call_busy - overlap),
+        copy_ns=added(calls.copy_ns),
+        total_ns=np.maximum(added(calls.total_ns), 0) - overlap,
+    )
+
+
+@memoized
+def operator_rows(
+    trace: Trace, by: GroupBy = "node", subset: Subset = WHOLE_RUN, device: str | None = None
+) -> list[OperatorRow]:
+    """Largest first. Every call is in exactly one row."""
+    keys, of_call = group_calls(trace, by)
+    group = np.where(chosen_calls(trace, subset, device), of_call, NONE)
+    rows = rows_of(trace, by, keys, group, subset.divisor(trace))
+    rows.sort(key=lambda row: (-row.total_ns, row.key))
+    whole, so_far = sum(row.total_ns for row in rows) or 1, 0.0
+    for row in rows:
+        so_far += row.total_ns
+        row.share, row.cumulative_share = row.total_ns / whole, so_far / whole
+    return rows
+
+
+def rows_of(
+    trace: Trace, by: GroupBy, keys: list[str], group: Ints, divisor: int
+) -> list[OperatorRow]:
+    """The rows of the keys that have calls, without shares."""
+    calls, count = operator_calls(trace), len(keys)
+    times = group_times(trace, group, count, outermost=by in ("scope", "device", "phase"))
+    chosen = np.flatnonzero(group != NONE)
+    group = group[chosen]
+    sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
+    phases = np.array([it.phase or "" for it in trace.operators])
+    if "backward" in phases:
+        for phase in ("forward", "backward"):
+            members = np.full(len(calls), NONE)
+            members[chosen] = np.where((phases == phase)[calls.op[chosen]], group, NONE)
+            passed = group_times(trace, members, count)
+            sums[f"{phase}_ns"] = _listed(np.where(passed.calls, passed.total_ns, NONE), divisor)
+    else:
+        sums["forward_ns"] = sums["backward_ns"] = [None] * count
+    columns = sums | _distribution(trace, chosen, group, times.calls)
+    columns["memory_bytes"] = _listed(max_by(group, calls.memory_bytes[chosen], count))
+
+    operators = _members(group, calls.op[chosen], count)
+    devices = _members(group, calls.device[chosen], count)
+    estimated = np.bincount(group[calls.estimated[chosen]], minlength=count) > 0
+    untimed = Counter(it.node.type for it in trace.graph.nodes if by == "type" and not it.ops)
+    rows = []
+    for index in np.unique(group).tolist():
+        key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
+        types = {operator.type for operator in members_}
+        rows.append(
+            OperatorRow(
+                name=members_[0].name if by == "node" else key,
+                type=(types.pop() or None) if len(types) == 1 else None,
+                device=", ".join(sorted(calls.devices[it] for it in devices[index])) or None,
+                defined=len(members_) + untimed[key],
+                estimated=bool(estimated[index]),
+                key=key,
+                by=by,
+                **{name: column[index] for name, column in columns.items()},  # type: ignore[arg-type]
+            )
+        )
+    return rows
+
+
+def _listed(column: Ints, divisor: int = 1) -> list[float | None]:
+    return [
+        None if value == NONE else value if divisor == 1 else value / divisor
+        for value in column.tolist()
+    ]
+
+
+def _members(group: Ints, values: Ints, count: int) -> list[list[int]]:
+    """The distinct values in each group."""
+    members: list[list[int]] = [[] for _ in range(count)]
+    _, first = number_groups(group, values)
+    for index, value in zip(group[first].tolist(), values[first].tolist(), strict=True):
+        members[index].append(value)
+    return members
+
+
+def _distribution(
+    trace: Trace, chosen: Ints, group: Ints, call_counts: Ints
+) -> dict[str, list[float | None]]:
+    """Statistics of single calls. A report's row has no percentiles, since it hides its calls."""
+    calls, count = operator_calls(trace), len(call_counts)
+    total = calls.total_ns[chosen]
+    sizes = np.bincount(group, minlength=count)
+    least = min_by(group, calls.min_ns[chosen], count)
+    means = sum_by(group, total, count) / np.maximum(call_counts, 1)
+    columns = {
+        "mean_ns": [
+            mean if n else None for mean, n in zip(means.tolist(), call_counts, strict=True)
+        ],
+        "min_ns": _listed(least),
+        "max_ns": _listed(
+            np.where(least == NONE, NONE, max_by(group, calls.max_ns[chosen], count))
+        ),
+    }
+    ordered = np.append(total[np.lexsort((total, group))], 0)
+    first = np.cumsum(sizes) - sizes
+    complete = ((sizes == call_counts) & (sizes > 0)).tolist()
+    for percent in (50, 90, 99):
+        position = np.maximum(sizes - 1, 0) * percent / 100
+        below, above = (ordered[first + it(position).astype(int)] for it in (np.floor, np.ceil))
+        values = (below + (above - below) * (position % 1)).tolist()
+        columns[f"p{percent}_ns"] = [
+            v if ok else None for v, ok in zip(values, complete, strict=True)
+        ]
+    return columns

@@ -1,0 +1,76 @@
+"""``opclock ops``."""
+
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from opclock.cli.options import (
+    ClockHz,
+    Format,
+    Limit,
+    OutputFormat,
+    Paths,
+    Rank,
+    RunName,
+    StepNumber,
+    open_run,
+)
+from opclock.cli.output import print_rows
+from opclock.query.operator_columns import COLUMNS
+from opclock.query.operators import OperatorsQuery, operator_records, record_fields
+from opclock.query.summary import diagnostics
+
+_IN_TABLE = ("name", "calls", "host_self_ns", "device_busy_ns", "copy_ns", "total_ns", "share")
+_ALSO_IN_TABLE = {"node": ("type", "device"), "scope": ("forward_ns", "backward_ns")}
+
+
+class By(str, Enum):
+    node = "node"
+    type = "type"
+    scope = "scope"
+    shape = "shape"
+    device = "device"
+    phase = "phase"
+
+
+def ops(
+    paths: Paths,
+    by: Annotated[By, typer.Option(help="What one row stands for.")] = By.node,
+    tree: Annotated[
+        bool, typer.Option("--tree", help="Layers as a tree, each with all that ran within it.")
+    ] = False,
+    search: Annotated[str, typer.Option(help="Words that a row's name or type must hold.")] = "",
+    device: Annotated[str | None, typer.Option(help="Only calls on this device.")] = None,
+    per_step: Annotated[
+        bool, typer.Option("--per-step", help="The mean of one step, in place of totals.")
+    ] = False,
+    sort: Annotated[str, typer.Option(help="The field to sort by, largest first.")] = "total_ns",
+    limit: Limit = 30,
+    run: RunName = None,
+    step: StepNumber = None,
+    rank: Rank = None,
+    clock_hz: ClockHz = None,
+    output: OutputFormat = Format.table,
+) -> None:
+    """List the operators, with their host, device and copy time."""
+    query = OperatorsQuery(
+        by="scope" if tree else by.value,
+        tree=tree,
+        search=search,
+        device=device,
+        per_step=per_step,
+        sort=sort,
+        descending=sort not in ("name", "type", "device"),
+        step=step,
+        rank=rank,
+    )
+    trace = open_run(paths, run, clock_hz)
+    rows = operator_records(trace, query)
+    if tree and output == Format.table:
+        rows = [
+            row | {"name": "  " * row["depth"] + row["name"].rpartition("/")[2]} for row in rows
+        ]
+    fields = (*_IN_TABLE, *_ALSO_IN_TABLE.get(query.by, ("mean_ns",)), sort)
+    shown = [column for column in COLUMNS if column.field in fields]
+    print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit)

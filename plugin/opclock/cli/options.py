@@ -1,0 +1,36 @@
+"""The arguments that the commands share."""
+
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from opclock.model.trace import Trace
+from opclock.readers.source import ReadOptions
+from opclock.store.loading import load_paths
+
+
+class Format(str, Enum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+Paths = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Files or folders. Together they are one run."),
+]
+OutputFormat = Annotated[
+    Format, typer.Option("--format", help="JSON and CSV hold all rows, in nanoseconds.")
+]
+RunName = Annotated[str | None, typer.Option("--run", help="Which of a folder's runs to read.")]
+ClockHz = Annotated[
+    float | None, typer.Option(min=1, help="The device's clock rate. Overrides the file's.")
+]
+StepNumber = Annotated[int | None, typer.Option("--step", help="Only this step.")]
+Rank = Annotated[int | None, typer.Option(help="Only this rank.")]
+Limit = Annotated[int, typer.Option(min=0, help="Rows to print in a table; 0 for all.")]
+
+
+def open_run(paths: list[str], run: str | None, clock_hz: float | None) -> Trace:
+    return load_paths(paths, run, ReadOptions(clock_hz))

@@ -1,0 +1,98 @@
+"""Results to standard output, and diagnostics to standard error. Names stay plain text."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from opclock.cli.options import Format
+from opclock.model.diagnostics import Diagnostic
+from opclock.model.units import format_size, format_time
+from opclock.query.table import Column, printable, to_csv
+
+_NOT_RECORDED = "–"
+_WIDTH_WHEN_PIPED = 160
+
+
+def print_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    for it in diagnostics:
+        count = f" ×{it.count:,}" if it.count > 1 else ""
+        print(f"note [{it.code}{count}]: {printable(it.message)}", file=sys.stderr)
+
+
+def print_rows(
+    rows: Sequence[Mapping[str, Any]],
+    fields: Sequence[str],
+    shown: Sequence[Column],
+    output: Format,
+    diagnostics: list[Diagnostic],
+    limit: int = 0,
+) -> None:
+    """``fields`` go into CSV, and the ``shown`` columns into a table."""
+    if output == Format.json:
+        print_json({"rows": rows, "diagnostics": diagnostics})
+    elif output == Format.csv:
+        sys.stdout.write(to_csv(rows, fields))
+    else:
+        print_table(rows[: limit or None], shown)
+        if 0 < limit < len(rows):
+            print(f"{len(rows) - limit:,} more rows: pass --limit 0 to see all.")
+    print_diagnostics(diagnostics)
+
+
+def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[Column]) -> None:
+    """Columns with no value in any row are left out."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    if not rows:
+        print("No rows.")
+        return
+    columns = [it for it in columns if any(row.get(it.field) is not None for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    cells = [[format_cell(row, column) for column in columns] for row in rows]
+    for index, column in enumerate(columns):
+        if column.unit == "text":
+            table.add_column(column.title, overflow="fold", max_width=28 if index else 80)
+        else:
+            # A number is never cut or wrapped; names give way instead.
+            width = max(len(row[index]) for row in cells)
+            table.add_column(column.title, justify="right", min_width=max(width, 6), no_wrap=True)
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED).print(table)
+    if any(row.get("estimated") for row in rows):
+        print("~ marks an estimate.")
+
+
+def format_cell(row: Mapping[str, Any], column: Column) -> str:
+    value = row.get(column.field)
+    if value is None:
+        return _NOT_RECORDED
+    if column.unit == "text":
+        text = printable(str(value))
+        return text if len(text) <= 160 else f"{text[:100]}…{text[-59:]}"
+    if column.unit == "ns":
+        return f"{'~' if row.get('estimated') else ''}{format_time(value)}"
+    if column.unit == "share":
+        return f"{value:.1%}"
+    if column.unit in ("bytes", "bytes/s"):
+        return format_size(value) + column.unit.removeprefix("bytes")
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+def flattened(value: object, path: str = "") -> Iterator[dict[str, object]]:
+    """Nested results as rows of ``field`` and ``value``, for CSV."""
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from flattened(inner, f"{path}.{key}".lstrip("."))
+    else:
+        yield {"field": path, "value": value}

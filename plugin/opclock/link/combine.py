@@ -1,0 +1,127 @@
+"""Puts recordings into one set of columns, on one clock."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from opclock.model.arrays import NONE, Ints, look_up, match
+from opclock.model.diagnostics import Diagnostics
+from opclock.model.events import COLUMNS, HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
+from opclock.model.operators import Lane, Operator
+from opclock.model.recording import Interner, Recording, string_table
+from opclock.model.trace import SourceFile, Trace
+
+_EPOCH_LIKE_NS = 3600 * 10**9
+"""A start of 0 is a missing timestamp if all else starts this much later."""
+
+
+@dataclass
+class Part:
+    """Where one recording's events lie in the trace, until they are sorted."""
+
+    recording: Recording
+    rows: slice
+
+    @property
+    def rank(self) -> int:
+        return self.recording.rank or 0
+
+
+def without_duplicates(recordings: list[Recording]) -> list[Recording]:
+    """Keep the best rendering of each recording."""
+    best: dict[object, Recording] = {}
+    for index, recording in enumerate(recordings):
+        key = (recording.fingerprint, recording.rank or 0) if recording.fingerprint else index
+        if key not in best or recording.fidelity > best[key].fidelity:
+            best[key] = recording
+    return list(best.values())
+
+
+def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
+    strings = string_table()
+    lanes: Interner[Lane] = Interner()
+    operators: Interner[Operator] = Interner()
+    trace = Trace(Events.of(0), [], [], [])
+    parts, batches, count = [], [], 0
+    for recording in recordings:
+        events = recording.take_events()
+        trace.diagnostics.extend(recording.diagnostics)
+        _drop_impossible(events, recording, trace.diagnostics)
+        _find_causes(events, count)
+        string_ids = _ids(strings, list(recording.strings))
+        operator_ids = _ids(operators, list(recording.operators))
+        rank = recording.rank or 0
+        lane_ids = _ids(lanes, [msgspec.structs.replace(it, rank=rank) for it in recording.lanes])
+        events.lane = _translate(events.lane, lane_ids)
+        events.op = _translate(events.op, operator_ids)
+        for column in ("name", "shape", "detail"):
+            setattr(events, column, _translate(getattr(events, column), string_ids))
+        trace.reported += [
+            msgspec.structs.replace(row, op=int(operator_ids[row.op])) for row in recording.reported
+        ]
+        for device, peak in recording.peak_memory.items():
+            trace.peak_memory[device] = max(peak, trace.peak_memory.get(device, 0))
+        trace.kernels_recorded |= recording.kernels_recorded or bool(
+            events.of_kind(Kind.KERNEL, Kind.COLLECTIVE).any()
+        )
+        parts.append(Part(recording, slice(count, count + len(events))))
+        batches.append(events)
+        count += len(events)
+    trace.events = Events.concatenate(batches)
+    trace.strings, trace.lanes, trace.operators = list(strings), list(lanes), list(operators)
+    trace.sources = list(dict.fromkeys(SourceFile(it.path, it.format) for it in recordings))
+    return trace, parts
+
+
+def _ids(interner: Interner, values: list) -> Ints:  # type: ignore[type-arg]
+    return np.array([interner[value] for value in values], np.int32)
+
+
+def _translate(column: Ints, ids: Ints) -> Ints:
+    if np.array_equal(ids, np.arange(len(ids))):
+        return column
+    if is_constant(column):
+        return np.broadcast_to(look_up(ids, column[:1]), len(column))
+    return look_up(ids, column)
+
+
+def _drop_impossible(events: Events, recording: Recording, diagnostics: Diagnostics) -> None:
+    negative = events.duration < 0
+    diagnostics.add(
+        "negative_duration",
+        f"{recording.path}: events that end before they start were left out. "
+        "Record again if they matter.",
+        int(negative.sum()),
+    )
+    unstamped = (events.start == 0) & ~negative
+    stamped = events.start[~unstamped & ~negative] if unstamped.any() else events.start[:0]
+    if len(stamped) and stamped.min() > max(_EPOCH_LIKE_NS, 10 * int(np.ptp(stamped))):
+        diagnostics.add(
+            "zero_timestamp",
+            f"{recording.path}: events with a start of 0, far outside the run, were left out. "
+            "The profiler lost their timestamps; record again if they matter.",
+            int(unstamped.sum()),
+        )
+        negative |= unstamped
+    if negative.any():
+        events.keep(np.flatnonzero(~negative))
+
+
+def _find_causes(events: Events, first_row: int) -> None:
+    """Turn correlation ids, which mean something only within one recording, into row numbers."""
+    has_id = events.correlation != NONE
+    if not has_id.any():
+        return
+    cause = np.full(len(events), NONE, np.int32)
+    # Later pairs override earlier ones: work belongs to its execution rather than to the call.
+    for effects, causes in (
+        ((*LAUNCHED_WORK, Kind.EXECUTION), (*HOST_WORK, Kind.RUNTIME, Kind.CONTAINER)),
+        ((*LAUNCHED_WORK, Kind.DEVICE_NOTE), (Kind.EXECUTION,)),
+    ):
+        effect_rows = np.flatnonzero(has_id & events.of_kind(*effects))
+        cause_rows = np.flatnonzero(has_id & events.of_kind(*causes))
+        found = match(events.correlation[cause_rows], events.correlation[effect_rows])
+        cause[effect_rows[found != NONE]] = cause_rows[found[found != NONE]] + first_row
+    events.cause = cause
+    events.correlation = np.broadcast_to(COLUMNS["correlation"][0](NONE), len(events))

@@ -1,0 +1,183 @@
+"""Joins a device's executions to the host calls that ran them, in time and by row."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from opclock.link.clocks import anchor, end_of, move_to
+from opclock.link.combine import Part
+from opclock.model.arrays import NONE, Ints, Mask, look_up
+from opclock.model.events import HOST_WORK, Flag, Kind
+from opclock.model.graph import Graph
+from opclock.model.trace import Trace
+
+
+def place_executions(trace: Trace, parts: list[Part], graphs: list[Graph]) -> None:
+    """Place by sync points where both sides have them, and else inside the host call."""
+    timed = [part for part in parts if part.rows.stop > part.rows.start]
+    devices = [part for part in timed if part.recording.inside_calls]
+    if not devices:
+        return
+    hosts = [part for part in timed if not part.recording.inside_calls]
+    placer = _Placer(trace, hosts, graphs)
+    for part in devices:
+        placer.place(part)
+
+
+class _Placer:
+    def __init__(self, trace: Trace, hosts: list[Part], graphs: list[Graph]) -> None:
+        self._trace = trace
+        self._events = events = trace.events
+        events.cause, events.flags = np.array(events.cause), np.array(events.flags)
+        events.kind = np.array(events.kind)
+        self._has_host = bool(hosts)
+        self._host_is_anchored = all(part.recording.origin_ns is not None for part in hosts)
+        self._end = max((end_of(trace, part) for part in hosts), default=None)
+        self._is_call = events.of_kind(*HOST_WORK) & (events.op != NONE)
+        self._known_calls: dict[tuple[str, int], Ints] = {}
+        self._taken: set[tuple[int, int]] = set()
+        self._aliases: dict[str, set[str]] = defaultdict(set)
+        for graph in graphs:
+            for node in graph.nodes:
+                if node.program:
+                    self._aliases[node.program].add(node.name)
+
+    def place(self, part: Part) -> None:
+        events, path = self._events, part.recording.path
+        executions = part.rows.start + np.flatnonzero(events.kind[part.rows] == Kind.EXECUTION)
+        executions = executions[np.argsort(events.start[executions], kind="stable")]
+        if self._host_is_anchored and anchor(self._trace, part):
+            if not self._has_host or self._join_by_time(part, executions):
+                self._end = max(self._end or 0, end_of(self._trace, part))
+                return
+            self._trace.diagnostics.add(
+                "different_run",
+                f"{path}: by its clock, this device profile ran outside every host call of the "
+                "trace, so it is of a different run. Its durations are measured, but its position "
+                "is an estimate. Record both sides in one run to align them.",
+            )
+        move_to(self._trace, part, self._end)
+        placed = self._join_by_order(part, executions)
+        if self._has_host:
+            events.flags[part.rows] |= np.uint8(Flag.ESTIMATED_START)
+            self._report_unjoined(part, executions[~placed], "are shown after the host's trace")
+        self._end = max(self._end or 0, end_of(self._trace, part))
+
+    def _calls_of(self, execution: int, part: Part) -> Ints:
+        """The host calls that could have run this execution, in order."""
+        trace, events = self._trace, self._events
+        name = trace.strings[events.name[execution]]
+        if (name, part.rank) not in self._known_calls:
+            names = {name, *self._aliases.get(name, ())}
+            # Inlining a function puts the caller's path before a node's name.
+            endings = tuple(f"/{it}" for it in names)
+            named = np.array([it.name in names for it in trace.operators])
+            if not (self._is_call & look_up(named, events.op, False)).any():
+                named = np.array([it.name.endswith(endings) for it in trace.operators])
+            by_detail = np.array([text == name for text in trace.strings])[events.detail]
+            wanted = look_up(named, events.op, False) | (by_detail & events.flagged(Flag.OFFLOAD))
+            rows = np.flatnonzero(self._is_call & wanted & (trace.rank_of() == part.rank))
+            self._known_calls[name, part.rank] = rows[np.argsort(events.start[rows], kind="stable")]
+        return self._known_calls[name, part.rank]
+
+    def _join_by_time(self, part: Part, executions: Ints) -> bool:
+        """Give each execution the call that it overlaps most. False if none overlaps any."""
+        events = self._events
+        has_calls = False
+        for execution in executions:
+            calls = self._calls_of(execution, part)
+            has_calls |= bool(len(calls))
+            start, end = events.start[calls], events.start[calls] + events.duration[calls]
+            first = events.start[execution]
+            overlap = np.minimum(end, first + events.duration[execution]) - np.maximum(start, first)
+            if len(calls) and overlap.max() >= 0:
+                self._join(execution, calls[overlap.argmax()])
+        joined = events.cause[executions] != NONE
+        during_host = events.start[part.rows].min() <= (self._end or 0) and (
+            end_of(self._trace, part) >= 0
+        )
+        if not joined.any() and (has_calls or not during_host):
+            return False
+        self._report_unjoined(part, executions[~joined], "stand where their sync points put them")
+        return True
+
+    def _join_by_order(self, part: Part, executions: Ints) -> Mask:
+        """Share executions out among their calls, and centre each share in its call."""
+        events = self._events
+        groups: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for execution in executions.tolist():
+            step = int(events.value[execution])
+            known = part.recording.step if step == NONE else step
+            groups[int(events.name[execution]), NONE if known is None else known].append(execution)
+        shifts = np.zeros(len(events), np.int64)
+        for (_, step), group in groups.items():
+            lane = int(events.lane[group[0]])
+            calls = self._in_step(self._calls_of(group[0], part), step, part.rank)
+            calls = np.array(
+                [it for it in calls.tolist() if (it, lane) not in self._taken] or calls
+            )
+            if not len(calls):
+                continue
+            if len(group) % len(calls):
+                self._trace.diagnostics.add(
+                    "executions_uneven",
+                    f"{part.recording.path}: the device reported {len(group)} executions for "
+                    f"{len(calls)} host calls, so they were paired in order, which is a guess. "
+                    "Calls left over have no device time. Give step numbers or sync points.",
+                )
+            for call, share in zip(
+                calls.tolist(), np.array_split(group, min(len(calls), len(group))), strict=False
+            ):
+                shifts[share] = self._centre(part, share, call)
+                self._taken.add((call, lane))
+                for execution in share:
+                    self._join(execution, call)
+        rows = np.arange(part.rows.start, part.rows.stop)
+        owner = np.where(events.kind[rows] == Kind.EXECUTION, rows, events.cause[rows])
+        events.start[rows] += look_up(shifts, owner, 0)
+        joined: Mask = events.cause[executions] != NONE
+        self._trace.diagnostics.add(
+            "position_estimated",
+            "Device executions were placed in the middle of their host calls: durations are "
+            "measured, positions are estimates. Record sync points to measure them.",
+            int(joined.sum()),
+        )
+        return joined
+
+    def _in_step(self, calls: Ints, number: int, rank: int) -> Ints:
+        steps = [it for it in self._trace.steps if (it.number, it.rank) == (number, rank)]
+        if not steps:
+            # A number that the host does not know cannot narrow the choice.
+            return calls
+        start = self._events.start[calls]
+        return calls[np.any([(start >= it.start) & (start <= it.end) for it in steps], axis=0)]
+
+    def _centre(self, part: Part, executions: Ints, call: int) -> int:
+        events = self._events
+        first = int(events.start[executions].min())
+        span = int((events.start[executions] + events.duration[executions]).max()) - first
+        slack = int(events.duration[call]) - span
+        self._trace.diagnostics.add(
+            "device_outlasts_call",
+            f"{part.recording.path}: executions last longer than the host call that ran them. "
+            "Check the clock rate, and that both sides are of one run.",
+            slack < 0 and events.kind[call] != Kind.LAUNCH,
+        )
+        return int(events.start[call]) + max(slack, 0) // 2 - first
+
+    def _join(self, execution: int, call: int) -> None:
+        events = self._events
+        events.cause[execution] = call
+        events.flags[call] |= np.uint8(Flag.OFFLOAD)
+        if events.kind[call] == Kind.OPERATOR:
+            events.kind[call] = Kind.WAIT
+
+    def _report_unjoined(self, part: Part, executions: Ints, outcome: str) -> None:
+        names = sorted({self._trace.strings[name] for name in self._events.name[executions]})
+        self._trace.diagnostics.add(
+            "call_not_found",
+            f"{part.recording.path}: no host call was found for executions of "
+            f"{', '.join(names[:3])}, which {outcome}. "
+            "Check that the device's call names are the host's node names.",
+            len(executions),
+        )

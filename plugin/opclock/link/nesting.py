@@ -1,0 +1,58 @@
+"""Sorts the events, and finds which one encloses which."""
+
+import numpy as np
+
+from opclock.model.arrays import NONE, Ints, look_up, run_starts
+from opclock.model.events import Events, is_constant
+from opclock.model.trace import Trace
+
+
+def sort_and_nest(trace: Trace) -> None:
+    events = trace.events
+    order = _order(events)
+    if order is not None:
+        events.keep(order)
+        if not is_constant(events.cause) or events.cause[0] != NONE:
+            new_row = np.empty(len(order), np.int32)
+            new_row[order] = np.arange(len(order), dtype=np.int32)
+            events.cause = look_up(new_row, events.cause)
+    parent = np.full(len(events), NONE, np.int32)
+    bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1))
+    for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
+        if lane.nests:
+            found = _enclosing(events.start[first:stop] + events.duration[first:stop])
+            parent[first:stop] = np.where(found == NONE, NONE, found + first)
+    events.parent = parent
+
+
+def _order(events: Events) -> Ints | None:
+    """By lane and start, outer events first. None if they are in that order already."""
+    order = np.lexsort((events.start, events.lane))
+    # Few events start together, so only those are sorted by the further keys.
+    opens = run_starts(events.lane[order], events.start[order])
+    tied = np.flatnonzero(~(opens & np.append(opens[1:], True)))
+    rows = order[tied]
+    keys = (events.kind[rows], -events.duration[rows], np.cumsum(opens[tied]))
+    order[tied] = rows[np.lexsort(keys)]
+    return None if (order[1:] > order[:-1]).all() else order
+
+
+def _enclosing(end: Ints) -> Ints:
+    """For events in order of start: the nearest earlier one that ends no sooner."""
+    candidate = np.arange(-1, len(end) - 1, dtype=np.int32)
+    unsettled = np.arange(1, len(end), dtype=np.int32)
+    # What ends too soon is skipped together with all that it has skipped itself.
+    while len(unsettled) > _FEW:
+        unsettled = unsettled[end[candidate[unsettled]] < end[unsettled]]
+        candidate[unsettled] = candidate[candidate[unsettled]]
+        unsettled = unsettled[candidate[unsettled] != NONE]
+    for row in unsettled.tolist():
+        found, own_end = candidate[row], end[row]
+        while found != NONE and end[found] < own_end:
+            found = candidate[found]
+        candidate[row] = found
+    return candidate
+
+
+_FEW = 16
+"""For so few events, a plain loop is faster than another round over arrays."""

@@ -1,0 +1,31 @@
+"""The order of linking."""
+
+from opclock.link.attribution import attribute_work
+from opclock.link.clocks import align_clocks
+from opclock.link.combine import combine, without_duplicates
+from opclock.link.executions import place_executions
+from opclock.link.graph import merge_graphs
+from opclock.link.nesting import sort_and_nest
+from opclock.link.scopes import describe_operators, scope_by_nesting
+from opclock.link.steps import assign_steps, find_device_steps, find_steps, find_windows
+from opclock.model.recording import Recording
+from opclock.model.trace import Trace
+
+
+def link(recordings: list[Recording]) -> Trace:
+    """Make one trace of a run's recordings, which are used up."""
+    recordings = without_duplicates(recordings)
+    graphs = [graph for recording in recordings for graph in recording.graphs]
+    trace, parts = combine(recordings)
+    align_clocks(trace, parts)
+    find_steps(trace, parts)
+    place_executions(trace, parts, graphs)
+    find_device_steps(trace, parts)
+    find_windows(trace, parts)
+    sort_and_nest(trace)
+    scope_by_nesting(trace)
+    attribute_work(trace)
+    assign_steps(trace)
+    describe_operators(trace)
+    merge_graphs(trace, graphs)
+    return trace

@@ -1,0 +1,150 @@
+"""Gives every operator its layer and its phase: from its name, or from what encloses it."""
+
+import re
+
+import numpy as np
+from msgspec.structs import replace
+
+from opclock.model.arrays import NONE, Ints, latest_before, look_up, number_groups
+from opclock.model.events import HOST_WORK, Flag, Kind
+from opclock.model.hierarchy import at_or_under, nearest, nearest_above
+from opclock.model.operators import Operator, Phase
+from opclock.model.recording import Interner, string_table
+from opclock.model.trace import Trace
+
+# Inlining a loop or branch repeats the outer path after `body/_1/`, so all before it can go.
+_INLINED = re.compile(r"^.*(?:^|/)(?:body|cond|then|else)/_\d+/")
+_CALL = re.compile(r"(?:^(?:(?:while|cond)(?:_\d+)?/)*|(?<=/))(?:Stateful)?PartitionedCall[_\d]*/")
+_GRADIENT = re.compile(r"^(?:.*/)?(?:gradient_tape|gradients)(?:_\d+)?/")
+_GRADIENT_OF_NODE = re.compile(r"(?:^|/)[^/]*_grad(?:_\d+)?(?:/.*)?$")
+_OPTIMIZER = re.compile(
+    r"(?:^|/)(?:adam[wa]?x?|nadam|ada(?:grad|delta|factor)|sgd|gradient_?descent|momentum|rms_?prop"
+    r"|ftrl|lamb|lion|muon|loss_scale_optimizer|optimizer|OptimizeLoss)(?:_\d+)?(?:/|$)",
+    re.IGNORECASE,
+)
+_APPLIES_GRADIENT = re.compile(r"(?:Resource)?(?:Sparse)?Apply[A-Z]")
+_GRAPPLER = re.compile(r"(?:ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer)(?:/|$)")
+_PHASES: tuple[Phase | None, ...] = (None, "optimizer", "backward", "input")
+
+
+def scope_by_nesting(trace: Trace) -> None:
+    """Where modules enclose operators, one operator called from two modules is two nodes."""
+    events = trace.events
+    is_scope = events.kind == Kind.SCOPE
+    phase = np.zeros(len(events), np.int8)
+    for index, marked in enumerate(
+        (
+            events.flagged(Flag.OPTIMIZER),
+            events.flagged(Flag.BACKWARD),
+            events.flagged(Flag.BACKGROUND) | (events.kind == Kind.INPUT),
+        ),
+        start=1,
+    ):
+        phase[at_or_under(events.parent, marked)] = index
+    if not is_scope.any() and not phase.any():
+        return
+    paths = string_table()
+    path = _paths(trace, is_scope, paths)
+    rows = np.flatnonzero((events.op != NONE) & events.of_kind(*HOST_WORK))
+    group, first = number_groups(events.op[rows], path[rows], phase[rows])
+    texts = list(paths)
+    operators = Interner({it: index for index, it in enumerate(trace.operators)})
+    renamed = np.array(
+        [
+            operators[_placed(trace.operators[events.op[it]], texts[path[it]], _PHASES[phase[it]])]
+            for it in rows[first]
+        ],
+        np.int32,
+    )
+    # Work that names its operator follows it, where the operator became only one.
+    originals, index, uses = np.unique(
+        events.op[rows[first]], return_index=True, return_counts=True
+    )
+    follows = np.arange(len(operators), dtype=np.int32)
+    follows[originals[uses == 1]] = renamed[index[uses == 1]]
+    events.op = look_up(follows, events.op)
+    events.op[rows] = renamed[group]
+    trace.operators = list(operators)
+
+
+def describe_operators(trace: Trace) -> None:
+    """Drop the operators that nothing points at, and read scope and phase from the names."""
+    used = np.zeros(len(trace.operators) + 1, np.bool_)
+    used[trace.events.op] = True
+    used[[row.op for row in trace.reported]] = True
+    kept = [it for it, is_used in zip(trace.operators, used, strict=False) if is_used]
+    trains = any(it.phase == "backward" or _GRADIENT.match(it.name) for it in kept)
+    new_index = (np.cumsum(used[:-1]) - 1).astype(np.int32)
+    if len(kept) < len(trace.operators):
+        trace.events.op = look_up(new_index, trace.events.op)
+        trace.reported = [replace(row, op=int(new_index[row.op])) for row in trace.reported]
+    trace.operators = [_described(it, trains) for it in kept]
+
+
+def _paths(trace: Trace, is_scope: np.ndarray, paths: Interner[str]) -> Ints:
+    """Each event's module path. A backward event takes the path of its forward operator."""
+    events = trace.events
+    if not is_scope.any():
+        return np.zeros(len(events), np.int32)
+    path = np.zeros(len(events), np.int32)
+    outer = nearest_above(events.parent, is_scope)
+    waiting = np.flatnonzero(is_scope)
+    done = np.append(np.zeros(len(events), np.bool_), True)
+    while len(waiting):
+        ready = done[outer[waiting]]
+        rows, waiting = waiting[ready], waiting[~ready]
+        above = look_up(path, outer[rows], 0)
+        group, first = number_groups(above, events.name[rows])
+        texts = list(paths)
+        joined = [
+            paths[f"{texts[above[it]]}/{trace.strings[events.name[rows[it]]]}".lstrip("/")]
+            for it in first
+        ]
+        path[rows], done[rows] = np.array(joined)[group], True
+    path = look_up(path, nearest(events.parent, is_scope), 0)
+
+    numbered = events.sequence != NONE
+    is_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    forward, backward = (np.flatnonzero(numbered & it) for it in (~is_backward, is_backward))
+    rows = np.concatenate([forward, backward])
+    pair, _ = number_groups(events.sequence[rows], trace.rank_of(rows))
+    found = latest_before(
+        pair[: len(forward)], events.start[forward], pair[len(forward) :], events.start[backward]
+    )
+    linked = np.zeros(len(events), np.bool_)
+    linked[backward[found != NONE]] = True
+    path[linked] = path[forward[found[found != NONE]]]
+    return look_up(path, nearest(events.parent, linked | is_scope), 0)
+
+
+def _placed(operator: Operator, path: str, phase: Phase | None) -> Operator:
+    operator = replace(operator, phase=operator.phase or phase)
+    if path and not operator.scope:
+        return replace(operator, name=f"{path}/{operator.name}", scope=path)
+    return operator
+
+
+def _described(operator: Operator, trains: bool) -> Operator:
+    scope = _layer_of(operator.name) if operator.scope is None else operator.scope
+    return replace(operator, scope=scope, phase=operator.phase or _phase(operator, scope, trains))
+
+
+def _layer_of(name: str) -> str:
+    """A node's scope, without what inlining and differentiation add: both passes share a layer."""
+    name = _CALL.sub("", _INLINED.sub("", name))
+    scope = name.rpartition("/")[0]
+    if gradient := _GRADIENT.match(name):
+        return _GRADIENT_OF_NODE.sub("", scope[gradient.end() :])
+    return scope
+
+
+def _phase(operator: Operator, scope: str, trains: bool) -> Phase:
+    if _APPLIES_GRADIENT.match(operator.type):
+        return "optimizer"
+    if _GRADIENT.match(operator.name):
+        return "backward"
+    if _OPTIMIZER.search(scope):
+        return "optimizer"
+    # In a training step, a node outside every layer could belong to any pass.
+    unplaced = operator.scope is None and (not scope or _GRAPPLER.match(scope))
+    return "other" if unplaced and (trains or not operator.in_graph) else "forward"

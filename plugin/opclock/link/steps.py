@@ -1,0 +1,124 @@
+"""Finds the steps and the recorded windows, and gives each event its step."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from opclock.link.combine import Part
+from opclock.model.arrays import NONE, Ints, Mask, look_up
+from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
+from opclock.model.intervals import union
+from opclock.model.operators import Step
+from opclock.model.trace import Trace, Window
+
+_COUNTED = (Kind.STEP, Kind.EXECUTION, *HOST_WORK, *LAUNCHED_WORK)
+
+
+def find_steps(trace: Trace, parts: list[Part]) -> None:
+    counted = _counted(trace)
+    for part in parts:
+        if not part.recording.inside_calls:
+            trace.steps += _steps_of(trace, part, counted)
+    trace.steps.sort(key=lambda step: (step.rank, step.start))
+    previous: dict[int, int] = {}
+    for step in trace.steps:
+        if step.number == NONE:
+            step.number = previous.get(step.rank, NONE) + 1
+        previous[step.rank] = step.number
+    if not trace.steps and trace.reported:
+        numbers = {row.step for row in trace.reported if row.step is not None}
+        if not numbers and any(part.recording.is_one_step for part in parts):
+            numbers = {0}
+        trace.steps = [Step(number, 0, 0, 0) for number in sorted(numbers)]
+
+
+def find_device_steps(trace: Trace, parts: list[Part]) -> None:
+    """With no host trace, the step numbers that a device gave are all there is."""
+    events = trace.events
+    extents: dict[tuple[int, int], list[int]] = {}
+    for part in parts if not trace.steps else ():
+        for row in part.rows.start + np.flatnonzero(events.kind[part.rows] == Kind.EXECUTION):
+            number = part.recording.step if events.value[row] == NONE else int(events.value[row])
+            if number is not None:
+                start = int(events.start[row])
+                times = extents.setdefault((part.rank, number), [])
+                times += [start, start + int(events.duration[row])]
+    if extents:
+        steps = [Step(n, min(at), max(at), max(at), rank) for (rank, n), at in extents.items()]
+        trace.steps = sorted(steps, key=lambda step: (step.rank, step.start))
+
+
+def find_windows(trace: Trace, parts: list[Part]) -> None:
+    counted = _counted(trace)
+    extents: dict[int, list[tuple[int, int]]] = {}
+    for part in parts:
+        if part.recording.inside_calls and (trace.events.cause[part.rows] != NONE).all():
+            # Its executions may lie in several host recordings, with unprofiled gaps between.
+            rows = part.rows.start + np.flatnonzero(trace.events.kind[part.rows] == Kind.EXECUTION)
+            start = trace.events.start[rows]
+            found = list(zip(start, start + trace.events.duration[rows], strict=True))
+        else:
+            found = [extent] if (extent := _extent(trace, part, counted)) else []
+        extents.setdefault(part.rank, []).extend(found)
+    for rank, found in sorted(extents.items()):
+        merged = union(*np.array(found, np.int64).reshape(-1, 2).T)
+        trace.windows += [Window(int(a), int(b), rank) for a, b in zip(*merged, strict=True)]
+
+
+def assign_steps(trace: Trace) -> None:
+    """Work counts under the step that launched it, even if it runs during a later one."""
+    events = trace.events
+    if not trace.steps or not len(events):
+        return
+    step = np.full(len(events), NONE, np.int32)
+    ranks = trace.ranks
+    rank_of = trace.rank_of() if len(ranks) > 1 else None
+    for rank in ranks:
+        indexes = np.array([i for i, it in enumerate(trace.steps) if it.rank == rank], np.int32)
+        starts = np.array([trace.steps[i].start for i in indexes], np.int64)
+        untils = np.array([trace.steps[i].until for i in indexes], np.int64)
+        rows = slice(None) if rank_of is None else rank_of == rank
+        latest = np.searchsorted(starts, events.start[rows], "right") - 1
+        inside = events.start[rows] <= look_up(untils, latest)
+        step[rows] = np.where(inside, look_up(indexes, latest), NONE)
+    for kinds in ((Kind.EXECUTION,), (*LAUNCHED_WORK, Kind.DEVICE_NOTE)):
+        _inherit(step, events.of_kind(*kinds), events.cause)
+    _inherit(step, events.of_kind(*LAUNCHED_WORK), events.call)
+    events.step = step
+
+
+def _inherit(step: Ints, heirs: Mask, origin: Ints) -> None:
+    rows = np.flatnonzero(heirs & (origin != NONE))
+    step[rows] = step[origin[rows]]
+
+
+def _counted(trace: Trace) -> Mask:
+    return trace.events.of_kind(*_COUNTED) & ~trace.events.flagged(Flag.BACKGROUND)
+
+
+def _extent(trace: Trace, part: Part, counted: Mask) -> tuple[int, int] | None:
+    """From a recording's first work or step mark to its last."""
+    start, duration = trace.events.start[part.rows], trace.events.duration[part.rows]
+    if not len(start):
+        return None
+    rows = counted[part.rows] if counted[part.rows].any() else slice(None)
+    return int(start[rows].min()), int((start[rows] + duration[rows]).max())
+
+
+def _steps_of(trace: Trace, part: Part, counted: Mask) -> list[Step]:
+    events, recording = trace.events, part.recording
+    marks = part.rows.start + np.flatnonzero(events.kind[part.rows] == Kind.STEP)
+    steps: list[Step] = []
+    for mark in marks[np.lexsort((-events.duration[marks], events.start[marks]))]:
+        number, start = int(events.value[mark]), int(events.start[mark])
+        end = start + int(events.duration[mark])
+        # Two tools may mark the same step: the outer mark stands for both.
+        if not steps or end > steps[-1].end:
+            count = recording.steps_per_mark.get(number, 1)
+            steps.append(Step(number, start, end, end, part.rank, count))
+    for step, following in pairwise(steps):
+        step.until = max(step.end, following.start)
+    if not steps and recording.is_one_step and (extent := _extent(trace, part, counted)):
+        number = NONE if recording.step is None else recording.step
+        steps.append(Step(number, *extent, extent[1], part.rank))
+    return steps

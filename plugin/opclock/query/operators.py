@@ -1,0 +1,148 @@
+"""The operator table: searched, sorted and paged."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from opclock.analysis.grouping import GroupBy
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.operator_table import OperatorRow, operator_rows
+from opclock.analysis.scope_tree import ROOT, scope_of_nodes, scope_tree
+from opclock.model.errors import QueryError
+from opclock.model.trace import Trace, memoized
+from opclock.query.filters import Filter
+from opclock.query.operator_columns import COLUMNS
+from opclock.query.table import Column, sort_rows, to_csv
+
+_FIELDS = [column.field for column in COLUMNS]
+
+
+class OperatorsQuery(Filter, frozen=True, kw_only=True):
+    by: GroupBy = "node"
+    device: str | None = None
+    search: str = ""
+    """Words that must all occur in a row's name or type, in any letter case."""
+    sort: str = "total_ns"
+    descending: bool = True
+    tree: bool = False
+    """By scope: give each scope all that ran within it, with its scopes and nodes beneath it."""
+    open: str | None = None
+    """In a tree: the keys of the open scopes, one to a line. None: all are open."""
+    reveal: str | None = None
+    """A key whose position is wanted. In a tree, the scopes around it are opened."""
+    offset: Annotated[int, Meta(ge=0)] = 0
+    limit: Annotated[int, Meta(ge=0)] | None = None
+
+
+class OperatorPage(Struct):
+    rows: list[OperatorRow]
+    count: int
+    """Of all rows that match, on every page."""
+    columns: list[Column]
+    maxima: dict[str, float]
+    """The largest value of each numeric column that has any."""
+    devices: list[str]
+    revealed: int | None
+    """The position of the ``reveal`` key among all rows."""
+    opened: list[str]
+    """The scopes that ``reveal`` opened."""
+
+
+def operator_page(trace: Trace, query: OperatorsQuery) -> OperatorPage:
+    unpaged = msgspec.structs.replace(query, offset=0, limit=None)
+    page = _all_rows(trace, unpaged)
+    stop = None if query.limit is None else query.offset + query.limit
+    return msgspec.structs.replace(page, rows=page.rows[query.offset : stop])
+
+
+def operator_records(trace: Trace, query: OperatorsQuery) -> list[dict[str, Any]]:
+    """The rows as the command line and the library give them."""
+    fields = record_fields(query)
+    rows = operator_page(trace, query).rows
+    return [{field: getattr(row, field) for field in fields} for row in rows]
+
+
+def record_fields(query: OperatorsQuery) -> list[str]:
+    return [*_FIELDS, "estimated", "key", *(["depth"] if query.tree else [])]
+
+
+def operator_csv(trace: Trace, query: OperatorsQuery) -> str:
+    return to_csv(operator_records(trace, query), record_fields(query))
+
+
+@memoized
+def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
+    if query.sort not in _FIELDS:
+        raise QueryError(f"cannot sort by {query.sort!r}: choose one of {', '.join(_FIELDS)}")
+    query.subset.check(trace)
+    calls = operator_calls(trace)
+    devices = sorted({calls.devices[it] for it in np.unique(calls.device)} - {""})
+    if query.device is not None and query.device not in devices:
+        raise QueryError(f"no operator ran on {query.device!r}: the run has {', '.join(devices)}")
+    opened: list[str] = []
+    if query.tree and query.by == "scope":
+        opened = _scopes_around(trace, query.reveal) if query.reveal is not None else []
+        rows = list(_tree_rows(trace, query, opened))
+        every_row = scope_tree(trace, query.subset, query.device)[ROOT]
+    else:
+        every_row = operator_rows(trace, query.by, query.subset, query.device)
+        rows = sort_rows(_matching(every_row, query.search), query.sort, query.descending)
+    positions = (index for index, row in enumerate(rows) if row.key == query.reveal)
+    return OperatorPage(
+        rows=rows,
+        count=len(rows),
+        columns=COLUMNS,
+        maxima=_maxima(every_row),
+        devices=devices,
+        revealed=None if query.reveal is None else next(positions, None),
+        opened=opened,
+    )
+
+
+def _matching(rows: list[OperatorRow], search: str) -> list[OperatorRow]:
+    for word in search.casefold().split():
+        rows = [row for row in rows if word in f"{row.key} {row.type or ''}".casefold()]
+    return rows
+
+
+def _maxima(rows: list[OperatorRow]) -> dict[str, float]:
+    maxima = {}
+    for column in COLUMNS:
+        if column.unit != "text":
+            known = [value for row in rows if (value := getattr(row, column.field)) is not None]
+            if known:
+                maxima[column.field] = max(known)
+    return maxima
+
+
+def _scopes_around(trace: Trace, key: str) -> list[str]:
+    parts = scope_of_nodes(trace).get(key, key.rpartition("/")[0]).split("/")
+    return ["/".join(parts[: depth + 1]) for depth in range(len(parts)) if parts[0]]
+
+
+def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterator[OperatorRow]:
+    """Depth first. A search shows the matches with the scopes that lead to them."""
+    tree = scope_tree(trace, query.subset, query.device)
+    is_open = None if query.open is None else {*query.open.split("\n"), *opened}
+    shown = None
+    if query.search.strip():
+        matches = _matching([row for rows in tree.values() for row in rows], query.search)
+        leading = {scope for row in matches for scope in _scopes_around(trace, row.key)}
+        shown, is_open = leading | {row.key for row in matches}, None
+
+    def beneath(scope: str) -> list[OperatorRow]:
+        rows = [row for row in tree.get(scope, ()) if shown is None or row.key in shown]
+        return sort_rows(rows, query.sort, query.descending)[::-1]
+
+    waiting = beneath(ROOT)
+    while waiting:
+        row = waiting.pop()
+        yield row
+        if row.children and row.key != ROOT and (is_open is None or row.key in is_open):
+            waiting += beneath(row.key)
+
+
+QUERIES = {"ops": operator_page}

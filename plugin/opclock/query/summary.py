@@ -1,0 +1,123 @@
+"""A run at a glance."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.ledger import Ledger, ledger
+from opclock.model.arrays import NONE, Mask
+from opclock.model.diagnostics import Diagnostic, Diagnostics
+from opclock.model.events import COPIES, KERNELS, Kind
+from opclock.model.intervals import busy_by
+from opclock.model.trace import SourceFile, Trace
+from opclock.query.filters import Filter
+
+ACTIVITY_TITLES = {
+    "device_compute_ns": "Device compute",
+    "communication_ns": "Communication",
+    "h2d_ns": "Copies to device",
+    "d2h_ns": "Copies to host",
+    "other_copy_ns": "Other copies",
+    "host_ops_ns": "Host operators",
+    "launch_ns": "Launching",
+    "input_ns": "Input",
+    "waiting_ns": "Waiting",
+    "idle_ns": "Idle",
+}
+
+
+class Kernels(Struct):
+    count: int
+    sum_ns: int
+    busy_ns: int
+
+
+class CopyTotals(Struct):
+    count: int
+    sum_ns: int
+    bytes: int | None
+
+
+class Copies(Struct):
+    h2d: CopyTotals
+    d2h: CopyTotals
+    d2d: CopyTotals
+    other: CopyTotals
+
+
+class GraphTotals(Struct):
+    nodes: int
+    host_nodes: int
+    device_nodes: int
+    matched_share: float
+
+
+class Summary(Struct):
+    sources: list[SourceFile]
+    steps: int
+    wall_ns: int | None
+    kernels: Kernels | None
+    copies: Copies
+    graph: GraphTotals | None
+    ledger: Ledger | None
+    peak_memory_bytes: dict[str, int]
+    diagnostics: list[Diagnostic]
+
+
+def summary(trace: Trace, query: Filter) -> Summary:
+    """Always totals: with ``per_step`` it covers the steps alone, to be divided by ``steps``."""
+    subset = query.subset
+    subset.check(trace)
+    chosen = subset.events(trace)
+    wall, entries = ledger(trace, subset) or (None, None)
+    return Summary(
+        sources=trace.sources,
+        steps=subset.step_count(trace),
+        wall_ns=wall,
+        kernels=_kernels(trace, chosen),
+        copies=Copies(*(_copies(trace, chosen, kind) for kind in COPIES)),
+        graph=_graph(trace),
+        ledger=entries,
+        peak_memory_bytes=trace.peak_memory,
+        diagnostics=diagnostics(trace),
+    )
+
+
+def diagnostics(trace: Trace) -> list[Diagnostic]:
+    found = Diagnostics(trace.diagnostics)
+    for kind in (Kind.H2D, Kind.D2H, Kind.D2D):
+        unknown = trace.events.value[trace.events.kind == kind] == NONE
+        found.add(
+            "copy_bytes_missing",
+            "Some copies were recorded without their size, so the bytes shown are too few.",
+            0 if unknown.all() else int(unknown.sum()),
+        )
+    return list(found)
+
+
+def _kernels(trace: Trace, chosen: Mask) -> Kernels | None:
+    if not trace.kernels_recorded:
+        return None
+    rows = np.flatnonzero(chosen & trace.events.of_kind(*KERNELS))
+    start, duration = trace.events.start[rows], trace.events.duration[rows]
+    busy = busy_by(trace.rank_of(rows), start, start + duration, trace.ranks[-1] + 1)
+    return Kernels(len(rows), int(duration.sum()), int(busy.sum()))
+
+
+def _copies(trace: Trace, chosen: Mask, kind: Kind) -> CopyTotals:
+    rows = np.flatnonzero(chosen & (trace.events.kind == kind))
+    sizes = trace.events.value[rows]
+    sizes = sizes[sizes != NONE]
+    size = int(sizes.sum()) if len(sizes) or not len(rows) else None
+    return CopyTotals(len(rows), int(trace.events.duration[rows].sum()), size)
+
+
+def _graph(trace: Trace) -> GraphTotals | None:
+    graph = trace.graph
+    if graph.matched_share is None:
+        return None
+    timed = [node for node in graph.nodes if node.ops]
+    on_device = sum(node.on_device for node in timed)
+    return GraphTotals(len(graph.nodes), len(timed) - on_device, on_device, graph.matched_share)
+
+
+QUERIES = {"summary": summary}

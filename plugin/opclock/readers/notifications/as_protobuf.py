@@ -1,0 +1,55 @@
+"""Notifications in the schema of ``protos/notifications.proto``."""
+
+from google.protobuf.message import DecodeError
+
+from opclock.model.arrays import NONE
+from opclock.model.recording import Recording
+from opclock.readers import wire
+from opclock.readers.notifications.clock import SyncPoint
+from opclock.readers.notifications.table import KINDS, Notifications, Row, to_recording
+from opclock.readers.reader import Reader, Role
+from opclock.readers.source import ReadOptions, Source
+from opclock.schemas import NOTIFICATIONS_MAGIC, message_class
+
+FORMAT = "notifications"
+_KINDS = list(KINDS.values())
+_LARGEST = 2**63 - 1
+
+
+def _sniff(source: Source) -> bool:
+    return wire.first(source.head, 1) == NOTIFICATIONS_MAGIC.encode()
+
+
+def _read(source: Source, options: ReadOptions) -> list[Recording]:
+    try:
+        message = message_class("Notifications").FromString(source.read_bytes())
+    except DecodeError as error:
+        raise source.error("its notifications are damaged or cut short") from error
+    recording = Recording(source.path, FORMAT)
+    table = Notifications(
+        recording,
+        message.device,
+        message.clock_hz or None,
+        message.counter_bits or 64,
+        message.emulated,
+        sync_points=[SyncPoint(it.position, it.cycle, it.unix_ns) for it in message.sync_points],
+    )
+    texts = recording.strings
+    for it in message.notifications:
+        if not 0 <= it.kind < len(_KINDS):
+            raise source.error(f"a notification is of kind {it.kind}, which this release lacks")
+        table.cycles.append(it.cycle)
+        table.rows += Row(
+            texts[it.call],
+            it.execution & _LARGEST,
+            texts[it.engine],
+            texts[it.op],
+            it.phase,
+            it.step if it.HasField("step") else NONE,
+            _KINDS[it.kind],
+            it.bytes & _LARGEST if it.HasField("bytes") else NONE,
+        )
+    return [to_recording(table, source, options)]
+
+
+READER = Reader(FORMAT, _sniff, _read, Role.DEVICE)

@@ -1,0 +1,72 @@
+"""Every format that opclock reads. The first reader to recognise a file gets it."""
+
+import struct
+from fnmatch import fnmatch
+
+from opclock.model.errors import InputError
+from opclock.model.recording import Recording
+from opclock.readers import notifications, xplane
+from opclock.readers.reader import Reader
+from opclock.readers.source import ReadOptions, Source
+from opclock.readers.tensorflow import event_file, graph_def, step_stats
+
+READERS: tuple[Reader, ...] = (
+    *event_file.READERS,
+    *notifications.READERS,
+    xplane.READER,
+    *step_stats.READERS,
+    *graph_def.READERS,
+)
+
+_SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, RecursionError, ValueError, struct.error)
+
+
+def find_reader(source: Source) -> Reader | None:
+    return next((reader for reader in READERS if source.head and reader.sniff(source)), None)
+
+
+def is_named_as_profile(name: str) -> bool:
+    plain = name.lower().removesuffix(".gz")
+    return any(fnmatch(plain, pattern) for reader in READERS for pattern in reader.names)
+
+
+def read_source(source: Source, options: ReadOptions) -> list[Recording]:
+    """Decode a file of any format. A file that yields nothing is an error, not an empty profile."""
+    reader = find_reader(source)
+    if reader is None:
+        raise source.error(_why_unreadable(source))
+    try:
+        recordings = reader.read(source, options)
+    except OSError as error:
+        raise InputError(source.path, error.strerror or str(error)) from error
+    except _SIGNS_OF_DAMAGE as error:
+        cause = f"it starts like {reader.format}, but is damaged ({type(error).__name__}: {error})"
+        raise source.error(cause[:300]) from error
+    if not any(len(it.events) or it.reported or it.graphs for it in recordings):
+        state = "is cut short before its first event" if source.cut_short else "holds no events"
+        raise source.error(f"it is a {reader.format} file, but {state}")
+    if source.cut_short:
+        recordings[0].diagnostics.add(
+            "cut_short",
+            f"{source.path} is cut short: what it lacks is missing from the totals. "
+            "If it is not still being written, copy or record it again.",
+        )
+    return recordings
+
+
+def _why_unreadable(source: Source) -> str:
+    start = source.head_text[:512].lstrip().lower()
+    if not source.head.strip():
+        return "its gzip stream is damaged" if source.cut_short else "the file is empty"
+    if start.startswith("version https://git-lfs"):
+        return "it is a Git LFS pointer, not the profile. Fetch the file with 'git lfs pull'."
+    if start.startswith(("<!doctype html", "<html")):
+        return "it is a saved web page, not the profile. Download the raw file."
+    if source.head.startswith((b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")) or (
+        source.head[257:262] == b"ustar"
+    ):
+        return "it is an archive. Unpack it first; only gzip is read as it is."
+    if b"brain.Event" in source.head[:48]:
+        return "this event file holds no step stats and no graph. Give its folder instead."
+    formats = ", ".join(dict.fromkeys(reader.format for reader in READERS))
+    return f"its content is in no format that opclock reads ({formats})"

@@ -1,0 +1,166 @@
+"""The meaning of the lanes in one step's stats, whether they came as protobuf or as a timeline."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from opclock.model.arrays import Ints
+from opclock.model.events import COPIES, Kind
+from opclock.model.graph import Graph, Node, Stage, Tensor
+from opclock.model.operators import HOST, Lane, Operator
+from opclock.model.recording import Recording
+from opclock.readers import gpu_work
+from opclock.readers.labels import Label, label_columns
+from opclock.readers.tensorflow.devices import device_name
+from opclock.readers.tensorflow.graph_def import parse_input
+from opclock.readers.tensorflow.op_types import host_kind, is_in_graph
+
+_CALL_LABEL = re.compile(r"(?:\[[^\]]*\] *)*(\S+) = ([\w.>-]+)\((.*)", re.DOTALL)
+_STREAM = re.compile(r"/(stream:(?:all|\d+)|memcpy|sync)")
+_NODE_AND_TYPE = re.compile(r"([^\s:#]+):([A-Za-z_]\w*)(?=$|[\s:#@])")
+_EDGE = re.compile(r"edge_\d+_([^\s:]+)")
+
+
+@dataclass
+class LaneStats:
+    """One entry of ``dev_stats``. Times are nanoseconds from the recording's origin."""
+
+    device: str
+    entries: list[tuple[str, str]]
+    """The distinct pairs of node name and timeline label."""
+    entry: Ints
+    """For each event, its index in ``entries``."""
+    start: Ints
+    duration: Ints
+    thread: Ints | None = None
+    memory: Ints | None = None
+    thread_names: dict[int, str] = field(default_factory=dict)
+    outputs: dict[str, list[Tensor]] = field(default_factory=dict)
+
+    @property
+    def stream(self) -> str:
+        """``stream:13``, ``stream:all``, ``memcpy`` or ``sync``; empty for a host's lane."""
+        found = _STREAM.search(self.device)
+        return found[1] if found else ""
+
+
+def add_step(recording: Recording, lanes: list[LaneStats]) -> None:
+    """Add one step's events, and the graph that their labels spell out."""
+    lanes = [lane for lane in lanes if len(lane.start)]
+    nodes: dict[tuple[str, str], Node] = {}
+    for lane in lanes:
+        if not lane.stream:
+            _add_host_lane(recording, lane, nodes)
+    # `stream:all` and `memcpy` repeat the numbered streams, and stand in only if those are missing.
+    numbered = {device_name(it.device) for it in lanes if it.stream[-1:].isdigit()}
+    for lane in lanes:
+        is_copy_of_others = device_name(lane.device) in numbered and not lane.stream[-1:].isdigit()
+        if lane.stream and lane.stream != "sync" and not is_copy_of_others:
+            _add_stream(recording, lane, nodes)
+            recording.kernels_recorded = True
+    if nodes:
+        recording.graphs.append(Graph(list(nodes.values()), Stage.REBUILT))
+    if not recording.kernels_recorded and any(it.startswith("GPU") for it, _ in nodes):
+        recording.diagnostics.add(
+            "device_time_missing",
+            "Operators ran on a GPU, but its kernels were not recorded: the times shown are the "
+            "host's time to launch them. Record with FULL_TRACE and CUPTI on the library path.",
+        )
+    if lanes:
+        first = min(int(lane.start.min()) for lane in lanes) + (recording.origin_ns or 0)
+        recording.fingerprint = f"tf-step {first // 1000} {len(recording.events)}"
+        recording.is_one_step = True
+
+
+def _add_host_lane(
+    recording: Recording, lane: LaneStats, nodes: dict[tuple[str, str], Node]
+) -> None:
+    device = device_name(lane.device) or HOST
+    # This lane is the host tracer's view of what the devices' own lanes hold already.
+    is_tracer = lane.device.startswith("/host:")
+    labels = []
+    for name, label in lane.entries:
+        if is_tracer:
+            labels.append(Label(Kind.BOOKKEEPING, label or name))
+            continue
+        call = _CALL_LABEL.match(label)
+        named = _NODE_AND_TYPE.fullmatch(name)
+        name, op_type = named.groups() if named else (name, call[2] if call else "")
+        op_type = op_type or ("RecvTensor" if name == "RecvTensor" else "")
+        kind, flags = host_kind(op_type, on_gpu=device.startswith("GPU"))
+        operator = None if kind == Kind.CONTAINER else _operator(name, op_type, device)
+        labels.append(Label(kind, name, operator, flags))
+        if call and (device, name) not in nodes:
+            # A send or a receive lists its tensor, not inputs, after `@`.
+            listed = call[3].rstrip(")") if "@" not in call[3] else ""
+            inputs = [parse_input(text.strip()) for text in listed.split(",") if text.strip()]
+            nodes[device, name] = Node(name, op_type, device, inputs, lane.outputs.get(name, []))
+    columns = label_columns(recording, labels, lane.entry)
+    if lane.memory is not None:
+        columns["value"] = lane.memory
+    threads, of_event = np.unique(
+        np.zeros_like(lane.entry) if lane.thread is None else lane.thread, return_inverse=True
+    )
+    title = "Runtime" if is_tracer else "Operators" if device == HOST else f"{device} launches"
+    names = [
+        f"{title}, {lane.thread_names.get(it) or f'thread {it}'}" if len(threads) > 1 else title
+        for it in threads.tolist()
+    ]
+    # An asynchronous operator stays open while others run, so none is another's child.
+    ids = np.array([recording.lanes[Lane(name, nests=is_tracer)] for name in names])
+    recording.extend(lane.start, duration=lane.duration, lane=ids[of_event], **columns)
+
+
+def _operator(name: str, op_type: str, device: str) -> Operator:
+    return Operator(name, op_type, device=device, in_graph=is_in_graph(name, op_type))
+
+
+def _add_stream(recording: Recording, lane: LaneStats, nodes: dict[tuple[str, str], Node]) -> None:
+    device = device_name(lane.device) or "GPU:0"
+    labels = [_device_label(name, label, device, nodes) for name, label in lane.entries]
+    if lane.stream == "memcpy":
+        labels = [it if it.kind in COPIES else it._replace(kind=Kind.OTHER_COPY) for it in labels]
+    title = {"stream:all": "All streams", "memcpy": "Copies"}.get(lane.stream)
+    title = title or lane.stream.replace("stream:", "Stream ")
+    recording.extend(
+        lane.start,
+        duration=lane.duration,
+        lane=recording.lanes[Lane(title, device, nests=False)],
+        **label_columns(recording, labels, lane.entry),
+    )
+
+
+def _device_label(name: str, label: str, device: str, nodes: dict[tuple[str, str], Node]) -> Label:
+    """Producers put the operator, and the kind of copy, in either the name or the label."""
+    kind, shown = Kind.KERNEL, name
+    for text in (label.partition(" ")[0], name.rpartition(":")[2]):
+        if (found := gpu_work.kind_of(text)) != Kind.KERNEL and ":" not in text:
+            kind, shown = found, text if found in COPIES else name
+            break
+    operator = None
+    if edge := _EDGE.match(name):
+        # A copy between devices counts under the node that made the tensor.
+        makers = (
+            nodes.get((it, edge[1])) for it in (HOST, device)[:: 1 if kind == Kind.H2D else -1]
+        )
+        if maker := next(filter(None, makers), None):
+            operator = _operator(maker.name, maker.type, maker.device)
+        else:
+            operator = Operator(edge[1], in_graph=False)
+    else:
+        for text in (name, label, label.rpartition("@@")[2]):
+            named = _NODE_AND_TYPE.match(text)
+            if named and named[1] != "unknown" and gpu_work.kind_of(named[2]) not in COPIES:
+                ran = nodes.get((device, named[1]))
+                operator = _operator(named[1], ran.type if ran else named[2], device)
+                break
+        else:
+            if node := nodes.get((device, name.partition(":")[0])):
+                operator = _operator(node.name, node.type, device)
+    if kind in COPIES:
+        size, flags = gpu_work.copied_bytes(label), gpu_work.memory_flags(label)
+        return Label(kind, shown, operator, flags, size, label)
+    if operator and operator.type.startswith(("Nccl", "CollectiveReduce", "HorovodAllreduce")):
+        kind = Kind.COLLECTIVE
+    return Label(kind, operator.name if operator else shown, operator, detail=label)

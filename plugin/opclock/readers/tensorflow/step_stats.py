@@ -1,0 +1,219 @@
+"""RunMetadata and bare StepStats, binary or text."""
+
+import re
+from typing import Any
+
+import numpy as np
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+from msgspec.structs import replace
+
+from opclock.model.arrays import NONE
+from opclock.model.graph import Tensor
+from opclock.model.recording import Interner, Recording
+from opclock.readers import wire
+from opclock.readers.reader import Reader, Role
+from opclock.readers.source import ReadOptions, Source
+from opclock.readers.tensorflow.graph_def import graphs_of_run_metadata, tensor_of
+from opclock.readers.tensorflow.step_lanes import LaneStats, add_step
+from opclock.schemas import message_class
+
+RUN_METADATA, STEP_STATS = "tf-run-metadata", "tf-step-stats"
+
+_DEVICE = re.compile(rb"/[ -~]*[:/][ -~]*")
+_TEXT_START = re.compile(
+    r"^[ \t]*(step_stats|dev_stats|(?:partition|function)_graphs) *:? *[{<]", re.M
+)
+_MOST_PORTS = 1 << 16
+
+
+def read_run_metadata(data: wire.Buffer, path: str, format_name: str = RUN_METADATA) -> Recording:
+    """One message is one step. It may also hold graphs, or nothing else."""
+    recording = Recording(path, format_name, fidelity=2)
+    _read_lanes(recording, list(wire.nested(memoryview(data), 1, 1)))
+    try:
+        recording.graphs += graphs_of_run_metadata(bytes(data))
+    except DecodeError:
+        recording.diagnostics.add(
+            "graph_unreadable", f"{path}: its graphs are damaged and were left out. Record again."
+        )
+    return recording
+
+
+def has_step_stats(run_metadata: wire.Buffer) -> bool:
+    return _is_step_stats(next(wire.nested(run_metadata, 1), b""))
+
+
+def _is_step_stats(data: wire.Buffer) -> bool:
+    device = next(wire.nested(data, 1), b"")
+    return data[:1] == b"\n" and bool(_DEVICE.fullmatch(wire.first(device, 1)))
+
+
+def _read_lanes(recording: Recording, devices: list[wire.Buffer]) -> None:
+    lanes = [_decode_lane(recording, data) for data in devices]
+    starts = [lane.start[lane.start > 0] for lane in lanes]
+    origin = min((int(start.min()) for start in starts if len(start)), default=0)
+    recording.origin_ns = origin
+    for lane in lanes:
+        unstamped = (lane.start == 0) & (origin > 10**15)
+        recording.diagnostics.add(
+            "zero_timestamp",
+            f"{recording.path}: events with no start time were left out. Record again if they "
+            "matter.",
+            int(unstamped.sum()),
+        )
+        for column in ("entry", "start", "duration", "thread", "memory") if unstamped.any() else ():
+            setattr(lane, column, getattr(lane, column)[~unstamped])
+        lane.start -= origin
+    add_step(recording, lanes)
+
+
+def _decode_lane(recording: Recording, data: wire.Buffer) -> LaneStats:
+    try:
+        message = message_class("DeviceStats").FromString(bytes(data))
+    except DecodeError:
+        message = _salvage(recording, data)
+    entries: Interner[tuple[bytes, bytes]] = Interner()
+    outputs: dict[bytes, list[Tensor]] = {}
+    values: list[int] = []
+    for node in message.node_stats:
+        name, label, memory = node.node_name, node.timeline_label, node.memory
+        if name not in outputs:
+            outputs[name] = _outputs(node)
+        values += (
+            # The bracket holds this call's memory, and would make every call a new entry.
+            entries[name, label.rpartition(b"] ")[2] if label[:1] == b"[" else label],
+            node.all_start_nanos or node.all_start_micros * 1000,
+            node.all_end_rel_nanos or (node.all_end_rel_micros or node.op_end_rel_micros) * 1000,
+            node.thread_id,
+            sum([use.total_bytes for use in memory]) if memory else NONE,
+        )
+    entry, start, duration, thread, allocated = np.array(values, np.int64).reshape(-1, 5).T.copy()
+    return LaneStats(
+        device=_text(message.device),
+        entries=[(_text(name), _text(label)) for name, label in entries],
+        entry=entry,
+        start=start,
+        duration=duration,
+        thread=thread,
+        memory=allocated,
+        thread_names={thread: _text(name) for thread, name in message.thread_names.items()},
+        outputs={_text(name): tensors for name, tensors in outputs.items()},
+    )
+
+
+def _salvage(recording: Recording, data: wire.Buffer) -> Any:
+    """Keep the whole entries of a lane that does not parse as one message."""
+    message = message_class("DeviceStats")(device=wire.first(data, 1))
+    lost = 0
+    for entry in wire.nested(data, 2, whole=True):
+        try:
+            message.node_stats.append(message_class("NodeStats").FromString(bytes(entry)))
+        except DecodeError:
+            lost += 1
+    recording.diagnostics.add(
+        "damaged_events",
+        f"{recording.path}: damaged entries were left out, so the totals are too low. "
+        "Copy or record the file again.",
+        max(lost, 1),
+    )
+    return message
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _outputs(node: Any) -> list[Tensor]:
+    tensors: dict[int, Tensor] = {}
+    for data in node.output:
+        try:
+            output = message_class("NodeOutput").FromString(data)
+        except DecodeError:
+            continue
+        described = output.tensor_description
+        tensor = tensor_of(described.dtype, described.shape)
+        size = described.allocation_description.requested_bytes
+        if 0 <= output.slot < _MOST_PORTS:
+            tensors[output.slot] = replace(tensor, bytes=tensor.bytes or size or None)
+    return [tensors.get(slot, Tensor()) for slot in range(max(tensors, default=-1) + 1)]
+
+
+def _read_binary(source: Source, options: ReadOptions) -> list[Recording]:
+    data = source.read_bytes()
+    recording = _read_message(source, data, is_bare=_is_step_stats(data))
+    if not wire.is_whole(data):
+        source.cut_short = True
+    return [recording]
+
+
+def _read_message(source: Source, data: bytes, *, is_bare: bool) -> Recording:
+    if not is_bare:
+        return read_run_metadata(data, source.path)
+    recording = Recording(source.path, STEP_STATS, fidelity=1)
+    _read_lanes(recording, list(wire.nested(memoryview(data), 1)))
+    return recording
+
+
+def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
+    from tensorboard.compat.proto import config_pb2, step_stats_pb2
+
+    text = source.read_text()
+    start = _TEXT_START.search(text)
+    if start is None:
+        raise source.error("it holds no step stats")
+    is_bare = start[1] == "dev_stats"
+    message = step_stats_pb2.StepStats() if is_bare else config_pb2.RunMetadata()
+    fault = None
+    try:
+        # Blank lines in place of a pasted preamble keep the line numbers in errors true.
+        body = "\n" * text.count("\n", 0, start.start()) + text[start.start() :]
+        text_format.Merge(body, message, allow_unknown_field=True)
+    except (text_format.ParseError, RecursionError) as error:
+        fault = str(error)[:200]
+        stats = message if is_bare else message.step_stats
+        if (
+            stats.dev_stats
+            and stats.dev_stats[-1].node_stats
+            and not _stats_ended(message, is_bare)
+        ):
+            # The entry being read when parsing stopped may lack digits or fields.
+            del stats.dev_stats[-1].node_stats[-1]
+    recording = _read_message(source, message.SerializeToString(), is_bare=is_bare)
+    if fault and not len(recording.events):
+        raise source.error(f"it is not valid protobuf text: {fault}")
+    if fault:
+        recording.diagnostics.add(
+            "cut_short",
+            f"{source.path}: reading stopped at {fault}. What follows is missing from the totals. "
+            "Copy or record the file again.",
+        )
+    return [recording]
+
+
+def _stats_ended(message: Any, is_bare: bool) -> bool:
+    return not is_bare and bool(message.partition_graphs or message.function_graphs)
+
+
+def _text_field(source: Source) -> str:
+    start = _TEXT_START.search(source.head_text) if b"\x12" not in source.head[:4096] else None
+    return start[1] if start else ""
+
+
+def _is_graphs_only(source: Source) -> bool:
+    found = [(number, wire_type) for number, wire_type, _ in wire.fields(source.head)]
+    if not found or any(it not in ((1, 2), (2, 2), (3, 2), (4, 2), (5, 2)) for it in found):
+        return False
+    nodes = (wire.first(source.head, *path, 1) for path in ((3,), (4, 1), (4, 2), (4, 3)))
+    named = any(wire.first(node, 1) and wire.first(node, 2).isascii() for node in nodes)
+    return named and not wire.first(source.head, 1)
+
+
+READERS = (
+    Reader(RUN_METADATA, lambda it: has_step_stats(it.head), _read_binary, names=("*run_meta*",)),
+    Reader(STEP_STATS, lambda it: _is_step_stats(it.head), _read_binary, names=("*step_stats*",)),
+    Reader(RUN_METADATA, lambda it: _text_field(it) == "step_stats", _read_text),
+    Reader(STEP_STATS, lambda it: _text_field(it) == "dev_stats", _read_text),
+    Reader(RUN_METADATA, _is_graphs_only, _read_binary, Role.GRAPH),
+    Reader(RUN_METADATA, lambda it: _text_field(it).endswith("graphs"), _read_text, Role.GRAPH),
+)

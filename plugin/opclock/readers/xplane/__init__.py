@@ -1,0 +1,5 @@
+"""XPlane profiles."""
+
+from opclock.readers.xplane.space import READER
+
+__all__ = ["READER"]

@@ -1,0 +1,99 @@
+"""A GPU's plane: the kernels and copies on its streams."""
+
+import re
+
+import numpy as np
+
+from opclock.model.arrays import NONE, Ints, latest_before, look_up, match, sum_by
+from opclock.model.events import COPIES, Kind
+from opclock.model.operators import Lane
+from opclock.model.recording import Recording
+from opclock.readers import gpu_work
+from opclock.readers.labels import Label, classify
+from opclock.readers.tensorflow.devices import device_name
+from opclock.readers.tensorflow.op_types import host_kind
+from opclock.readers.xplane.host import Launches, allocations
+from opclock.readers.xplane.plane import Plane
+from opclock.readers.xplane.tf_context import NODE_AND_TYPE, operator_in
+
+_STATS = (
+    "annotation", "correlation_id", "group_id", "kernel_details", "level 0", "memcpy_details",
+    "memset_details", "tf_op",
+)  # fmt: skip
+_STREAM = re.compile(r"Stream #(\d+)")
+_NOT_WORK = re.compile(r"Memory(Alloc|Free)|Host(Un)?[Rr]egister|.* Sync$|Overhead")
+
+
+def decode_gpu(plane: Plane) -> None:
+    # The other lines are derived from the streams, and would count their work again.
+    plane.decode_events(_STATS, wanted_line=lambda _, name: bool(_STREAM.match(name)))
+
+
+def add_gpu(plane: Plane, recording: Recording, host: Plane | None, launches: Launches) -> None:
+    device = device_name(plane.name)
+    correlation = plane.number("correlation_id")
+    launch = match(launches.correlation, correlation)
+    program = look_up(launches.program, launch, 0)
+    origin = _first_present(plane, "tf_op", "annotation", "level 0")
+    details = _first_present(plane, "memcpy_details", "memset_details", "kernel_details")
+    texts = list(recording.strings)
+
+    def label_of(event_type: int, origin: int, details: int, program: int) -> Label:
+        name, detail = plane.types[event_type].name, texts[details].strip()
+        if _NOT_WORK.match(name):
+            return Label(Kind.DEVICE_NOTE, name, detail=detail)
+        node = _innermost_node(texts[origin])
+        operator = operator_in(texts[program], *node) if node else None
+        kind = gpu_work.kind_of(name)
+        if kind in COPIES:
+            size, flags = gpu_work.copied_bytes(detail), gpu_work.memory_flags(detail)
+            return Label(kind, name, operator, flags, size, detail)
+        return Label(kind, name, operator, detail=detail)
+
+    columns = classify(recording, label_of, plane.type, origin, details, program)
+    if host is not None:
+        launched_at = np.where(launch == NONE, plane.start, look_up(launches.start, launch))
+        columns["value"] = _with_allocations(recording, host, columns, launched_at)
+    titles = (_STREAM.sub(r"Stream \1 ", it).strip() for it in plane.lines)
+    lanes = np.array([recording.lanes[Lane(it, device, nests=False)] for it in titles], np.int32)
+    recording.extend(
+        plane.start,
+        duration=plane.duration,
+        lane=lanes[plane.line],
+        correlation=correlation,
+        **columns,
+    )
+    recording.kernels_recorded |= bool(len(plane))
+
+
+def _first_present(plane: Plane, *stats: str) -> Ints:
+    found = plane.text(stats[0])
+    for stat in stats[1:]:
+        found = np.where(found == 0, plane.text(stat), found)
+    return found
+
+
+def _innermost_node(annotation: str) -> tuple[str, str] | None:
+    """From ``outer:Type::inner:Type#key=value#``, the last node that is not a function call."""
+    for level in reversed(re.sub(r"#[^#]*#", "", annotation).split("::")):
+        node = NODE_AND_TYPE.fullmatch(level)
+        if node and host_kind(node[2])[0] != Kind.CONTAINER:
+            return node[1], node[2]
+    return None
+
+
+def _with_allocations(
+    recording: Recording, host: Plane, columns: dict[str, Ints], launched_at: Ints
+) -> Ints:
+    """Most GPU operators have no host event, so what they allocate goes to their next kernel."""
+    rows, sizes = allocations(host)
+    kernels = np.flatnonzero((columns["kind"] == Kind.KERNEL) & (columns["op"] != NONE))
+    names = np.array([recording.strings.get(it.name, NONE) for it in recording.operators], np.int64)
+    kernel = latest_before(
+        names[columns["op"][kernels]],
+        -launched_at[kernels],
+        host.text("tf_op")[rows],
+        -host.start[rows],
+    )
+    total = sum_by(kernels[kernel[kernel != NONE]], sizes[kernel != NONE], len(launched_at))
+    return np.where(total > 0, total, columns["value"])

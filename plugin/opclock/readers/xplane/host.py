@@ -1,0 +1,206 @@
+"""The host's plane: operators, launches, steps, and the runtime's bookkeeping."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from opclock.model.arrays import NONE, Ints, look_up, match, max_by, number_groups, sum_by
+from opclock.model.events import Flag, Kind
+from opclock.model.operators import Lane
+from opclock.model.recording import Recording
+from opclock.readers.labels import Label, classify
+from opclock.readers.tensorflow.op_types import host_kind
+from opclock.readers.xplane.plane import Plane, enclosing
+from opclock.readers.xplane.tf_context import (
+    DATA,
+    EAGER,
+    EAGER_CALL,
+    NODE_AND_TYPE,
+    is_background,
+    is_function,
+    operator_in,
+    programs_of,
+)
+
+_STATS = (
+    "_c", "_p", "allocation_bytes", "allocator_name", "correlation_id", "group_id", "id",
+    "kernel_type", "name", "opclock_steps", "peak_bytes_in_use", "shape", "step_name", "step_num",
+    "tf_op",
+)  # fmt: skip
+_WITHOUT_STATS = ("ThreadpoolListener::", "Iterator::", "MemoryDeallocation", "ExecutorDone")
+_BOOKKEEPING = re.compile(
+    r"(?!Iterator::)\S*::|TFE_|Eager[A-Z]|Executor|FunctionRun|Memory(De)?[Aa]llocation|\$"
+    r"|ValidateInput|_Send input|\w+(Produce|Consume)$|tf\.constant$|convert_to_tensor$"
+)
+_WAITS_FOR_BATCH = re.compile(r"IteratorGetNext\w*Op::DoCompute")
+_SYNCHRONISES = re.compile(r"Synchronize|^(Stream|Context) Sync|BlockHostUntilDone")
+
+
+class Launches(NamedTuple):
+    """What device planes need to know of the host calls that launched their work."""
+
+    correlation: Ints
+    program: Ints
+    start: Ints
+
+
+def decode_host(plane: Plane) -> None:
+    plane.decode_events(_STATS, needs_stats=lambda name: not name.startswith(_WITHOUT_STATS))
+
+
+def add_host(plane: Plane, recording: Recording, launched: Ints) -> Launches:
+    """``launched`` holds the correlation ids of all device work."""
+    correlation = plane.number("correlation_id")
+    is_runtime = plane.has("correlation_id")
+    is_launch = is_runtime & np.isin(correlation, launched)
+    is_node = plane.named(NODE_AND_TYPE.fullmatch) & ~is_runtime
+    rows = np.flatnonzero(is_node | is_launch)
+    program = np.zeros(len(plane), np.int32)
+    program[rows] = programs_of(plane, recording, rows)
+    eager_type = _eager_types(plane, np.flatnonzero(is_node))
+    texts = list(recording.strings)
+
+    def label_of(event_type: int, runtime: int, program: int, eager_type: int) -> Label:
+        name = plane.types[event_type].name
+        if runtime:
+            idle = Kind.WAIT if _SYNCHRONISES.search(name) else Kind.RUNTIME
+            return Label(Kind.LAUNCH if runtime > 1 else idle, name)
+        if eager_type != NONE:
+            op_type = plane.types[eager_type].name.removeprefix(EAGER_CALL)
+            return _call_label(op_type, op_type, EAGER)
+        if node := NODE_AND_TYPE.fullmatch(name):
+            return _call_label(node[1], node[2], texts[program])
+        if _WAITS_FOR_BATCH.fullmatch(name):
+            return Label(Kind.INPUT, name)
+        if is_function(function := name.removeprefix(EAGER_CALL)):
+            return Label(Kind.CONTAINER, function)
+        return Label(Kind.BOOKKEEPING if _BOOKKEEPING.match(name) else Kind.CONTAINER, name)
+
+    runtime = is_runtime.astype(np.int8) + is_launch
+    columns = classify(recording, label_of, plane.type, runtime, program, eager_type)
+    background = np.array([is_background(it) for it in plane.lines], np.bool_)[plane.line]
+    background |= is_launch & (program == recording.strings[DATA])
+    columns["flags"] = columns["flags"] | (background * np.uint8(Flag.BACKGROUND))
+    columns["shape"] = plane.text("shape")
+    columns["value"] = _allocated(plane, np.flatnonzero(is_node))
+    _mark_steps(plane, recording, columns)
+    lanes = np.array([recording.lanes[Lane(name)] for name in _thread_names(plane.lines)], np.int32)
+    recording.extend(
+        plane.start,
+        duration=plane.duration,
+        lane=lanes[plane.line],
+        correlation=correlation,
+        **columns,
+    )
+    _add_asynchronous(plane, recording)
+    _note_peak_memory(plane, recording)
+    return Launches(correlation[is_launch], program[is_launch], plane.start[is_launch])
+
+
+def _call_label(name: str, op_type: str, program: str) -> Label:
+    kind, flags = host_kind(op_type)
+    operator = None if kind == Kind.CONTAINER else operator_in(program, name, op_type)
+    return Label(kind, name, operator, flags | (Flag.BACKGROUND if program == DATA else 0))
+
+
+def _thread_names(lines: list[str]) -> list[str]:
+    """``tf_Compute/-42195005`` reads better as ``tf_Compute 2``."""
+    pools = [re.sub(r"/-?\d+$", "", line).strip() or "Thread" for line in lines]
+    # Numbering by id gives a thread the same lane in every capture.
+    members: dict[str, list[int]] = {}
+    for index in sorted(range(len(lines)), key=lines.__getitem__):
+        members.setdefault(pools[index], []).append(index)
+    return [
+        f"{pool} {members[pool].index(index) + 1}" if len(members[pool]) > 1 else pool
+        for index, pool in enumerate(pools)
+    ]
+
+
+def _eager_types(plane: Plane, nodes: Ints) -> Ints:
+    """An eager operator may have no event but its kernel's, named by the call around it."""
+    kernels = np.flatnonzero(plane.named(lambda name: name == "EagerKernelExecute"))
+    calls = np.flatnonzero(plane.named(lambda name: name.startswith(EAGER_CALL)))
+    call = enclosing(plane, calls, kernels)
+    of_function = plane.named(lambda name: is_function(name.removeprefix(EAGER_CALL)))
+    single = (call != NONE) & ~of_function[call]
+    kernels, call = kernels[single], call[single]
+    if not len(kernels):
+        return np.broadcast_to(np.int32(NONE), len(plane))
+    names = {it.name: index for index, it in enumerate(plane.types)}
+    called = [it.name.removeprefix(EAGER_CALL) for it in plane.types]
+    own_type = np.array([names.get(f"{name}:{name}", NONE) for name in called])
+    nodes = nodes[np.isin(plane.type[nodes], own_type[plane.type[call]])]
+    kernel = enclosing(plane, kernels, nodes, on_same_line=False)
+    types = np.full(len(plane), NONE, np.int32)
+    types[kernels] = plane.type[call]
+    has_own_event = (kernel != NONE) & (own_type[types[kernel]] == plane.type[nodes])
+    types[kernel[has_own_event]] = NONE
+    return types
+
+
+def allocations(plane: Plane) -> tuple[Ints, Ints]:
+    """The rows of the allocator's events, and their bytes."""
+    rows = np.flatnonzero(plane.named(lambda name: name == "MemoryAllocation"))
+    return rows, np.maximum(plane.number("allocation_bytes")[rows], 0)
+
+
+def _allocated(plane: Plane, nodes: Ints) -> Ints:
+    rows, sizes = allocations(plane)
+    node = enclosing(plane, nodes, rows)
+    if (node == NONE).all():
+        return np.broadcast_to(np.int64(NONE), len(plane))
+    total = sum_by(node[node != NONE], sizes[node != NONE], len(plane))
+    return np.where(total > 0, total, NONE)
+
+
+def _note_peak_memory(plane: Plane, recording: Recording) -> None:
+    rows, _ = allocations(plane)
+    allocator = plane.text("allocator_name")[rows]
+    group, first = number_groups(allocator)
+    peaks = max_by(group, plane.number("peak_bytes_in_use")[rows], len(first))
+    texts = list(recording.strings)
+    for name, peak in zip(allocator[first].tolist(), peaks.tolist(), strict=True):
+        if gpu := re.fullmatch(r"GPU_(\d+)_bfc", texts[name]):
+            recording.peak_memory[f"GPU:{gpu[1]}"] = peak
+
+
+def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) -> None:
+    marks = np.flatnonzero(plane.has("step_num") & (columns["op"] == NONE))
+    if not len(marks):
+        return
+    numbers = plane.number("step_num")[marks]
+    columns["kind"], columns["value"] = np.array(columns["kind"]), np.array(columns["value"])
+    columns["kind"][marks], columns["value"][marks] = Kind.STEP, numbers
+    counts = plane.number("opclock_steps")[marks]
+    recording.steps_per_mark |= dict(
+        zip(numbers[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True)
+    )
+
+
+def _add_asynchronous(plane: Plane, recording: Recording) -> None:
+    """An asynchronous operator leaves a start and a done event, perhaps on different threads."""
+    starts, dones = (
+        np.flatnonzero(plane.named(f"ExecutorState::ProcessAsync::{end}".__eq__) & plane.has(link))
+        for end, link in (("Start", "_p"), ("Done", "_c"))
+    )
+    done = look_up(dones, match(plane.number("_c")[dones], plane.number("_p")[starts]))
+    starts, done = starts[done != NONE], done[done != NONE]
+    if not len(starts):
+        return
+    program = programs_of(plane, recording, starts)
+    name, op_type = plane.text("name")[starts], plane.text("kernel_type")[starts]
+    texts = list(recording.strings)
+
+    def label_of(name: int, op_type: int, program: int) -> Label:
+        label = _call_label(texts[name], texts[op_type], texts[program])
+        # A receive lasts until its producer is done, which is waiting and not the receive's work.
+        is_receive = label.kind == Kind.WAIT and not label.flags & Flag.OFFLOAD
+        return label._replace(operator=None) if is_receive else label
+
+    recording.extend(
+        plane.start[starts],
+        duration=plane.start[done] + plane.duration[done] - plane.start[starts],
+        lane=recording.lanes[Lane("Asynchronous operators", nests=False)],
+        **classify(recording, label_of, name, op_type, program),
+    )

@@ -1,0 +1,97 @@
+"""An XSpace file, as TensorFlow 2 and JAX write it: one plane for the host and one per device."""
+
+import re
+
+import numpy as np
+
+from opclock.model.arrays import NONE, max_by, min_by, number_groups
+from opclock.model.events import Kind
+from opclock.model.operators import Lane
+from opclock.model.recording import Recording
+from opclock.readers import wire
+from opclock.readers.reader import Reader
+from opclock.readers.source import ReadOptions, Source
+from opclock.readers.xplane.gpu import add_gpu, decode_gpu
+from opclock.readers.xplane.host import Launches, add_host, decode_host
+from opclock.readers.xplane.plane import Plane
+
+FORMAT = "xplane"
+
+_PLANES, _ERRORS, _WARNINGS, _HOSTS = 1, 2, 3, 4
+_PLANE_NAME = re.compile(rb"/host:|/device:|Task Environment|Host Threads")
+_HOST_PLANE = re.compile(r"/host:(CPU|\d)|Host Threads")
+_EPOCH_LIKE_NS = 10**18
+
+
+def _sniff(source: Source) -> bool:
+    plane = next(wire.nested(source.head, _PLANES), b"") if source.head[:1] == b"\n" else b""
+    return not wire.first(plane, 1) and bool(_PLANE_NAME.match(wire.first(plane, 2)))
+
+
+def _read(source: Source, options: ReadOptions) -> list[Recording]:
+    data = memoryview(source.read_bytes())
+    source.cut_short |= not wire.is_whole(data)
+    recording = Recording(source.path, FORMAT, fidelity=2)
+    recording.host = (
+        wire.first(data, _HOSTS).decode(errors="replace") or source.name.partition(".")[0]
+    )
+    for problem in (*wire.nested(data, _ERRORS), *wire.nested(data, _WARNINGS)):
+        text = bytes(problem).decode(errors="replace")
+        recording.diagnostics.add(
+            "profiler_warning", f"{source.path}: the profiler reported: {text}"
+        )
+    planes = [Plane(it, recording) for it in wire.nested(data, _PLANES)]
+    hosts = [it for it in planes if _HOST_PLANE.match(it.name)]
+    gpus = [it for it in planes if it.name.startswith("/device:GPU")]
+    for plane in hosts:
+        decode_host(plane)
+    for plane in gpus:
+        decode_gpu(plane)
+    del data
+
+    launched = np.concatenate([[NONE], *(it.number("correlation_id") for it in gpus)])
+    found = [add_host(plane, recording, launched[launched != NONE]) for plane in hosts]
+    nothing = Launches(*np.zeros((3, 0), np.int64))
+    launches = Launches(*map(np.concatenate, zip(nothing, *found, strict=True)))
+    for plane in gpus:
+        add_gpu(plane, recording, hosts[0] if hosts else None, launches)
+    if not any(plane.has("step_num").any() for plane in hosts):
+        _add_group_steps(recording, [*hosts, *gpus])
+    _set_origin(recording, planes)
+    return [recording]
+
+
+def _add_group_steps(recording: Recording, planes: list[Plane]) -> None:
+    """Older TensorFlow has no step marks, but groups each step's events under one id."""
+    grouped = [(plane, np.flatnonzero(plane.has("group_id"))) for plane in planes]
+    if not any(len(rows) for _, rows in grouped):
+        return
+    ids, numbers, start, duration = (
+        np.concatenate([column(plane)[rows] for plane, rows in grouped])
+        for column in (
+            lambda it: it.number("group_id"),
+            lambda it: it.number("step_name"),
+            lambda it: it.start,
+            lambda it: it.duration,
+        )
+    )
+    group, first = number_groups(ids)
+    opens = min_by(group, start, len(first))
+    recording.extend(
+        opens,
+        duration=max_by(group, start + duration, len(first)) - opens,
+        lane=recording.lanes[Lane("Steps", nests=False)],
+        kind=Kind.STEP,
+        name=recording.strings["Step"],
+        value=max_by(group, numbers, len(first)),
+    )
+
+
+def _set_origin(recording: Recording, planes: list[Plane]) -> None:
+    anchors = (plane.stats.get("profile_start_time") for plane in planes)
+    anchor = next((it for it in anchors if isinstance(it, int) and 0 < it < 2**62), None)
+    is_unix_time = any(len(plane) and plane.start.min() > _EPOCH_LIKE_NS for plane in planes)
+    recording.origin_ns = 0 if is_unix_time else anchor
+
+
+READER = Reader(FORMAT, _sniff, _read, names=("*.xplane.pb",))

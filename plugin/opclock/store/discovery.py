@@ -1,0 +1,165 @@
+"""Finds the runs under a folder, without reading more than the head of any file."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePath
+from typing import NamedTuple
+
+from opclock.model.errors import InputError
+from opclock.readers.reader import Role
+from opclock.readers.registry import find_reader, is_named_as_profile
+from opclock.readers.source import Source
+from opclock.schemas import MANIFEST_NAME
+from opclock.store.captures import is_manifest
+from opclock.store.catalog import RunEntry, RunFile
+
+_PLUGINS = ("opclock", "profile")
+_SKIPPED_FOLDERS = re.compile(r"\..*|node_modules|__pycache__|site-packages")
+# What tells apart the files of one run: `rank3`, `step_10`, the time in `w.16231.pt.trace.json`.
+_COUNTER = re.compile(
+    r"(rank|step|worker|iter(?:ation)?|epoch)[-_ ]?\d+|\d+(?=\.pt\.trace\.json)", re.IGNORECASE
+)
+
+
+class _Found(NamedTuple):
+    file: RunFile
+    role: Role
+    is_logged: bool
+    """An event file or a plugin's file. All such files of a TensorBoard run are one run."""
+
+
+def find_runs(folder: str) -> list[RunEntry]:
+    """The runs at any depth, by name. Calling it again looks only at files that have changed."""
+    by_folder: dict[tuple[str, ...], list[_Found]] = defaultdict(list)
+    for parts, files in _walk(folder):
+        plugins = [
+            index
+            for index in range(len(parts) - 1)
+            if parts[index] == "plugins" and parts[index + 1] in _PLUGINS
+        ]
+        manifests = [it for it in files if os.path.basename(it.path) == MANIFEST_NAME]
+        is_capture = bool(plugins) and parts[plugins[-1] + 1] == "opclock"
+        if is_capture or any(_is_manifest(it) for it in manifests):
+            # A capture's folder with no manifest is still being written, or was cut off.
+            found = [_Found(it, Role.PROFILE, True) for it in manifests]
+        else:
+            in_plugin = bool(plugins) or PurePath(folder, *parts).parent.name == "profile"
+            found = [
+                _Found(it, role, in_plugin or "tfevents" in os.path.basename(it.path))
+                for it in files
+                if (role := _role(it)) and not _is_second_rendering(it, files)
+            ]
+        by_folder[parts[: plugins[-1]] if plugins else _run_folder(folder, parts)] += found
+    _lend_graphs(by_folder)
+    runs = [run for parts, found in by_folder.items() for run in _runs_of(parts, found)]
+    return sorted(runs, key=lambda run: run.name)
+
+
+def _run_folder(root: str, parts: tuple[str, ...]) -> tuple[str, ...]:
+    """Searching from inside a run's ``plugins`` folder still finds one run."""
+    inside = PurePath(os.path.abspath(root), *parts[:1]).parts[-3:]
+    is_inside = any(inside[at : at + 2] == ("plugins", it) for it in _PLUGINS for at in (0, 1))
+    return () if is_inside else parts
+
+
+def _walk(root: str) -> Iterator[tuple[tuple[str, ...], list[RunFile]]]:
+    waiting: list[tuple[str, ...]] = [()]
+    visited = set()
+    while waiting:
+        parts = waiting.pop()
+        folder = os.path.join(root, *parts)
+        if (real := os.path.realpath(folder)) in visited:
+            continue
+        visited.add(real)
+        files = []
+        try:
+            with os.scandir(folder) as entries:
+                for entry in sorted(entries, key=lambda it: it.name):
+                    if entry.is_dir() and not _SKIPPED_FOLDERS.fullmatch(entry.name):
+                        waiting.append((*parts, entry.name))
+                    elif entry.is_file() and not entry.name.startswith("."):
+                        files += _stat(entry)
+        except OSError:
+            continue
+        yield parts, files
+
+
+def _stat(entry: "os.DirEntry[str]") -> list[RunFile]:
+    try:
+        status = entry.stat()
+    except OSError:
+        return []
+    return [RunFile(entry.path, status.st_size, status.st_mtime_ns)]
+
+
+@lru_cache(maxsize=1 << 17)
+def _role(file: RunFile) -> Role | None:
+    try:
+        reader = find_reader(Source(file.path))
+    except InputError:
+        reader = None
+    if reader is None:
+        return Role.PROFILE if is_named_as_profile(os.path.basename(file.path)) else None
+    return reader.role
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_manifest(file: RunFile) -> bool:
+    try:
+        return is_manifest(Source(file.path))
+    except InputError:
+        return False
+
+
+def _is_second_rendering(file: RunFile, beside: list[RunFile]) -> bool:
+    """TensorFlow and JAX write a lossy ``trace.json.gz`` beside each XPlane."""
+    return file.path.endswith(("trace.json.gz", "trace.json")) and any(
+        it.path.endswith(".xplane.pb")
+        and (_stem(it) == _stem(file) or _stem(file) == "perfetto_trace")
+        for it in beside
+    )
+
+
+def _stem(file: RunFile) -> str:
+    return os.path.basename(file.path).partition(".")[0]
+
+
+def _lend_graphs(by_folder: dict[tuple[str, ...], list[_Found]]) -> None:
+    """A folder with only graphs, such as a SavedModel, serves the runs above and beside it."""
+    lent: dict[tuple[str, ...], list[_Found]] = defaultdict(list)
+    for parts, found in by_folder.items():
+        if parts and all(it.role == Role.GRAPH and not it.is_logged for it in found):
+            lent[parts[:-1]] += found
+    for parts, found in by_folder.items():
+        roles = {it.role for it in found}
+        if roles and Role.GRAPH not in roles and not all(it.is_logged for it in found):
+            found += lent.get(parts) or lent.get(parts[:-1], [])
+
+
+def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
+    """Split one folder's files into runs. A graph or a device's file can serve several."""
+    leading = [it for it in found if it.role == Role.PROFILE]
+    leading = leading or [it for it in found if it.role == Role.DEVICE]
+    groups: dict[str, list[_Found]] = defaultdict(list)
+    for it in leading:
+        name = _COUNTER.sub(lambda counter: counter[1] or "", os.path.basename(it.file.path))
+        groups["" if it.is_logged else name.partition(".")[0] or name].append(it)
+    stems = {_stem(it.file) for it in leading}
+    others = [it for it in found if it not in leading]
+    runs = []
+    for key, members in groups.items():
+        own_stems = {_stem(it.file) for it in members}
+        members += [
+            it for it in others if _stem(it.file) in own_stems or _stem(it.file) not in stems
+        ]
+        label = (
+            ()
+            if len(groups) == 1 or not key
+            else (_stem(members[0].file) if len(own_stems) == 1 else key,)
+        )
+        files = tuple(sorted((it.file for it in members), key=lambda file: file.path))
+        runs.append(RunEntry("/".join((*parts, *label)) or ".", files))
+    return runs
