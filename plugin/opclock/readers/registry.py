@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
-from opclock.readers import notifications, xplane
+from opclock.readers import accelerators, chrome, notifications, reports, xplane
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow import event_file, graph_def, step_stats
@@ -14,8 +14,11 @@ READERS: tuple[Reader, ...] = (
     *event_file.READERS,
     *notifications.READERS,
     xplane.READER,
+    *accelerators.READERS,
+    *chrome.READERS,
     *step_stats.READERS,
     *graph_def.READERS,
+    *reports.READERS,
 )
 
 _SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, RecursionError, ValueError, struct.error)
