@@ -104,6 +104,9 @@ class _Merger:
             self.found_time = sum(fit.found for fit in fits.values() if fit.holds)
             if 2 * self.found_time < expected:
                 self.mismatch = True
+                # Say how near it came, unless several poor fits add up to a seemingly good one.
+                if 2 * (nearest := sum(fit.found for fit in fits.values())) < expected:
+                    self.found_time = nearest
                 self._report_mismatch("The graph", self.found_time / expected, bool(self.rebuilt))
                 fits = {}
         fits = {program: fit for program, fit in fits.items() if fit.holds}

@@ -1,0 +1,169 @@
+import { useRef } from "preact/hooks";
+import { Button, SearchBox, Segmented, Spacer, Toolbar } from "../../components/controls";
+import { Legend } from "../../components/marks";
+import { Empty, Failed, Loading } from "../../components/states";
+import { useSize } from "../../components/useSize";
+import { formatCount, formatShare, formatTime, shorten } from "../../format";
+import { useShortcuts } from "../../shortcuts";
+import { run, selection, urlChoice, urlParam } from "../../state";
+import { byDevice, byTime } from "./colorings";
+import { CANVAS_SHORTCUTS, GraphCanvas } from "./GraphCanvas";
+import type { Box, Picture } from "./picture";
+import { Mismatch, Provenance } from "./Provenance";
+import { usePicture } from "./usePicture";
+
+const colorBy = urlChoice("color", ["time", "device"]);
+const detail = urlChoice("detail", ["main", "timed", "all"]);
+const search = urlParam("find", "");
+
+const COLORS = [
+  { value: "time", label: "Time" },
+  { value: "device", label: "Device" },
+] as const;
+const DETAILS = [
+  { value: "main", label: "Main", title: "Fold away plumbing and operators that take little time" },
+  { value: "timed", label: "Timed", title: "Every node that was timed" },
+  { value: "all", label: "All", title: "Constants, variables and control edges too" },
+] as const;
+const SIDES = [
+  { color: "host", label: "Host" },
+  { color: "device", label: "Device" },
+] as const;
+const CROSSINGS = [
+  { color: "h2d", label: "Edge to device" },
+  { color: "d2h", label: "Edge to host" },
+] as const;
+
+export function GraphView() {
+  return <RunGraph key={run.value} />;
+}
+
+function RunGraph() {
+  const stage = useRef<HTMLDivElement>(null);
+  const query = search.value.trim();
+  const graph = usePicture(detail.value, query, useSize(stage));
+  const { data: picture, error } = graph;
+  const chosen = selection.value;
+  const coloring = picture && (colorBy.value === "time" ? byTime(picture) : byDevice());
+  useShortcuts("Graph", CANVAS_SHORTCUTS);
+
+  const matches = picture?.matches ?? [];
+  const position = chosen?.by === "node" ? matches.indexOf(chosen.key) : -1;
+  const nextMatch = (backwards: boolean) => {
+    const next = backwards ? Math.max(position, 0) - 1 : (position + 1) % matches.length;
+    const key = matches.at(next);
+    if (key !== undefined) graph.goTo(key);
+  };
+  const isSelected = (box: Box) =>
+    box.kind === "node"
+      ? chosen?.by === "node" && (box.key === chosen.key || (!graph.loading && box.selected > 0))
+      : box.by === "scope" && chosen?.by === "scope" && box.key === chosen.key;
+  const emphasis = (box: Box) => {
+    if (box.open) return undefined;
+    if (query ? box.found : box.selected) return "marked";
+    return query || (chosen && chosen.by !== "node" && picture?.focus) ? "faded" : undefined;
+  };
+
+  return (
+    <>
+      <Toolbar>
+        <SearchBox
+          label="Find a node or type"
+          value={search.value}
+          onChange={(value) => (search.value = value)}
+          onEnter={nextMatch}
+        />
+        {query && picture && (
+          <span class="muted" role="status" title="Enter goes to the next, the slowest first">
+            {position >= 0 && `${position + 1} of `}
+            {formatCount(picture.boxes[0]?.found)} found
+          </span>
+        )}
+        <Segmented
+          label="Colour"
+          value={colorBy.value}
+          options={COLORS}
+          onChange={(value) => (colorBy.value = value)}
+        />
+        <Segmented
+          label="Nodes"
+          value={detail.value}
+          options={DETAILS}
+          onChange={(value) => (detail.value = value)}
+        />
+        <Spacer />
+        <Button title="Open the groups that take the most time" onClick={graph.openHottest}>
+          Open hottest
+        </Button>
+        <Button onClick={graph.closeAll}>Close all</Button>
+      </Toolbar>
+      {picture?.mismatch && <Mismatch picture={picture} />}
+      <HotSpots picture={picture} onPick={graph.goTo} />
+      <div ref={stage} class="pane">
+        {error ? (
+          <Failed error={error} />
+        ) : !picture || !coloring ? (
+          <Loading />
+        ) : picture.boxes.length < 2 ? (
+          <Empty title="No operators to draw">
+            <p>This run holds no timed operators.</p>
+          </Empty>
+        ) : (
+          <GraphCanvas
+            label="Graph of operators"
+            picture={picture}
+            paint={coloring.paint}
+            visit={graph.visit}
+            onPick={graph.pick}
+            onToggle={graph.toggle}
+            {...{ isSelected, emphasis }}
+          />
+        )}
+      </div>
+      <footer class="graph-status">
+        {coloring?.legend}
+        <Legend
+          items={picture?.links.some((link) => link.crossing) ? [...SIDES, ...CROSSINGS] : SIDES}
+        />
+        <Spacer />
+        {picture && <Folded whole={picture.boxes[0]} />}
+        {picture && <Provenance picture={picture} />}
+      </footer>
+    </>
+  );
+}
+
+/** The slowest operators, wherever they are in the picture. */
+function HotSpots({ picture, onPick }: { picture?: Picture; onPick: (key: string) => void }) {
+  return (
+    <div class="graph-hot-spots" role="group" aria-label="Hot spots">
+      <span class="muted">Hot spots</span>
+      {picture?.hot_spots.map(({ key, label, type, total_ns }) => (
+        <button
+          type="button"
+          class="link"
+          key={key}
+          title={`${shorten(key, 200)}\n${type}, ${formatTime(total_ns)}`}
+          onClick={() => onPick(key)}
+        >
+          <span class="graph-label">{shorten(label, 36)}</span>
+          <span class="muted">{formatShare(total_ns / picture.total_ns)}</span>
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function Folded({ whole }: { whole?: Box }) {
+  if (!whole?.folded) return null;
+  return (
+    <button
+      type="button"
+      class="link"
+      title="Small operators outside every group. Click to draw all timed nodes."
+      onClick={() => (detail.value = "timed")}
+    >
+      {formatCount(whole.folded)} folded, {formatTime(whole.folded_ns)}
+    </button>
+  );
+}

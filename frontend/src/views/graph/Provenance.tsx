@@ -1,0 +1,42 @@
+/** Says which graph this is, and how far it can be trusted. */
+import { formatShare, plural } from "../../format";
+import type { Picture } from "./picture";
+
+const STAGES = {
+  executed: ["Graph as executed", "After fusion and placement: the nodes that really ran."],
+  optimized: ["Graph as optimized", "After the framework's optimizer, before placement."],
+  defined: ["Graph as defined", "Fused nodes show the type that ran."],
+  rebuilt: [
+    "Graph rebuilt from the timings",
+    "Its edges come from the inputs that the timed nodes name, so untimed nodes are missing.",
+  ],
+} as const;
+
+const HIERARCHY = [
+  "No graph: only the scopes of what ran",
+  "To see the edges, record the graph with the profile, or put it in the same folder.",
+] as const;
+
+export function Provenance({ picture }: { picture: Picture }) {
+  const { stage, matched_share, mismatch, nodes } = picture;
+  const [name, explanation] = stage ? STAGES[stage] : HIERARCHY;
+  const found = matched_share !== null && !mismatch;
+  return (
+    <span class="graph-provenance" title={explanation}>
+      {name}, {plural(nodes, "node")}
+      {found && `. ${formatShare(matched_share)} of the time found its node`}
+    </span>
+  );
+}
+
+export function Mismatch({ picture }: { picture: Picture }) {
+  const shown = picture.stage
+    ? "a graph rebuilt from the timings"
+    : "the scopes of the operators that ran, without edges";
+  return (
+    <p class="graph-mismatch" role="note">
+      <strong>The stored graph is not the one that ran:</strong>{" "}
+      {formatShare(picture.matched_share)} of the time found its node in it. Shown instead: {shown}.
+    </p>
+  );
+}

@@ -1,0 +1,39 @@
+/** What the colours of the boxes mean. */
+import type { ComponentChildren } from "preact";
+import { HeatLegend } from "../../components/marks";
+import { formatTime } from "../../format";
+import { heat, mix, palette, textOn } from "../../theme";
+import type { Paint } from "./BoxShape";
+import { hottest } from "./GraphCanvas";
+import type { Box, Picture } from "./picture";
+
+export interface Coloring {
+  paint: (box: Box) => Paint;
+  legend?: ComponentChildren;
+}
+
+const TINT = 0.45;
+
+export function byTime(picture: Picture): Coloring {
+  const most = hottest(picture)?.total_ns ?? 0;
+  return {
+    paint({ total_ns }) {
+      if (total_ns === null) return { fill: "var(--background)", text: "var(--muted)" };
+      // On a linear scale, everything but the hottest few would look alike.
+      const fill = heat(Math.sqrt(total_ns / most));
+      return { fill, text: textOn(fill) };
+    },
+    legend: <HeatLegend low="0" high={formatTime(most)} />,
+  };
+}
+
+export function byDevice(): Coloring {
+  const { background, host, device } = palette.value;
+  const [onHost, onDevice] = [host, device].map((color) => mix(background, color, TINT));
+  return {
+    paint({ device_share }) {
+      const split = `${device_share * 100}%`;
+      return { fill: `linear-gradient(to right, ${onDevice} ${split}, ${onHost} ${split})` };
+    },
+  };
+}
