@@ -147,6 +147,8 @@ class Recorder:
             self._pending_steps.add(self._step)
             with self._guard():
                 self._profiling.begin_step(name, self._step, self._count)
+                return
+            self._stop()
 
     def _start(self, backend: Backend) -> None:
         backend.start()

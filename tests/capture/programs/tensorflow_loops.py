@@ -68,7 +68,12 @@ def eager(logdir):
 
 @scenario
 def retraced(logdir):
-    function = tf.function(lambda x: tf.tanh(x @ tf.transpose(x), name="gram"))
+    @tf.function
+    def function(x):
+        for _ in range(4):
+            x = tf.sin(x) * x
+        return tf.tanh(x @ tf.transpose(x), name="gram")
+
     with opclock.Writer(logdir, 3) as writer:
         for number, rows in enumerate((3, 5, 7, 5)):
             x = tf.ones((rows, 4))

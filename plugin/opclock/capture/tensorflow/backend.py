@@ -15,7 +15,6 @@ class TensorFlowBackend:
         self.framework = f"tensorflow {tf.__version__}"
         self._graphs = FunctionGraphs()
         self._profiler: profiler.Profiler | None = None
-        self._mark: Any = None
         self._step = 0
         self._uses_sessions = False
         self._session_runs: list[tuple[int, Any]] = []
@@ -35,13 +34,11 @@ class TensorFlowBackend:
     def begin_step(self, name: str, step: int, count: int) -> None:
         self._step = step
         if self._profiler is not None:
-            stats = {"opclock_steps": count} if count > 1 else {}
-            self._mark = tf.profiler.experimental.Trace(name, step_num=step, _r=1, **stats)
+            self._profiler.begin_mark(name, step, count)
 
     def end_step(self) -> None:
-        mark, self._mark = self._mark, None
-        if mark is not None:
-            mark.__exit__(None, None, None)
+        if self._profiler is not None:
+            self._profiler.end_mark()
 
     def session_kwargs(self) -> dict[str, Any]:
         self._switch_to_sessions()
@@ -63,11 +60,7 @@ class TensorFlowBackend:
                 capture.files.append(File("run_metadata.pb", metadata.SerializeToString(), step))
         session, self._profiler = self._profiler, None
         if session is not None:
-            try:
-                xplane = session.stop()
-            finally:
-                # A mark records itself when it is dropped, so an unfinished one is held until now.
-                self._mark = None
+            xplane = session.stop()
             capture.files.append(File("xplane.pb", xplane))
             capture.extend(self._graphs_in(xplane))
         return capture

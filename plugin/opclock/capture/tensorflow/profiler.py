@@ -59,6 +59,7 @@ class Profiler:
             if is_active():
                 raise ProfilerBusyError
         self._folder = tempfile.TemporaryDirectory(prefix="opclock-", ignore_cleanup_errors=True)
+        self._mark: Any = None
         self._session: Any = profiler_v2._pywrap_profiler.ProfilerSession()
         try:
             self._session.start(
@@ -70,6 +71,17 @@ class Profiler:
         self._lock, self._session_run = profiler_v2._profiler_lock, BaseSession.run
         profiler_v2._profiler_lock = _GiveWay(self.discard, self._lock)
         BaseSession.run = _announcing_traces(self._session_run, before_traced_session)
+
+    def begin_mark(self, name: str, step: int, count: int) -> None:
+        if self._session is None:
+            raise ProfilerBusyError
+        # `opclock_steps` also tells this mark from the one that Keras 2 puts around it.
+        self._mark = trace.Trace(name, step_num=step, _r=1, opclock_steps=count)
+
+    def end_mark(self) -> None:
+        mark, self._mark = self._mark, None
+        if mark is not None:
+            mark.__exit__(None, None, None)
 
     def stop(self) -> bytes:
         """Return the XPlane file's bytes."""
@@ -86,8 +98,9 @@ class Profiler:
     def discard(self) -> None:
         if self._session is None:
             return
-        # Dropping the session stops it.
+        # Dropping the session stops it. An unfinished mark goes second, or it would be recorded.
         self._session = None
+        self._mark = None
         profiler_v2._profiler_lock, BaseSession.run = self._lock, self._session_run
         self._folder.cleanup()
 
