@@ -1,0 +1,149 @@
+"""Rewrites one value of almost-JSON as JSON. This is the slow path of ``json_document``."""
+
+import json
+import re
+from collections import Counter
+
+REPAIRS = {
+    "json_commas": "has missing or extra commas. They were repaired, and nothing was lost",
+    "json_brackets": "lacks brackets, which were added. If it was cut short, copy it again",
+    "json_escapes": "has stray backslashes, quotes or control characters in its strings. They were "
+    "kept as text, and nothing was lost",
+    "json_values": "has values that JSON does not allow, such as NaN. They were read as missing",
+}
+"""What is said of a file for each kind of repair, by diagnostic code."""
+
+_DEEPEST = 100
+_SPACE = re.compile(r"(?:\s|//[^\n]*\n)*")
+_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"', re.DOTALL)
+_ESCAPE = r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
+_VALID_STRING = re.compile(rf'"[^"\\\x00-\x1f]*(?:{_ESCAPE}[^"\\\x00-\x1f]*)*"')
+_STRING_END = re.compile(r'"(?=\s*(?:[:}\]]|,\s*["{\[}\]]|,?\s*\Z))')
+_AFTER_STRING = re.compile(r'\s*(?:[,:}\]]|\Z)|\s+["{]')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORD = re.compile(r"[\w.+#()-]+")
+_VALID_WORD = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null")
+_NOT_A_NUMBER = re.compile(r"[+-]?(?:nan(?:\(\w*\))?|inf|infinity|1\.#\w+|none)", re.IGNORECASE)
+_PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:\.[0-9]+)?)\.?")
+
+
+class Broken(ValueError):
+    """The text is beyond repair at ``position``."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__(position)
+        self.position = position
+
+
+class Incomplete(ValueError):
+    """The text ends inside the value."""
+
+
+class Mender:
+    """Mends values of one text, and counts the repairs by their code in ``REPAIRS``."""
+
+    def __init__(self, text: str, *, is_whole: bool = False) -> None:
+        """With ``is_whole`` no more text will come, so what is open at its end is closed."""
+        self.repairs: Counter[str] = Counter()
+        self.dropped_tail = False
+        self._text = text
+        self._is_whole = is_whole
+
+    def value(self, at: int, depth: int = 0) -> tuple[str, int]:
+        """The value at this position as valid JSON, and where it ends."""
+        first, at = self._next(at)
+        if first == '"':
+            return self._string(at)
+        if first not in "{[":
+            return self._word(at)
+        if depth > _DEEPEST:
+            raise Broken(at)
+        return self._container(at, depth)
+
+    def _next(self, at: int) -> tuple[str, int]:
+        if space := _SPACE.match(self._text, at):
+            at = space.end()
+        if at == len(self._text):
+            raise Incomplete
+        return self._text[at], at
+
+    def _container(self, at: int, depth: int) -> tuple[str, int]:
+        opener = self._text[at]
+        closer, foreign = ("}", "]{") if opener == "{" else ("]", "}")
+        members: list[str] = []
+        at, commas, first = at + 1, 0, ""
+        try:
+            while True:
+                first = ""
+                first, at = self._next(at)
+                if first == ",":
+                    at, commas = at + 1, commas + 1
+                    continue
+                if first in foreign:
+                    self.repairs["json_brackets"] += 1
+                    break
+                if commas != (bool(members) and first != closer):
+                    self.repairs["json_commas"] += 1
+                if first == closer:
+                    at += 1
+                    break
+                member, at = self._field(at, depth) if opener == "{" else self.value(at, depth + 1)
+                members.append(member)
+                commas = 0
+        except Incomplete:
+            # A record cut in two is dropped whole, so that no number of it is half read.
+            if not self._is_whole or (depth and not any(it[-1] in "}]" for it in members)):
+                raise
+            self.dropped_tail |= bool(first)
+            self.repairs["json_brackets"] += 1
+            at = len(self._text)
+        return opener + ",".join(members) + closer, at
+
+    def _field(self, at: int, depth: int) -> tuple[str, int]:
+        if self._text[at] != '"':
+            raise Broken(at)
+        key, at = self._string(at)
+        colon, at = self._next(at)
+        if colon != ":":
+            raise Broken(at)
+        first, at = self._next(at + 1)
+        if first in ",}":
+            self.repairs["json_values"] += 1
+            return f"{key}:null", at
+        value, at = self.value(at, depth + 1)
+        return f"{key}:{value}", at
+
+    def _word(self, at: int) -> tuple[str, int]:
+        found = _WORD.match(self._text, at)
+        if not found:
+            raise Broken(at)
+        word, end = found[0], found.end()
+        if end == len(self._text):
+            raise Incomplete
+        if _VALID_WORD.fullmatch(word) or (word := word.lower()) in ("true", "false"):
+            return word, end
+        if padded := _PADDED_NUMBER.fullmatch(word):
+            return padded[1] + padded[2], end
+        if not _NOT_A_NUMBER.fullmatch(word):
+            raise Broken(at)
+        self.repairs["json_values"] += 1
+        return "null", end
+
+    def _string(self, at: int) -> tuple[str, int]:
+        text = self._text
+        found = _STRING.match(text, at)
+        if found and _AFTER_STRING.match(text, found.end()):
+            if _VALID_STRING.fullmatch(found[0]):
+                return self._without_lone_surrogates(found[0]), found.end()
+        elif not (found := _STRING_END.search(text, at + 1)):
+            raise Incomplete
+        # Its writer escaped nothing, so the \t of C:\Users\tom is no tab either.
+        self.repairs["json_escapes"] += 1
+        return json.dumps(text[at + 1 : found.end() - 1].replace("\\\\", "\\")), found.end()
+
+    def _without_lone_surrogates(self, string: str) -> str:
+        if "\\u" not in string:
+            return string
+        content, count = _SURROGATE.subn("\ufffd", json.loads(string))
+        self.repairs["json_escapes"] += count
+        return json.dumps(content)
