@@ -44,13 +44,16 @@ export function DetailsPanel({ selected, openTab }: { selected: Selection; openT
         </div>
         <h2>{shorten(title, 180)}</h2>
         <div class="details-actions">
-          {key && <span class="muted">Show in</span>}
           {Object.entries(VIEWS).map(
             ([id, label]) =>
               key &&
               id !== openTab && (
-                <Button key={id} onClick={() => showIn(id)}>
-                  {label}
+                <Button
+                  key={id}
+                  title={`Show it in the ${label.toLowerCase()}`}
+                  onClick={() => showIn(id)}
+                >
+                  In {label.toLowerCase()}
                 </Button>
               ),
           )}

@@ -78,7 +78,7 @@ export function CopyButton({ text, small = false }: { text: string; small?: bool
     return () => clearTimeout(timer);
   }, [copied]);
   const props = { title: "Copy the whole name", onClick: () => setCopied(copy(text)) };
-  const label = copied ? "Copied" : "Copy";
+  const label = copied ? "Copied" : "Copy name";
   return small ? (
     <button type="button" class="link" {...props}>
       {label}

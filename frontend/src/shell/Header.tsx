@@ -9,6 +9,7 @@ export interface RunInfo {
   steps: StepChoice[];
   ranks: number[];
   events: number;
+  graph_rebuilt: boolean;
 }
 
 interface StepChoice {

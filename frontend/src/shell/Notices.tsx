@@ -6,7 +6,7 @@ import type { Diagnostic } from "./summary";
 
 /** Diagnostics that change what a whole view means. They are always shown in full. */
 const HEADLINES: Record<string, string> = {
-  graph_mismatch: "The stored graph is not the one that ran.",
+  graph_mismatch: "Wrong graph.",
 };
 
 export function Notice({ title, children }: { title?: string; children: ComponentChildren }) {
@@ -53,7 +53,7 @@ export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }) {
             )}
           </div>
           <button type="button" class="link" aria-expanded={open} onClick={() => setOpen(!open)}>
-            {open ? "Hide" : "Show all"}
+            {open ? "Less" : "More"}
           </button>
         </div>
       )}

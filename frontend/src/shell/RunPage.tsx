@@ -43,7 +43,9 @@ export function RunPage({ runs }: { runs: string[] }) {
   return (
     <>
       <Header runs={runs} info={info}>
-        {summary.data && <Figures summary={summary.data} />}
+        {summary.data && info && (
+          <Figures summary={summary.data} graphRebuilt={info.graph_rebuilt} />
+        )}
       </Header>
       {ready ? (
         <>

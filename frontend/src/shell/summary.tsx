@@ -36,7 +36,7 @@ const COPY_NAMES = {
   other: "Other",
 };
 
-export function Figures({ summary }: { summary: Summary }) {
+export function Figures({ summary, graphRebuilt }: { summary: Summary; graphRebuilt: boolean }) {
   const { steps, wall_ns, kernels, graph } = summary;
   const by = divisor(summary);
   const time = (total: number) => formatTime(total / by);
@@ -74,16 +74,27 @@ export function Figures({ summary }: { summary: Summary }) {
           help={["The sum of all copies.", ...copies.map(describe)].join("\n")}
         />
       )}
-      <Figure
-        name="Graph match"
-        value={graph ? formatShare(graph.matched_share) : "no graph"}
-        help={
-          graph
-            ? `The share of operator time that found its node. The graph has ${plural(graph.nodes, "node")}; ${formatCount(graph.host_nodes)} were timed on the host and ${formatCount(graph.device_nodes)} on a device`
-            : "No graph came with this profile"
-        }
-      />
+      <GraphFigure graph={graph} rebuilt={graphRebuilt} />
     </dl>
+  );
+}
+
+function GraphFigure({ graph, rebuilt }: { graph: Summary["graph"]; rebuilt: boolean }) {
+  if (!graph) return <Figure name="Graph" value="none" help="No graph came with this profile" />;
+  const nodes = `The graph has ${plural(graph.nodes, "node")}; ${formatCount(graph.host_nodes)} were timed on the host and ${formatCount(graph.device_nodes)} on a device`;
+  // A graph that was made from the timings matches them whole, which says nothing.
+  return rebuilt && graph.matched_share >= 0.5 ? (
+    <Figure
+      name="Graph"
+      value="rebuilt"
+      help={`Its edges were rebuilt from the profile’s labels. ${nodes}`}
+    />
+  ) : (
+    <Figure
+      name="Graph match"
+      value={formatShare(graph.matched_share)}
+      help={`The share of operator time that found its node. ${nodes}`}
+    />
   );
 }
 

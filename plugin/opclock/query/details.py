@@ -15,7 +15,7 @@ from opclock.analysis.operator_table import (
 from opclock.analysis.selection import selected_calls, selected_events
 from opclock.analysis.subset import Subset
 from opclock.model.arrays import NONE, Ints, Mask, look_up, number_groups, sum_by
-from opclock.model.events import LAUNCHED_WORK, Flag, Kind
+from opclock.model.events import COPIES, LAUNCHED_WORK, Flag, Kind
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 from opclock.query.event_facts import EventFacts, event_facts
@@ -174,13 +174,15 @@ def _shapes(trace: Trace, query: DetailsQuery, chosen: Mask, from_graph: str) ->
 def _work(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Work], int]:
     events, divisor = trace.events, query.subset.divisor(trace)
     rows = np.flatnonzero(events.of_kind(*LAUNCHED_WORK))
-    rows = rows[look_up(chosen, operator_calls(trace).of_events(trace, rows), False)]
+    call = operator_calls(trace).of_events(trace, rows)
+    rows = rows[(call != NONE) & chosen[call]]
     group, first = number_groups(events.kind[rows], events.name[rows])
 
     def added(values: Ints | Mask) -> Ints:
         return sum_by(group, values.astype(np.int64), len(first))
 
-    sizes, counts = events.value[rows], np.bincount(group)
+    sizes = np.where(events.of_kind(*COPIES)[rows], events.value[rows], NONE)
+    counts = np.bincount(group)
     sums, moved, sized = added(events.duration[rows]), added(sizes.clip(0)), added(sizes != NONE)
     guessed = added(events.flagged(Flag.ESTIMATED_DURATION)[rows])
     work = [

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from opclock.analysis.subset import Subset
+from opclock.model.graph import Stage
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 
@@ -20,6 +21,8 @@ class RunInfo(Struct):
     steps: list[StepChoice]
     ranks: list[int]
     events: int
+    graph_rebuilt: bool
+    """The graph was made from the timings, so all of them match it."""
 
 
 def run_info(trace: Trace, query: Filter) -> RunInfo:
@@ -32,7 +35,8 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
         choice.inferred |= step.inferred
     in_order = sorted(on_ranks.values(), key=lambda choice: (choice.number, choice.span_ns))
     slowest = {choice.number: choice for choice in in_order}
-    return RunInfo(list(slowest.values()), trace.ranks, len(trace.events))
+    rebuilt = trace.graph.stage == Stage.REBUILT
+    return RunInfo(list(slowest.values()), trace.ranks, len(trace.events), rebuilt)
 
 
 QUERIES = {"run_info": run_info}

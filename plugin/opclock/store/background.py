@@ -61,7 +61,8 @@ class BackgroundLoader:
     def get(self, entry: RunEntry, wait_s: float) -> RunState:
         """Start a load if the run is new or has changed. Wait only if there is nothing to serve."""
         with self._lock:
-            slot = self._slots[entry.name] = self._slots.pop(entry.name, None) or _Slot()
+            slot = self._slots.pop(entry.name, _Slot())
+            self._slots[entry.name] = slot
             now = time.monotonic()
             if slot.tried != entry and slot.started is None and now >= slot.rests_until:
                 slot.tried, slot.started = entry, now

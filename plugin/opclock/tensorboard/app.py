@@ -142,7 +142,7 @@ def _csv(text: str) -> Response:
 def _compress(request: Request, response: Response) -> None:
     """TensorBoard is often reached through a tunnel, where bytes cost more than the CPU does."""
     large = (response.content_length or 0) >= _COMPRESS_FROM_BYTES
-    if large and not response.direct_passthrough and "gzip" in request.accept_encodings:
+    if large and not response.direct_passthrough and request.accept_encodings["gzip"]:
         response.data = gzip.compress(response.data, compresslevel=1)
         response.content_encoding = "gzip"
         response.vary.add("Accept-Encoding")

@@ -54,6 +54,9 @@ class RunIndex:
             except (InputError, OSError) as error:
                 listing.problems.append(str(error))
                 continue
+            if not found and "://" not in folder and not os.path.isdir(folder):
+                state = "is not a folder" if os.path.exists(folder) else "does not exist yet"
+                listing.problems.append(_printable(f"{folder} {state}."))
             for entry in found:
                 name = _printable(f"{prefix}/{entry.name}" if prefix else entry.name)
                 if name in listing.runs:

@@ -9,6 +9,7 @@ import type { Grouping } from "../../state";
 import { isEstimated, PART_COLORS, partsOf, type OperatorPage, type OperatorRow } from "./rows";
 import { isOpen, search, setOpen } from "./settings";
 
+const PASSES = ["forward_ns", "backward_ns"];
 /** These come first, so that they fit on the screen. The rest follow in the server's order. */
 const LEADING = [
   "name",
@@ -20,8 +21,10 @@ const LEADING = [
   "total_ns",
   "share",
   "cumulative_share",
+  ...PASSES,
 ];
-const PASSES = ["forward_ns", "backward_ns"];
+/** These come last, as they seldom differ from self and busy time. */
+const SUMS = ["host_ns", "device_ns"];
 
 const POINTLESS: Record<Grouping, string[]> = {
   node: ["defined", ...PASSES],
@@ -32,7 +35,7 @@ const POINTLESS: Record<Grouping, string[]> = {
   phase: ["type", ...PASSES],
 };
 
-const WIDTHS: Record<string, number> = { type: 140, calls: 68, defined: 72, share: 66 };
+const WIDTHS: Record<string, number> = { calls: 68, defined: 72, share: 66 };
 const NUMBER_WIDTH = 92;
 const INDENT = 16;
 
@@ -41,16 +44,18 @@ export function tableColumns(
   by: Grouping,
   room: number,
 ): TableColumn<OperatorRow>[] {
-  const order = [...LEADING, ...PASSES, "calls", "defined", "mean_ns"];
   const place = ({ field }: Column) =>
-    order.includes(field) ? order.indexOf(field) : order.length;
+    LEADING.includes(field)
+      ? LEADING.indexOf(field)
+      : LEADING.length + Number(SUMS.includes(field));
   const recorded = ({ field, unit }: Column) =>
     field === "device" ? page.devices.length > 0 : unit === "text" || field in page.maxima;
   const longestDevices = page.devices.join(", ").length;
   const widths: Record<string, number> = {
     ...WIDTHS,
-    name: Math.round(Math.min(Math.max(room * 0.3, 240), 560)),
-    device: Math.min(Math.max(longestDevices * 7 + 20, 68), by === "node" ? 110 : 150),
+    name: between(240, room * 0.3, 560),
+    type: between(140, room * 0.14, 280),
+    device: between(68, longestDevices * 7 + 20, by === "node" ? 116 : 156),
   };
   return page.columns
     .filter((column) => recorded(column) && !POINTLESS[by].includes(column.field))
@@ -65,6 +70,10 @@ export function tableColumns(
         return <Amount row={row} column={column} longest={page.maxima.total_ns ?? 0} />;
       },
     }));
+}
+
+function between(least: number, wanted: number, most: number): number {
+  return Math.round(Math.min(Math.max(wanted, least), most));
 }
 
 /** A search opens all the scopes that lead to its matches. */
