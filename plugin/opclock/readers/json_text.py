@@ -18,14 +18,16 @@ class TextWindow:
         errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
         self._decoder = codecs.getincrementaldecoder(encoding)(errors)
         self._file = file
+        self._has_ended = False
         self.text = ""
         self.at = 0
         self.bad_bytes = 0
 
     def read_more(self) -> bool:
         """Drop what was used and at least double the rest. False at the end of the file."""
-        data = self._file.read(max(CHUNK_SIZE, len(self.text) - self.at))
-        if not data:
+        size = max(CHUNK_SIZE, len(self.text) - self.at)
+        if self._has_ended or not (data := self._file.read(size)):
+            self._has_ended = True
             return False
         more = self._decoder.decode(data)
         if not more.isascii():
