@@ -6,14 +6,27 @@ from typing import Any
 import msgspec
 
 from opclock.analysis.grouping import GroupBy
+from opclock.analysis.transfers import TransferBy
 from opclock.model.trace import Trace
+from opclock.query.calls import calls
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.summary import summary
+from opclock.query.transfers import TransfersQuery, transfers
 from opclock.readers.source import ReadOptions
 from opclock.store.loading import load_paths
 
 Path = str | os.PathLike[str]
+
+
+class Rows(list[dict[str, Any]]):
+    """A table: a list with one dictionary per row, as in the command line's JSON."""
+
+    def to_pandas(self) -> Any:
+        """As a DataFrame. What was not recorded is missing there too, not 0."""
+        import pandas
+
+        return pandas.DataFrame(self).convert_dtypes()
 
 
 class Run:
@@ -39,12 +52,29 @@ class Run:
         search: str = "",
         per_step: bool = False,
         tree: bool = False,
-    ) -> list[dict[str, Any]]:
+    ) -> Rows:
         """The operator table, largest total first."""
         query = OperatorsQuery(
             by=by, step=step, rank=rank, device=device, search=search, per_step=per_step, tree=tree
         )
-        return operator_records(self._trace, query)
+        return Rows(operator_records(self._trace, query))
+
+    def calls(self, *, step: int | None = None, rank: int | None = None) -> Rows:
+        """Each offload call, split into copies, device execution, CPU work and a remainder."""
+        return Rows(msgspec.to_builtins(calls(self._trace, Filter(step=step, rank=rank)).rows))
+
+    def transfers(
+        self,
+        by: TransferBy = "direction",
+        *,
+        bandwidth: float | str | None = None,
+        step: int | None = None,
+        rank: int | None = None,
+    ) -> Rows:
+        """The copies. ``bandwidth``, in bytes per second, times those that were not recorded."""
+        rate = None if bandwidth is None else str(bandwidth)
+        query = TransfersQuery(by=by, bandwidth=rate, step=step, rank=rank)
+        return Rows(msgspec.to_builtins(transfers(self._trace, query).rows))
 
 
 def load(*paths: Path, run: str | None = None, clock_hz: float | None = None) -> Run:

@@ -1,12 +1,14 @@
 """The ways to group operator calls into rows."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from opclock.analysis.operator_calls import operator_calls
-from opclock.model.arrays import Ints, number_groups
+from opclock.model.arrays import Ints, look_up, number_groups
 from opclock.model.errors import QueryError
+from opclock.model.events import Kind
 from opclock.model.operators import Operator
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace, memoized
@@ -16,6 +18,7 @@ GROUPINGS: tuple[GroupBy, ...] = get_args(GroupBy)
 
 NO_SCOPE = "(no scope)"
 _UNKNOWN = "(unknown)"
+_WAITS = "(device waits)"
 
 
 class Grouping(NamedTuple):
@@ -31,10 +34,11 @@ def group_calls(trace: Trace, by: GroupBy) -> Grouping:
     calls = operator_calls(trace)
     if by == "node":
         return Grouping(trace.operator_keys, calls.op)
-    if by == "device":
-        return Grouping([device or _UNKNOWN for device in calls.devices], calls.device)
     keys: Interner[str] = Interner()
-    if by == "shape":
+    labels: Iterable[str]
+    if by == "device":
+        variant, labels = calls.device, (device or _UNKNOWN for device in calls.devices)
+    elif by == "shape":
         variant, first = number_groups(calls.op, calls.shape)
         labels = (
             _shape_key(trace.operators[op], calls.strings[shape])
@@ -44,8 +48,13 @@ def group_calls(trace: Trace, by: GroupBy) -> Grouping:
         variant = calls.op
         missing = NO_SCOPE if by == "scope" else _UNKNOWN
         labels = (getattr(operator, by) or missing for operator in trace.operators)
-    of_variant = np.array([keys[label] for label in labels], np.int32)
-    return Grouping(list(keys), of_variant[variant])
+    of_call = np.array([keys[label] for label in labels], np.int32)[variant]
+    if by in ("device", "phase", "scope"):
+        # Waiting is no part of a device's, a pass's or a layer's work.
+        stalls = look_up(trace.events.kind, calls.event, 0) == Kind.STALL
+        if stalls.any():
+            of_call[stalls] = keys[_WAITS]
+    return Grouping(list(keys), of_call)
 
 
 def _shape_key(operator: Operator, shape: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from opclock.analysis.offloads import find_offloads
 from opclock.model.arrays import NONE, Ints, Mask, look_up, sum_by
 from opclock.model.events import COPIES, HOST_WORK, KERNELS, Flag, Kind
 from opclock.model.hierarchy import nearest_above
@@ -86,6 +87,10 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
     host = added(np.flatnonzero(host_side | (events.kind == Kind.INNER_CPU)))
     outer = nearest_above(events.parent, is_host_call)
     not_self = _not_self(trace, heads, outer, is_host_call)
+    # A blocking call also waited for the executions that were not profiled.
+    offloads = find_offloads(trace)
+    guessed_calls = (offloads.unprofiled > 0) & (events.kind[offloads.event] == Kind.WAIT)
+    not_self[call_of(offloads.event[guessed_calls])] += offloads.unprofiled_ns[guessed_calls]
     host_self = np.where(host == NONE, NONE, np.maximum(host - not_self, 0))
 
     kernels = np.flatnonzero(events.of_kind(*KERNELS))
@@ -113,6 +118,7 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
     estimated = np.zeros(count, np.bool_)
     guessed = events.flagged(Flag.ESTIMATED_DURATION) & (events.call != NONE)
     estimated[call_of(np.flatnonzero(guessed))] = True
+    estimated[call_of(offloads.event[guessed_calls])] = True
     outer = np.where(is_host_call[heads], outer[heads], NONE)
     return OperatorCalls(
         event=heads,
@@ -157,6 +163,9 @@ def _not_self(trace: Trace, heads: Ints, outer: Ints, is_host_call: Mask) -> Int
     # A call that blocks spends its executions waiting, and so does a launch that outlasts its copy.
     caused = np.flatnonzero(events.cause != NONE)
     cause = events.cause[caused]
+    # A copy that belongs to an execution may lie outside its span, but still inside the call.
+    of_execution = copies[caused] & (events.kind[cause] == Kind.EXECUTION)
+    cause = np.where(of_execution & (events.cause[cause] != NONE), events.cause[cause], cause)
     outlasts = events.start[cause] + events.duration[cause] >= (
         events.start[caused] + events.duration[caused]
     )

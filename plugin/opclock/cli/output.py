@@ -8,7 +8,7 @@ import msgspec
 
 from opclock.cli.options import Format
 from opclock.model.diagnostics import Diagnostic
-from opclock.model.units import format_size, format_time
+from opclock.model.units import format_rate, format_size, format_time
 from opclock.query.table import Column, printable, to_csv
 
 _NOT_RECORDED = "–"
@@ -46,8 +46,11 @@ def print_rows(
     print_diagnostics(diagnostics)
 
 
-def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[Column]) -> None:
-    """Columns with no value in any row are left out."""
+def print_table(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
+) -> None:
+    """Columns with no value are left out. In an estimated row, ``estimates`` or else all times
+    are marked."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -56,9 +59,16 @@ def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[Column]) ->
     if not rows:
         print("No rows.")
         return
-    columns = [it for it in columns if any(row.get(it.field) is not None for row in rows)]
+    columns = [it for it in columns if any(row.get(it.field) not in (None, "") for row in rows)]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    cells = [[format_cell(row, column) for column in columns] for row in rows]
+    marked = estimates or [column.field for column in columns if column.unit == "ns"]
+    cells = [
+        [
+            format_cell(row.get(it.field), it, row.get("estimated") and it.field in marked)
+            for it in columns
+        ]
+        for row in rows
+    ]
     for index, column in enumerate(columns):
         if column.unit == "text":
             table.add_column(column.title, overflow="fold", max_width=28 if index else 80)
@@ -73,19 +83,22 @@ def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[Column]) ->
         print("~ marks an estimate.")
 
 
-def format_cell(row: Mapping[str, Any], column: Column) -> str:
-    value = row.get(column.field)
+def format_cell(value: Any, column: Column, estimated: object = False) -> str:
     if value is None:
         return _NOT_RECORDED
+    if estimated:
+        return f"~{format_cell(value, column)}"
     if column.unit == "text":
         text = printable(str(value))
         return text if len(text) <= 160 else f"{text[:100]}…{text[-59:]}"
     if column.unit == "ns":
-        return f"{'~' if row.get('estimated') else ''}{format_time(value)}"
+        return format_time(value)
     if column.unit == "share":
         return f"{value:.1%}"
-    if column.unit in ("bytes", "bytes/s"):
-        return format_size(value) + column.unit.removeprefix("bytes")
+    if column.unit == "bytes":
+        return format_size(value)
+    if column.unit == "bytes/s":
+        return format_rate(value)
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 

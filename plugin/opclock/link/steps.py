@@ -16,9 +16,17 @@ _COUNTED = (Kind.STEP, Kind.EXECUTION, *HOST_WORK, *LAUNCHED_WORK)
 
 def find_steps(trace: Trace, parts: list[Part]) -> None:
     counted = _counted(trace)
+    first_runs: dict[tuple[str, int, int], Step] = {}
     for part in parts:
-        if not part.recording.inside_calls:
-            trace.steps += _steps_of(trace, part, counted)
+        recording = part.recording
+        for step in [] if recording.inside_calls else _steps_of(trace, part, counted):
+            # One step may hold several session runs, which a capture keeps in a file each.
+            first = first_runs.setdefault((recording.capture, step.rank, step.number), step)
+            if first is not step and recording.capture and recording.step is not None:
+                first.start, first.end = min(first.start, step.start), max(first.end, step.end)
+                first.until = first.end
+            else:
+                trace.steps.append(step)
     trace.steps.sort(key=lambda step: (step.rank, step.start))
     previous: dict[int, int] = {}
     for step in trace.steps:
@@ -51,6 +59,8 @@ def find_device_steps(trace: Trace, parts: list[Part]) -> None:
 def find_windows(trace: Trace, parts: list[Part]) -> None:
     counted = _counted(trace)
     extents: dict[int, list[tuple[int, int]]] = {}
+    for step in trace.steps if len(trace.events) else ():
+        extents.setdefault(step.rank, []).append((step.start, step.end))
     for part in parts:
         if part.recording.inside_calls and (trace.events.cause[part.rows] != NONE).all():
             # Its executions may lie in several host recordings, with unprofiled gaps between.

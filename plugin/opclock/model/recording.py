@@ -48,6 +48,8 @@ class Recording:
     """The machine or worker. Without ranks, the hosts of one folder are numbered as ranks."""
     step: int | None = None
     """The number of the step that all of it belongs to, if known."""
+    capture: str = ""
+    """The manifest that lists it, if opclock recorded it."""
     is_one_step: bool = False
     """It covers exactly one step, and has no mark for it."""
     steps_per_mark: dict[int, int] = field(default_factory=dict)

@@ -6,19 +6,21 @@ from typing import Any
 from msgspec import Struct
 
 from opclock.model.trace import Trace
-from opclock.query import details, graph, operators, run_info, summary, timeline
+from opclock.query import calls, details, graph, operators, run_info, summary, timeline, transfers
 
 Query = Callable[[Trace, Any], Struct]
 
 QUERIES: dict[str, Query] = {
     name: query
     for module in (
+        calls,
         details,
         graph,
         operators,
         run_info,
         summary,
         timeline,
+        transfers,
     )
     for name, query in module.QUERIES.items()
 }

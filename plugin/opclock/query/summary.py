@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger import Ledger, ledger
+from opclock.analysis.offloads import find_offloads
 from opclock.model.arrays import NONE, Mask
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.events import COPIES, KERNELS, Kind
@@ -91,6 +92,22 @@ def diagnostics(trace: Trace) -> list[Diagnostic]:
             "Some copies were recorded without their size, so the bytes shown are too few.",
             0 if unknown.all() else int(unknown.sum()),
         )
+    offloads = find_offloads(trace)
+    found.add(
+        "executions_inferred",
+        "Offload calls ran executions that were not profiled. Their estimated time is taken out of "
+        "the calls' self time, but the device operators, kernels and ledger hold only the profiled "
+        "ones. Profile every execution to see them all.",
+        int(offloads.unprofiled.sum()),
+    )
+    unprofiled = offloads.unprofiled == 0
+    unprofiled[offloads.executions.call] = False
+    found.add(
+        "offload_not_profiled",
+        "Offload calls have no device profile, so their host time includes the device's. "
+        "Put the device's profile beside this one to split them.",
+        int((unprofiled & (trace.events.kind[offloads.event] == Kind.WAIT)).sum()),
+    )
     return list(found)
 
 

@@ -43,6 +43,7 @@ def read_capture(source: Source, options: ReadOptions, graphs_seen: set[bytes]) 
         if not any(len(it.events) or it.reported for it in found):
             graphs_seen.add(digest)
         for recording in found:
+            recording.capture = source.path
             recording.rank = manifest.rank or recording.rank
             recording.step = file.step if file.HasField("step") else recording.step
             if file.call:

@@ -36,7 +36,9 @@ def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
         return [file.path for file in chosen[0].files]
     names = "".join(f"\n  {it.name}" for it in runs)
     if runs and run is None:
-        raise InputError(folder, f"it holds {len(runs)} runs. Pick one with --run:{names}")
+        raise InputError(
+            folder, f"it holds {len(runs)} runs. Pick one with --run (in Python, run=):{names}"
+        )
     if runs:
         raise InputError(folder, f"it holds no run named {run!r}. Its runs are:{names}")
     files = (entry.path for entry in os.scandir(folder) if entry.is_file())

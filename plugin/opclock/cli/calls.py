@@ -1,0 +1,61 @@
+"""``opclock calls``."""
+
+import textwrap
+
+import msgspec
+
+from opclock.cli.options import (
+    ClockHz,
+    Format,
+    OutputFormat,
+    Paths,
+    Rank,
+    RunName,
+    StepNumber,
+    open_run,
+)
+from opclock.cli.output import print_diagnostics, print_json, print_rows, print_table
+from opclock.query import calls as query
+from opclock.query.filters import Filter
+from opclock.query.summary import diagnostics
+from opclock.query.table import printable
+
+_EXPLAINED = 10
+
+
+def calls(
+    paths: Paths,
+    run: RunName = None,
+    step: StepNumber = None,
+    rank: Rank = None,
+    clock_hz: ClockHz = None,
+    output: OutputFormat = Format.table,
+) -> None:
+    """Split each offload call into copies, device execution, CPU work and a remainder."""
+    trace = open_run(paths, run, clock_hz)
+    result = query.calls(trace, Filter(step=step, rank=rank))
+    notes = diagnostics(trace)
+    if output == Format.csv:
+        print_rows(msgspec.to_builtins(result.rows), query.FIELDS, query.COLUMNS, output, notes)
+        return
+    if output == Format.json:
+        print_json({"rows": result.rows, "engines": result.engines, "diagnostics": notes})
+    else:
+        _print_explained(result)
+    print_diagnostics(notes)
+
+
+def _print_explained(result: query.Calls) -> None:
+    if result.rows:
+        # What is inferred is the executions, and so the remainder; the other times are measured.
+        rows = msgspec.to_builtins(result.rows)
+        print_table(rows, query.COLUMNS, estimates=("executions", "remainder_ns"))
+    else:
+        print("No host node in this run hands a compiled program to a device.")
+    for row in result.rows[:_EXPLAINED]:
+        print(
+            f"\n{printable(row.name)}\n{textwrap.indent(textwrap.fill(row.explanation, 96), '  ')}"
+        )
+    if result.engines:
+        print()
+        print_table(msgspec.to_builtins(result.engines), query.ENGINE_COLUMNS)

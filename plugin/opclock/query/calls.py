@@ -1,0 +1,63 @@
+"""Offload calls, split and explained."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opclock.analysis.call_words import explain, remainder_name
+from opclock.analysis.engines import Engine, engines
+from opclock.analysis.offload_calls import CallRow, call_rows
+from opclock.model.trace import Trace
+from opclock.query.filters import Filter
+from opclock.query.table import Column
+
+COLUMNS = [
+    Column("name", "Name", "text", "The host node that hands a compiled program to a device."),
+    Column("calls", "Calls", "count", "How often the host called it."),
+    Column("host_ns", "Host sum", "ns", "Sum of its calls, as the framework sees them."),
+    Column("executions", "Executions", "count", "How often the device ran the program."),
+    Column("execution_ns", "One execution", "ns", "The mean span of one execution."),
+    Column("inner_cpu_ns", "Inner CPU", "ns", "Busy time of CPU work in the compiled program."),
+    Column("h2d_ns", "Copy in", "ns", "Sum of the copies to the device, in or before the call."),
+    Column("d2h_ns", "Copy out", "ns", "Sum of the copies to the host, in or after the call."),
+    Column(
+        "remainder_ns",
+        "Remainder",
+        "ns",
+        "The call, less the spans of its executions and the copies inside it. Empty where the "
+        "executions must have overlapped, or none was profiled.",
+    ),
+]
+ENGINE_COLUMNS = [
+    Column("device", "Device", "text", "The device that the engine belongs to."),
+    Column("name", "Engine", "text", "An engine or a stream."),
+    Column("busy_ns", "Busy", "ns", "How long it was computing, without semaphore waits."),
+    Column("wait_ns", "Waits", "ns", "How long it was waiting on a semaphore."),
+    Column(
+        "utilisation",
+        "Utilisation",
+        "share",
+        "Busy time as a share of its device's executions, or of wall time if none is marked.",
+    ),
+]
+FIELDS = [field for field in CallRow.__struct_fields__ if field not in ("parts", "engines")]
+"""Those that fit in a flat table."""
+
+
+class Calls(Struct):
+    rows: list[CallRow]
+    engines: list[Engine]
+    """Over all device work, inside calls or not."""
+    columns: list[Column]
+    engine_columns: list[Column]
+
+
+def calls(trace: Trace, query: Filter) -> Calls:
+    query.subset.check(trace)
+    rows = [
+        replace(row, remainder_name=remainder_name(row), explanation=explain(row))
+        for row in call_rows(trace, query.subset)
+    ]
+    return Calls(rows, engines(trace, query.subset), COLUMNS, ENGINE_COLUMNS)
+
+
+QUERIES = {"calls": calls}
