@@ -125,7 +125,7 @@ def _cut(
         inside = children[start:end]
         if len(inside) > _MOST_CHILDREN:
             inside = _cut(scope, children, labels, start, end)
-        label = f"{labels[start]} … {labels[end - 1]}"
+        label = f"{labels[start]} to {labels[end - 1]}"
         parts.append(Group(f"{scope}#{start}-{end}", label, "part", inside))
     return parts
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from opclock.analysis.graph_flow import Detail, node_of_operators
 from opclock.analysis.graph_outline import graph_outline
 from opclock.analysis.graph_scene import Item, Scene
+from opclock.analysis.grouping import group_calls
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.operator_table import Times, chosen_calls, group_times, operator_times
 from opclock.analysis.subset import Subset
@@ -91,6 +92,10 @@ def draw(
         _box(scene, item, None if parent == NONE else parent, opens)
         for item, parent, opens in zip(items, parents, is_open, strict=True)
     ]
+    for item, box in zip(items, boxes, strict=True):
+        around = None if box.parent is None else items[box.parent].group
+        if around and around.call == item.content:
+            box.label = "Host side of the call"
     # The boxes of one depth share no node, and neither do all those that are not open.
     layers = [depth if opens else NONE for depth, opens in zip(depths, is_open, strict=True)]
     for layer in set(layers):
@@ -113,9 +118,11 @@ def id_of(trace: Trace, item: Item) -> str:
 def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
     trace, content = scene.trace, item.content
     box = Box(id=id_of(trace, item), parent=parent, kind="node", label=item.label, open=is_open)
-    held = [trace.graph.nodes[it] for it in scene.outline.nodes[item.first : item.last].tolist()]
-    operators = [trace.operators[op] for merged in held for op in merged.ops]
-    box.device = ", ".join(sorted({it.device for it in operators if it.device}))
+    calls, first_calls = operator_calls(trace), _first_calls(trace)
+    position = scene.outline.position[node_of_operators(trace)[calls.op[first_calls]]]
+    held = first_calls[(position >= item.first) & (position < item.last)]
+    devices = (calls.devices[it] for it in np.unique(calls.device[held]))
+    box.device = ", ".join(sorted(filter(None, devices)))
     if isinstance(content, int):
         merged = trace.graph.nodes[content]
         box.by, box.key, box.type = "node", merged.key, merged.node.type
@@ -126,14 +133,22 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
     if content.call is not None:
         call = trace.graph.nodes[content.call]
         box.by, box.key, box.type = "node", call.key, call.node.type
-    elif content.kind == "scope" and operators:
-        paths = [scope.split("/") for scope in {it.scope or "" for it in operators}]
+    elif content.kind == "scope":
+        scopes = group_calls(trace, "scope")
+        paths = [scopes.keys[it].split("/") for it in np.unique(scopes.of_call[held]).tolist()]
         levels = map(set, zip(*paths, strict=False))
         common = [labels.pop() for labels in takewhile(lambda it: len(it) == 1, levels)]
         if content.label and content.label in common:
             depth = len(common) - common[::-1].index(content.label)
             box.by, box.key = "scope", "/".join(common[:depth])
     return box
+
+
+@memoized
+def _first_calls(trace: Trace) -> Ints:
+    """One call of each operator on each device that it ran on."""
+    calls = operator_calls(trace)
+    return number_groups(calls.op, calls.device)[1]
 
 
 @memoized

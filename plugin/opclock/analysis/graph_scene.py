@@ -18,9 +18,10 @@ _BOX_WIDTH, _BOX_HEIGHT = 200, 60
 _FRAME_WIDTH, _FRAME_HEIGHT = 24, 62
 _GRID_COLUMNS = 4
 
-_WORTH_OPENING = 0.03
+_WORTH_OPENING = 0.05
 _DOMINANT = 0.3
-_TOO_FEW_BOXES = 6
+"""A group with this share of the time is opened even if the picture then needs some panning."""
+_PANNING = 2
 _MOST_CALLS_OPENED = 3
 _MOST_TRIES = 40
 
@@ -79,18 +80,23 @@ class Scene:
         closed = {it for item in (self.root, *opened) for it in self.children(item) if it.group}
         closed -= opened
         size = self._size(self.root, opened)
+        least = _WORTH_OPENING
         for _ in range(_MOST_TRIES):
             item = max(closed, key=lambda it: (self._share(it), -it.first), default=None)
-            if item is None or self._share(item) < _WORTH_OPENING:
+            if item is None or self._share(item) < least:
                 break
             closed.remove(item)
-            boxes = sum(len(self.children(it)) - 1 for it in (self.root, *opened)) + 1
+            slack = _PANNING if self._share(item) > _DOMINANT else 1
             larger = self._size(self.root, opened | {item})
-            fits = larger[0] <= max(width, size[0]) and larger[1] <= max(height, size[1])
-            if fits or (boxes < _TOO_FEW_BOXES and self._share(item) > _DOMINANT):
+            is_alone = len(self.children(self.root)) == 1 and not opened
+            limits = max(width * slack, size[0]), max(height * slack, size[1])
+            if is_alone or (larger[0] <= limits[0] and larger[1] <= limits[1]):
                 opened.add(item)
                 closed.update(it for it in self.children(item) if it.group)
                 size = larger
+            else:
+                # Open groups draw the eye, so none may be much colder than one left closed.
+                least = max(least, self._share(item) / 2)
         return {item.group.id for item in opened if item.group}
 
     def _share(self, item: Item) -> float:

@@ -77,7 +77,7 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
         links=links,
         focus=id_of(trace, focus) if focus else None,
         hot_spots=[
-            NodeTime(node.key, "/".join(node.path[-2:]), node.node.type, int(times[it]) / divisor)
+            NodeTime(node.key, _short_name(trace, it), node.node.type, int(times[it]) / divisor)
             for it in _slowest(times, times > 0, _HOT_SPOTS)
             if (node := merged.nodes[it])
         ],
@@ -94,6 +94,18 @@ def _slowest(times: Ints, among: Mask, count: int) -> list[int]:
     nodes = np.flatnonzero(among)
     slowest: list[int] = nodes[np.argsort(-times[nodes], kind="stable")[:count]].tolist()
     return slowest
+
+
+@memoized
+def _short_name(trace: Trace, node: int) -> str:
+    """Its label, after the nearest scope that tells it from the other nodes with that label."""
+    *scopes, label = path = trace.graph.nodes[node].path
+    alike = [it.path for it in trace.graph.nodes if it.ops and it.path[-1] == label]
+    for depth in range(2, len(path) + 1):
+        alike = [other for other in alike if other[-depth:] == path[-depth:]]
+        if len(alike) < 2 or depth == len(path):
+            return f"{scopes[1 - depth]}/{'…/' if depth > 2 else ''}{label}"
+    return label
 
 
 def _selected(trace: Trace, query: GraphFilter) -> Mask:

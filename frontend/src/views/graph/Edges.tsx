@@ -1,5 +1,5 @@
 /** The lines between the boxes, and the labels of those that cross between host and device. */
-import { formatBytes, plural } from "../../format";
+import { formatBytes } from "../../format";
 import { centerOf, curveThrough, type Point } from "./geometry";
 import type { Route } from "./layout";
 import type { Link } from "./picture";
@@ -56,7 +56,7 @@ export function Edges({ drawing, lit }: { drawing: Drawing; lit: (link: Link) =>
 function sizeOf(copies: Link["copies"]): string {
   const sizes = [...new Map(copies).values()];
   const known = sizes.filter((size) => size !== null);
-  if (!known.length) return plural(sizes.length, "tensor");
+  if (!known.length) return "size unknown";
   const sum = formatBytes(known.reduce((total, size) => total + size));
   return known.length < sizes.length ? `over ${sum}` : sum;
 }

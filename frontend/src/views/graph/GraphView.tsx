@@ -9,7 +9,7 @@ import { run, selection, urlChoice, urlParam } from "../../state";
 import { byDevice, byTime } from "./colorings";
 import { CANVAS_SHORTCUTS, GraphCanvas } from "./GraphCanvas";
 import type { Box, Picture } from "./picture";
-import { Mismatch, Provenance } from "./Provenance";
+import { Provenance } from "./Provenance";
 import { usePicture } from "./usePicture";
 
 const colorBy = urlChoice("color", ["time", "device"]);
@@ -97,7 +97,6 @@ function RunGraph() {
         </Button>
         <Button onClick={graph.closeAll}>Close all</Button>
       </Toolbar>
-      {picture?.mismatch && <Mismatch picture={picture} />}
       <HotSpots picture={picture} onPick={graph.goTo} />
       <div ref={stage} class="pane">
         {error ? (
@@ -146,7 +145,7 @@ function HotSpots({ picture, onPick }: { picture?: Picture; onPick: (key: string
           title={`${shorten(key, 200)}\n${type}, ${formatTime(total_ns)}`}
           onClick={() => onPick(key)}
         >
-          <span class="graph-label">{shorten(label, 36)}</span>
+          <span class="graph-label">{shorten(label, 44)}</span>
           <span class="muted">{formatShare(total_ns / picture.total_ns)}</span>
         </button>
       ))}

@@ -13,30 +13,19 @@ const STAGES = {
 } as const;
 
 const HIERARCHY = [
-  "No graph: only the scopes of what ran",
+  "Only the scopes of what ran, no edges",
   "To see the edges, record the graph with the profile, or put it in the same folder.",
 ] as const;
 
 export function Provenance({ picture }: { picture: Picture }) {
   const { stage, matched_share, mismatch, nodes } = picture;
   const [name, explanation] = stage ? STAGES[stage] : HIERARCHY;
-  const found = matched_share !== null && !mismatch;
+  const found = `${formatShare(matched_share)} of the time found its node`;
   return (
     <span class="graph-provenance" title={explanation}>
+      {mismatch && <strong>The stored graph is wrong ({found}). </strong>}
       {name}, {plural(nodes, "node")}
-      {found && `. ${formatShare(matched_share)} of the time found its node`}
+      {matched_share !== null && !mismatch && `. ${found}`}
     </span>
-  );
-}
-
-export function Mismatch({ picture }: { picture: Picture }) {
-  const shown = picture.stage
-    ? "a graph rebuilt from the timings"
-    : "the scopes of the operators that ran, without edges";
-  return (
-    <p class="graph-mismatch" role="note">
-      <strong>The stored graph is not the one that ran:</strong>{" "}
-      {formatShare(picture.matched_share)} of the time found its node in it. Shown instead: {shown}.
-    </p>
   );
 }

@@ -31,7 +31,7 @@ export function curveThrough(points: readonly Point[]): string {
     .join("");
 }
 
-/** The index of the nearest rectangle in a direction, or `undefined` if there is none. */
+/** The index of the nearest point in a direction, or `undefined` if there is none. */
 export function nearestToward(from: Point, direction: Point, points: readonly Point[]) {
   let best: number | undefined;
   let least = Infinity;

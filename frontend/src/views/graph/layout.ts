@@ -94,7 +94,8 @@ function layOutGroup(children: number[], bundles: Bundle[], context: Context): I
   const apart = children.filter((child) => !linked.has(child)).map((child) => rects[child]!);
   const content = shelve(apart, extent);
   const width = Math.max(content.width + 2 * PADDING, context.least);
-  const height = top + content.height + PADDING + footer;
+  const gathers = bundles.filter(({ to }) => to === BORDER).length > 1;
+  const height = top + content.height + PADDING + (gathers ? FOOTER : footer);
   const shift = { x: (width - content.width) / 2, y: top };
   for (const child of children) rects[child] = moved(rects[child]!, shift);
   for (const [name, x] of ports) ports.set(name, x + shift.x);
@@ -124,7 +125,7 @@ function layOutGroup(children: number[], bundles: Bundle[], context: Context): I
 }
 
 /** Sets the children's places, counted from the corner of the room that they take. */
-function arrangeWired(wired: number[], bundles: Bundle[], { rects, arrange }: Context) {
+function arrangeWired(wired: number[], bundles: Bundle[], { rects, interiors, arrange }: Context) {
   const portsOn = (side: "in" | "out", end: "from" | "to") => [
     ...new Set(bundles.filter((it) => it[end] === BORDER).map((it) => portOf(side, it))),
   ];
@@ -150,7 +151,17 @@ function arrangeWired(wired: number[], bundles: Bundle[], { rects, arrange }: Co
     const feeding = joined(port, "from", "out");
     for (const child of wired) if (!feeding.has(child)) tie(child, port);
   }
-  const sizes = members.map((member) => (typeof member === "string" ? PORT : rects[member]!));
+  // A group is lined up by its ports, not by its middle, so that the flow runs straight.
+  const offCenter = (child: number) => {
+    const ports = [...(interiors.get(child)?.ports.values() ?? [])];
+    const mean = ports.reduce((sum, x) => sum + x, 0) / ports.length;
+    return ports.length ? rects[child]!.width / 2 - mean : 0;
+  };
+  const sizes = members.map((member) =>
+    typeof member === "string"
+      ? PORT
+      : { ...rects[member]!, width: rects[member]!.width + 2 * Math.abs(offCenter(member)) },
+  );
   const arranged = wired.length ? arrange(sizes, arcs) : { centers: [], bends: [] };
   const centerAt = (member: string | number) => arranged.centers[place.get(member)!]!;
   const around = ({ x, y }: Point, { width, height }: Size): Rect => ({
@@ -159,7 +170,9 @@ function arrangeWired(wired: number[], bundles: Bundle[], { rects, arrange }: Co
     width,
     height,
   });
-  const boxes = wired.map((child) => around(centerAt(child), rects[child]!));
+  const boxes = wired.map((child) =>
+    around(moved(centerAt(child), { x: offCenter(child), y: 0 }), rects[child]!),
+  );
   const lines = bundles.flatMap((_, index) =>
     arranged.bends[index]!.map((bend) => around(bend, arcs[index]!.label ?? PORT)),
   );

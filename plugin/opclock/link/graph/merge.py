@@ -107,7 +107,9 @@ class _Merger:
                 # Say how near it came, unless several poor fits add up to a seemingly good one.
                 if 2 * (nearest := sum(fit.found for fit in fits.values())) < expected:
                     self.found_time = nearest
-                self._report_mismatch("The graph", self.found_time / expected, bool(self.rebuilt))
+                self._report_mismatch(
+                    "The stored graph", self.found_time / expected, bool(self.rebuilt)
+                )
                 fits = {}
         fits = {program: fit for program, fit in fits.items() if fit.holds}
         if not fits and self.rebuilt:
@@ -221,9 +223,8 @@ class _Merger:
         shown = "a graph rebuilt from the timings" if rebuilt else "the scopes of what ran"
         self.trace.diagnostics.add(
             "graph_mismatch",
-            f"{subject} is not the one that ran: under half of the operator time finds its node "
-            f"in it ({share:.0%}). The times are right, and the graph view shows {shown} instead. "
-            "Save the graph from the same model and process as the profile.",
+            f"{subject} is not the one that ran: only {share:.1%} of the time finds its node. "
+            f"The times hold; shown instead: {shown}. Record graph and profile in one process.",
         )
 
     def _complete_operators(self) -> None:

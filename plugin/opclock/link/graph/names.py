@@ -1,11 +1,12 @@
 """Node names, with and without what TensorFlow adds when it inlines a function."""
 
 import re
+from itertools import pairwise
 
 _BRANCH = r"/(?:body|cond|then|else|branch\d+)/_"
 _CALL = r"(?:^|(?<=/))(?:Stateful)?PartitionedCall(?:_\d+)?/"
 _BRANCH_NUMBER = re.compile(rf"({_BRANCH})\d+/")
-_UP_TO_LAST_BRANCH = re.compile(rf".*{_BRANCH}\d+/", re.S)
+_INTO_BRANCH = re.compile(rf"{_BRANCH}\d+/")
 _UP_TO_LAST_WRAPPER = re.compile(rf".*(?:{_BRANCH}\d+/|{_CALL})", re.S)
 _LOOP_AROUND_CALL = re.compile(rf"^(?:(?:while|cond)(?:_\d+)?/)+(?={_CALL})|{_CALL}")
 _ADDED_SUFFIX = re.compile(r"(?:/_\d+)+$")
@@ -21,6 +22,18 @@ def unwrapped(name: str) -> str:
     return _UP_TO_LAST_WRAPPER.sub("", name, 1) if _may_be_wrapped(name) else name
 
 
+def as_written(name: str) -> str:
+    """The name with all of the user's scopes, each once, and none of the runtime's."""
+    if not _may_be_wrapped(name):
+        return name
+    parts = _INTO_BRANCH.split(name)
+    joined = parts[0]
+    for outer, inner in pairwise(parts):
+        # A body that was traced inside a function repeats the name of its loop.
+        joined += "/" + inner.removeprefix(unwrapped(outer) + "/")
+    return _LOOP_AROUND_CALL.sub("", joined) or name
+
+
 def sender_of(name: str) -> str:
     """A receive is named after the node that made the tensor: ``x/_1`` comes from ``x``."""
     return _ADDED_SUFFIX.sub("", name)
@@ -28,10 +41,8 @@ def sender_of(name: str) -> str:
 
 def path_of(name: str, scope: str | None = None) -> tuple[str, ...]:
     """Where a node is drawn: in the given scope, or else in the one that its name spells."""
-    if _may_be_wrapped(name):
-        # A loop's body repeats the scopes around the loop, so nothing is lost.
-        name = _LOOP_AROUND_CALL.sub("", _UP_TO_LAST_BRANCH.sub("", name, 1)) or name
-    stem = sender_of(name) if "/_" in name else name
+    name = as_written(name)
+    stem = sender_of(name) if "/_" in name and scope is None else name
     spelled, _, label = stem.rpartition("/")
     if scope == "" or not label:
         return (name,)

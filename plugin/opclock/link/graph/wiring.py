@@ -112,7 +112,7 @@ class Wiring:
         for pairs in ([(target, source) for source, target in links], links):
             neighbours = defaultdict(list)
             for known, other in pairs:
-                if sides[other] is None:
+                if sides[other] is None and known not in calls and nodes[known].call is None:
                     neighbours[known].append(other)
             pending = deque(index for index in neighbours if sides[index] is not None)
             while pending:

@@ -1,0 +1,51 @@
+"""Graphs and profiles that TensorFlow itself wrote."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from graph.drafts import edges_of, node_of
+from opclock.model.graph import Stage
+from opclock.store.loading import load_paths
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recorded")
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name("record_models.py"), folder], check=True
+    )
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("run", "stage", "least"),
+    [
+        ("partitions", Stage.EXECUTED, 1),
+        ("labels", Stage.REBUILT, 1),
+        ("defined", Stage.DEFINED, 0.5),
+    ],
+)
+def test_session(recorded, run, stage, least):
+    trace = load_paths([str(recorded / run)])
+    assert trace.graph.stage == stage
+    assert trace.graph.matched_share >= least
+    assert "FusedConv2D" in node_of(trace, "conv/Relu").node.type
+    assert edges_of(trace)["conv/Relu", "flat"].bytes == 4 * 256 * 256 * 8 * 4
+    (tanh,) = (node for node in trace.graph.nodes if node.node.type == "Tanh" and node.ops)
+    assert tanh.path == ("while", "Tanh")
+    assert any(target == tanh.key for _, target in edges_of(trace))
+
+
+def test_saved_model(recorded):
+    (profile,) = (recorded / "profile").rglob("*.xplane.pb")
+    trace = load_paths([str(profile), str(recorded / "saved" / "saved_model.pb")])
+    assert trace.graph.matched_share > 0.95
+    by_path = {node.path: node for node in trace.graph.nodes}
+    fused, flat, tanh = by_path["conv", "Relu"], by_path["flat",], by_path["while", "Tanh"]
+    assert "FusedConv2D" in fused.node.type
+    assert tanh.ops
+    assert edges_of(trace)[fused.key, flat.key].bytes == 4 * 256 * 256 * 8 * 4
+    assert (flat.key, tanh.key) in edges_of(trace)
