@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from opclock.analysis.timeline_layout import lay_out
 from opclock.model.events import Flag, Kind
-from opclock.model.operators import Lane
+from opclock.model.operators import Lane, Step
 from opclock.query.timeline import RowsQuery, outline
 from timeline.sketch import events, sketch
 
@@ -65,14 +65,34 @@ def test_lanes_go_by_rank_then_host_devices_and_prefetching():
     flags = [0, Flag.BACKGROUND, 0, 0, 0, 0, 0, 0, 0]
     trace = sketch([*rows, (1, 2, 3, OP)], list(lanes), flags=flags)
     assert [(lane.device, lane.name) for lane in outline(trace, RowsQuery()).lanes] == [
-        (None, "main"),
-        (None, "a worker"),
+        ("CPU", "main"),
+        ("CPU", "a worker"),
         ("GPU:2", "stream 20"),
         ("GPU:2", "stream 7"),
         ("GPU:2", "stream 13"),
         ("GPU:10", "stream 7"),
-        (None, "prefetch"),
-        (None, "other rank"),
+        ("CPU", "prefetch"),
+        ("CPU", "other rank"),
     ]
     (only,) = outline(trace, RowsQuery(rank=1)).lanes
     assert (only.name, only.first_row) == ("other rank", 8)
+
+
+def test_only_the_busiest_threads_go_above_a_device():
+    threads = [Lane(f"thread {index}") for index in range(8)]
+    rows = [(index, 0, 1 + index, OP) for index in range(8)]
+    trace = sketch([*rows, (8, 0, 1, Kind.KERNEL)], [*threads, Lane("stream", "GPU:0")])
+    assert [(lane.section, lane.name) for lane in outline(trace, RowsQuery()).lanes[5:]] == [
+        ("host", "thread 7"),
+        ("device", "stream"),
+        ("other_threads", "thread 0"),
+        ("other_threads", "thread 1"),
+    ]
+    assert {lane.section for lane in outline(sketch(rows, threads), RowsQuery()).lanes} == {"host"}
+
+
+def test_a_lane_of_step_marks_is_not_shown_twice():
+    trace = sketch([(0, 0, 9, Kind.STEP), (1, 0, 9, Kind.KERNEL)])
+    trace.steps = [Step(1, 0, 9, 9)]
+    answer = outline(trace, RowsQuery())
+    assert ([lane.name for lane in answer.lanes], len(answer.steps)) == (["stream"], 1)

@@ -33,7 +33,10 @@ def _containing(trace: Trace, text: str) -> Mask:
     text = text.casefold()
     names = np.array([text in name.casefold() for name in trace.strings], np.bool_)
     operators = [text in f"{op.name}\n{op.type}".casefold() for op in trace.operators]
-    found: Mask = names[trace.events.name] | np.array([*operators, False])[trace.events.op]
+    events = trace.events
+    by_operator = np.array([*operators, False])[events.op]
+    launches = events.of_kind(Kind.LAUNCH) & np.append(by_operator, False)[events.call]
+    found: Mask = names[events.name] | by_operator | launches
     return found
 
 

@@ -2,8 +2,10 @@
 
 import heapq
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -22,6 +24,17 @@ MERGED = 128
 _LANDMARK_BITS = 5
 _ROWS_BY_PASSES = 64
 """A row costs a pass over all that is left of its lane, so any rows past these use a heap."""
+_LEADING_THREADS = 6
+"""How many of a host's threads go above its devices. A large pool would push them out of sight."""
+
+
+class Section(IntEnum):
+    """The parts of one rank's timeline, from top to bottom."""
+
+    HOST = 0
+    DEVICE = 1
+    OTHER_THREADS = 2
+    PREFETCHING = 3
 
 
 @dataclass(frozen=True)
@@ -30,8 +43,8 @@ class Layout:
 
     lanes: Ints
     """The lanes that show anything, from top to bottom."""
-    background: Mask
-    """For each of those: whether it only prefetches."""
+    sections: Ints
+    """For each of those."""
     kinds: Ints
     """For each of those: one bit for each kind that it shows."""
     first_row: Ints
@@ -81,12 +94,16 @@ class Layout:
         return None if slot == NONE else int(np.searchsorted(self.first_slot, slot, "right")) - 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class _PackedLane:
     index: int
     rows: list[Ints]
-    background: bool
+    section: Section
     kinds: int
+
+    @property
+    def leads(self) -> bool:
+        return bool(self.kinds & (1 << Kind.STEP | 1 << Kind.EXECUTION))
 
 
 @memoized
@@ -97,7 +114,10 @@ def lay_out(trace: Trace, bookkeeping: bool) -> Layout:
         _pack_lane(trace, index, slice(bounds[index], bounds[index + 1]), bookkeeping)
         for index in range(len(trace.lanes))
     ]
-    lanes = sorted((lane for lane in lanes if lane.rows), key=lambda lane: _place(trace, lane))
+    # A lane of nothing but step marks would repeat the steps above the lanes.
+    lanes = [it for it in lanes if it.rows and not (trace.steps and it.kinds == 1 << Kind.STEP)]
+    _make_room_for_devices(trace, lanes)
+    lanes.sort(key=lambda lane: _place(trace, lane))
     rows = [row for lane in lanes for row in lane.rows]
     event = np.concatenate([np.empty(0, np.int32), *rows])
 
@@ -111,7 +131,7 @@ def lay_out(trace: Trace, bookkeeping: bool) -> Layout:
     slot[event] = np.arange(len(event), dtype=np.int32)
     return Layout(
         lanes=np.array([lane.index for lane in lanes], np.int32),
-        background=np.array([lane.background for lane in lanes], np.bool_),
+        sections=np.array([lane.section for lane in lanes], np.uint8),
         kinds=np.array([lane.kinds for lane in lanes], np.int64),
         first_row=np.cumsum([0, *(len(lane.rows) for lane in lanes)]),
         first_slot=np.cumsum([0, *map(len, rows)]),
@@ -124,15 +144,26 @@ def lay_out(trace: Trace, bookkeeping: bool) -> Layout:
     )
 
 
+def _make_room_for_devices(trace: Trace, lanes: list[_PackedLane]) -> None:
+    """Move all but the busiest threads of each rank below its devices."""
+    threads = defaultdict(list)
+    for lane in lanes:
+        if lane.section == Section.HOST:
+            threads[trace.lanes[lane.index].rank].append(lane)
+    for rank in {trace.lanes[it.index].rank for it in lanes if it.section == Section.DEVICE}:
+        threads[rank].sort(key=lambda it: (not it.leads, -trace.events.duration[it.rows[0]].sum()))
+        for lane in threads[rank][_LEADING_THREADS:]:
+            lane.section = Section.OTHER_THREADS
+
+
 def _place(trace: Trace, packed: _PackedLane) -> tuple[object, ...]:
-    """By rank; the host, each device, then prefetching. Lanes with steps lead, then copies."""
+    """Within a host or a device, lanes with steps or executions lead, then those of copies."""
     lane = trace.lanes[packed.index]
     return (
         lane.rank,
-        packed.background,
-        lane.device != HOST,
+        packed.section,
         _natural(lane.device),
-        not packed.kinds & (1 << Kind.STEP | 1 << Kind.EXECUTION),
+        not packed.leads,
         bool(packed.kinds & ~sum(1 << kind for kind in COPIES)),
         _natural(lane.name),
     )
@@ -155,10 +186,11 @@ def _pack_lane(trace: Trace, index: int, part: slice, bookkeeping: bool) -> _Pac
     if not shown.all():
         parent = nearest_above(parent, shown)
     rows = _pack(np.flatnonzero(shown), start, start + events.duration[part], parent)
+    section = Section.HOST if trace.lanes[index].device == HOST else Section.DEVICE
     return _PackedLane(
         index,
         [(row + part.start).astype(np.int32) for row in rows],
-        background=bool(prefetching[shown].all()),
+        section=Section.PREFETCHING if prefetching[shown].all() else section,
         kinds=sum(1 << int(present) for present in np.flatnonzero(np.bincount(kind[shown]))),
     )
 

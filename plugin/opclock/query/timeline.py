@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.timeline_highlight import Highlight, highlighted, occurrences
-from opclock.analysis.timeline_layout import Layout, lay_out
+from opclock.analysis.timeline_layout import Layout, Section, lay_out
 from opclock.analysis.timeline_navigation import (
     DEVICE_SIDE,
     Direction,
@@ -19,7 +19,6 @@ from opclock.analysis.timeline_navigation import (
 from opclock.analysis.timeline_window import picture, touching
 from opclock.model.arrays import NONE, Ints
 from opclock.model.events import Flag, Kind
-from opclock.model.operators import HOST
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 
@@ -55,10 +54,9 @@ class Span(Struct):
 
 class LaneRows(Struct):
     name: str
-    device: str | None
-    """None: the host."""
+    device: str
     rank: int
-    background: bool
+    section: str
     first_row: int
     rows: int
     kinds: list[str]
@@ -89,9 +87,9 @@ def outline(trace: Trace, query: RowsQuery) -> Outline:
     lanes = [
         LaneRows(
             name=lane.name,
-            device=None if lane.device == HOST else lane.device,
+            device=lane.device,
             rank=lane.rank,
-            background=bool(layout.background[place]),
+            section=Section(int(layout.sections[place])).name.lower(),
             first_row=int(layout.first_row[place]),
             rows=int(layout.first_row[place + 1] - layout.first_row[place]),
             kinds=[kind.name.lower() for kind in Kind if int(layout.kinds[place]) >> kind & 1],

@@ -1,8 +1,9 @@
 /** The legend, whose entries highlight their events, and a line about what is selected. */
 import { batch } from "@preact/signals";
-import { formatCount, formatTime, plural, shorten } from "../../format";
+import { formatCount, formatTime, plural } from "../../format";
 import { palette } from "../../theme";
 import { categoriesOf, type Category } from "./categories";
+import { fitLabel } from "./labels";
 import { pickedKinds, search } from "./settings";
 import { lengthOf } from "./time";
 import type { Timeline } from "./timeline";
@@ -61,11 +62,11 @@ function Status({ timeline }: { timeline: Timeline }) {
   const measured = timeline.measured.value;
   const parts = [
     measured && `Measured ${formatTime(lengthOf(measured))}`,
-    event &&
-      `${shorten(event.name, 48)}: ${event.estimated_duration ? "≈" : ""}${formatTime(lengthOf(event))}`,
+    event && `${event.estimated_duration ? "≈" : ""}${formatTime(lengthOf(event))}`,
     event?.row === null && "hidden with the bookkeeping",
     link_count > links.length &&
       `the first ${formatCount(links.length)} of ${plural(link_count, "arrow")}`,
+    event && fitLabel(event.name, 48),
   ];
   return (
     <div class="timeline-status" role="status">

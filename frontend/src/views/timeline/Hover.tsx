@@ -4,7 +4,7 @@ import { useRef } from "preact/hooks";
 import { Estimate } from "../../components/marks";
 import { Tooltip } from "../../components/Tooltip";
 import { formatBytes, formatCount, formatTime, shorten } from "../../format";
-import { categoryOf } from "./categories";
+import { categoryOf, COPY_KINDS } from "./categories";
 import { CategorySwatch } from "./Footer";
 import { hovering } from "./gestures";
 import { stepName } from "./paintGuides";
@@ -59,7 +59,10 @@ function EventFacts({ event, among }: { event: Described; among: number }) {
   const facts = [
     ["Operator", event.key !== event.name && shorten(event.key, NAME_LENGTH)],
     ["Type", event.type !== event.name && shorten(event.type)],
-    ["Size", event.size !== null && formatBytes(event.size)],
+    [
+      COPY_KINDS.includes(event.kind) ? "Copied" : "Allocated",
+      event.size !== null && formatBytes(event.size),
+    ],
     ["Step", event.step !== null && String(event.step)],
   ] as const;
   return (

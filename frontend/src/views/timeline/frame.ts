@@ -5,7 +5,7 @@ import type { Span } from "./server";
 
 export const FONT = `11px ${FONT_FAMILY}`;
 /** How far what is not highlighted fades towards the background. */
-const FADE = 0.45;
+const FADE = 0.3;
 
 export interface Frame {
   context: CanvasRenderingContext2D;

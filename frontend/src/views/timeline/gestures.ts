@@ -93,9 +93,11 @@ function listenToPointer(canvas: HTMLCanvasElement, timeline: Timeline, signal: 
     if (dragged) return;
     const { x, y } = locate(event);
     const step = view.stepAt(x, y);
-    if (step) timeline.fitStep(step);
-    else if (y < AXIS_HEIGHT) timeline.measured.value = null;
-    else timeline.selectAt(x, y, event.detail > 1);
+    if (y < AXIS_HEIGHT) timeline.measured.value = null;
+    else if (y < view.headerHeight.value) {
+      if (step && event.detail <= 1) timeline.fitStep(step);
+    } else if (event.detail > 1) timeline.fitClicked();
+    else timeline.selectAt(x, y);
   });
 }
 

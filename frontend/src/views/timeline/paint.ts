@@ -1,8 +1,8 @@
 /** Keeps the canvas up to date, at most once a frame. */
-import { computed, effect, signal } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 import { selection, step } from "../../state";
 import { palette } from "../../theme";
-import { FONT, inksOf, type Frame, type Inks } from "./frame";
+import { FONT, type Frame, type Inks } from "./frame";
 import { paintRow } from "./paintEvents";
 import {
   paintArrow,
@@ -25,9 +25,6 @@ export function axisFor(range: Span, width: number): Axis {
 
 /** Paints until the returned function is called. */
 export function keepPainted(canvas: HTMLCanvasElement, timeline: Timeline): () => void {
-  const kinds = computed(() => timeline.view.outline.value.kinds);
-  const fade = computed(() => Boolean(timeline.occurrence.value?.count));
-  const inks = computed(() => inksOf(kinds.value, palette.value, fade.value));
   // Painting inside an effect finds out what the picture depends on. A change to any of that only
   // asks for a frame, and the frame paints anew.
   const frames = signal(0);
@@ -38,7 +35,7 @@ export function keepPainted(canvas: HTMLCanvasElement, timeline: Timeline): () =
       return;
     }
     paintedFrame = frames.value;
-    paint(canvas, timeline, inks.value);
+    paint(canvas, timeline, timeline.inks.value);
   });
   return () => {
     stop();

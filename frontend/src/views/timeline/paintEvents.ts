@@ -1,7 +1,8 @@
 /** Paints one row: cells for the events under a pixel, then bars for the rest. */
+import { CELL_HEIGHT, cellsOf } from "./cells";
 import { extent, hatch, type Frame, type Inks } from "./frame";
 import { fitLabel } from "./labels";
-import { ESTIMATED, HIGHLIGHTED, KIND, MERGED } from "./server";
+import { ESTIMATED, HIGHLIGHTED, KIND } from "./server";
 import { ROW_HEIGHT } from "./stack";
 import { firstIndex } from "./time";
 import type { Held, HeldRow } from "./windows";
@@ -11,9 +12,6 @@ const LABEL_WIDTH = 26;
 const LABEL_INSET = 4;
 /** A highlighted event is drawn at least this wide. */
 const MARK_WIDTH = 2;
-/** The height of a row of cells before it is stretched. */
-const CELL_HEIGHT = 8;
-const LEVELS = 15;
 
 /** Returns how many highlighted marks it drew. Events that share pixels make one mark. */
 export function paintRow(frame: Frame, held: Held, row: HeldRow, top: number, inks: Inks): number {
@@ -52,13 +50,14 @@ function paintBars(frame: Frame, held: Held, row: HeldRow, top: number, inks: In
   const { start, duration, style, label } = row;
   const highlighted: [left: number, width: number][] = [];
   const texts: Parameters<typeof paintLabel>[1][] = [];
+  const ends: number[] = [];
   let fill = "";
   let index = firstIndex(start.length, (i) => held.start + start[i]! + duration[i]! > range.start);
   for (; index < start.length && held.start + start[index]! < range.end; index++) {
     const begins = held.start + start[index]!;
     const [left, whole] = extent(frame, begins, begins + duration[index]!);
-    // A hairline between bars, or neighbours of one kind would read as one event.
-    const width = Math.max(whole > 2 ? whole - 1 / ratio : whole, 1 / ratio);
+    const width = Math.max(whole, 1 / ratio);
+    if (width > 2) ends.push(left + width);
     const bits = style[index]!;
     const ink = (bits & HIGHLIGHTED ? inks.highlighted : inks.plain)[bits & KIND]!;
     if (ink.fill !== fill) context.fillStyle = fill = ink.fill;
@@ -72,6 +71,9 @@ function paintBars(frame: Frame, held: Held, row: HeldRow, top: number, inks: In
     const name = width >= LABEL_WIDTH ? held.labels[label[index]!] : undefined;
     if (name) texts.push({ name, left, width, top, color: ink.text });
   }
+  // A hairline closes each bar, or neighbours of one kind would read as one event.
+  context.fillStyle = `${frame.palette.background}c0`;
+  for (const end of ends) context.fillRect(end - 1 / ratio, top, 1 / ratio, BAR_HEIGHT);
   for (const text of texts) paintLabel(frame, text);
   return highlighted;
 }
@@ -90,57 +92,9 @@ export function paintLabel(
     character = context.measureText(bar.name).width / bar.name.length;
     characterWidths.set(bar.name, character);
   }
-  const text = fitLabel(bar.name, Math.floor(room / character));
+  // The ellipsis and capitals are wider than the mean. What still does not fit is squeezed.
+  const fits = character * bar.name.length <= room;
+  const text = fits ? bar.name : fitLabel(bar.name, Math.floor(room / character / 1.08 - 0.5));
   context.fillStyle = bar.color;
   if (text) context.fillText(text, left, bar.top + BAR_HEIGHT / 2 + 4, room);
-}
-
-interface Cells {
-  inks: Inks;
-  image: OffscreenCanvas;
-  /** Stretches of highlighted cells. */
-  runs: [first: number, past: number][];
-}
-
-const painted = new WeakMap<HeldRow, Cells>();
-
-/**
- * Cells become an image once, which each frame only stretches. A lone event fills its cell. Merged
- * events are pale, the more so the idler the pixel, with a solid part as tall as the longest is long.
- */
-function cellsOf(row: HeldRow, inks: Inks): Cells {
-  const known = painted.get(row);
-  if (known?.inks === inks) return known;
-  const count = row.cellLevel.length;
-  const data = new ImageData(count, CELL_HEIGHT);
-  const pixels = new Uint32Array(data.data.buffer);
-  const colors = inks.plain.map(({ fill }) => littleEndian(fill));
-  const runs: Cells["runs"] = [];
-  for (let cell = 0; cell < count; cell++) {
-    const level = row.cellLevel[cell]!;
-    if (!level) continue;
-    const style = row.cellStyle[cell]!;
-    const color = colors[style & KIND]!;
-    const pale = 40 + (80 * (level & LEVELS)) / LEVELS;
-    const solid = style & MERGED ? ((level >> 4) * (CELL_HEIGHT - 1)) / LEVELS : CELL_HEIGHT;
-    for (let y = 0; y < CELL_HEIGHT; y++) {
-      const hatched = style & ESTIMATED && (cell + y) % 4 === 0;
-      const strength = hatched ? 0 : Math.min(Math.max(solid - (CELL_HEIGHT - 1 - y), 0), 1);
-      pixels[y * count + cell] = color | ((pale + (255 - pale) * strength) << 24);
-    }
-    if (!(style & HIGHLIGHTED)) continue;
-    const last = runs.at(-1);
-    if (last?.[1] === cell) last[1]++;
-    else runs.push([cell, cell + 1]);
-  }
-  const image = new OffscreenCanvas(count, CELL_HEIGHT);
-  image.getContext("2d")!.putImageData(data, 0, 0);
-  const cells = { inks, image, runs };
-  painted.set(row, cells);
-  return cells;
-}
-
-/** `#rrggbb` as the low three bytes of a pixel of `ImageData`. */
-function littleEndian(color: string): number {
-  return parseInt(color.slice(5, 7) + color.slice(3, 5) + color.slice(1, 3), 16);
 }

@@ -25,7 +25,7 @@ export function paintAxis(frame: Frame, axis: Axis): void {
     context.fillStyle = palette.border;
     context.fillRect(x, 6, 1 / frame.ratio, AXIS_HEIGHT - 6);
     context.fillStyle = palette.muted;
-    context.fillText(label, x + 4, 16);
+    if (x + 4 + context.measureText(label).width < frame.width) context.fillText(label, x + 4, 16);
   }
 }
 
@@ -41,9 +41,9 @@ export function paintSteps(frame: Frame, steps: readonly Step[], picked: number 
     const isPicked = step.number === picked;
     if (width < 0 || (left + width <= reached && !isPicked)) continue;
     reached = left + Math.max(width, 1);
-    const fill = isPicked ? palette.accent : fills[width > 2 ? index % 2 : 0]!;
+    const fill = isPicked ? palette.link : fills[width > 2 ? index % 2 : 0]!;
     context.fillStyle = fill;
-    context.fillRect(left, top, Math.max(width > 2 ? width - 1 : width, 1), BAR_HEIGHT);
+    context.fillRect(left, top, width > 2 ? width - 1 : width + 1, BAR_HEIGHT);
     const long = `${stepName(step)} · ${formatTime(lengthOf(step))}`;
     const name = [long, stepName(step), `${step.number}`].find(
       (text) => text.length * 6 + 8 < width,
@@ -126,7 +126,7 @@ export function paintMeasure(frame: Frame, span: Span): void {
   context.fillStyle = palette.link;
   context.fillRect(left, 0, 1, height);
   context.fillRect(left + width, 0, 1, height);
-  context.fillRect(left, AXIS_HEIGHT / 2, width, 1);
+  context.fillRect(left, 0, width, 3);
   const text = formatTime(lengthOf(span));
   const box = context.measureText(text).width + 12;
   const x = Math.min(Math.max(left + (width - box) / 2, 0), frame.width - box);

@@ -8,10 +8,9 @@ export interface Span {
 
 export interface Lane {
   name: string;
-  /** `null`: the host. */
-  device: string | null;
+  device: string;
   rank: number;
-  background: boolean;
+  section: "host" | "device" | "other_threads" | "prefetching";
   first_row: number;
   rows: number;
   kinds: string[];

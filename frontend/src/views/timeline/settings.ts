@@ -10,7 +10,9 @@ export const search = urlParam("find", "");
 export const pickedKinds = urlParam("kinds", "");
 
 /** The selection that the range already suits. Any other must be brought into view. */
-export const shownSelection = signal<Selection | null>(savedRange.peek() ? selection.peek() : null);
+export const shownSelection = signal<Selection | null>(
+  savedRange.peek() || search.peek() || pickedKinds.peek() ? selection.peek() : null,
+);
 
 // These change while other tabs show, too. A range that changes along with the rest came from a
 // link or the Back button, and stays; any other belongs to the run or step that was left.

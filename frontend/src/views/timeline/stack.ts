@@ -6,6 +6,7 @@ export const AXIS_HEIGHT = 24;
 export const ROW_HEIGHT = 18;
 const GROUP_HEIGHT = 24;
 const LANE_PADDING = 3;
+const TITLES = { host: "Host", other_threads: "Host, other threads", prefetching: "Prefetching" };
 
 export interface Band {
   id: string;
@@ -45,9 +46,9 @@ export class Stack {
       top += band.height;
     };
     for (const [id, members] of groups) {
-      const { rank, background } = members[0]!;
+      const { rank, section } = members[0]!;
       const title = `${manyRanks ? `Rank ${rank} · ` : ""}${groupTitle(members[0]!)}`;
-      const open = opened.get(id) ?? (!background || groups.size === 1);
+      const open = opened.get(id) ?? (section !== "prefetching" || groups.size === 1);
       add({ id, title, rank, lanes: members, isGroup: true, open, height: GROUP_HEIGHT, rows: [] });
       for (const lane of open ? members : []) {
         const id = laneId(lane);
@@ -100,7 +101,7 @@ export class Stack {
 }
 
 function groupTitle(lane: Lane): string {
-  return lane.background ? "Prefetching" : (lane.device ?? "Host");
+  return lane.section === "device" ? lane.device : TITLES[lane.section];
 }
 
 function groupId(lane: Lane): string {

@@ -2,6 +2,9 @@
 import { batch, computed, effect, signal, untracked } from "@preact/signals";
 import { messageOf, type Params } from "../../api";
 import { selection, step } from "../../state";
+import { palette } from "../../theme";
+import { cellsOf } from "./cells";
+import { inksOf } from "./frame";
 import {
   ask,
   type Described,
@@ -26,7 +29,10 @@ const REACH = 3;
 export class Timeline {
   readonly view: Viewport;
   readonly error = signal("");
-  readonly windows = new WindowLoader((error) => this.report(error));
+  readonly windows = new WindowLoader(
+    (row) => row.cellLevel.length && cellsOf(row, this.inks.peek()),
+    (error) => this.report(error),
+  );
   /** The selected event, with what it launched or was launched by. */
   readonly focus = signal<Linked | null>(null);
   /** Which of the highlighted events was last gone to. */
@@ -40,6 +46,7 @@ export class Timeline {
   private readonly latest = new Map<string, object>();
   /** The highlight that was last looked for. Empty before the first. */
   private located = "";
+  private clicked: Promise<Found> | undefined;
 
   /** A search or a pick from the legend comes before the selection, which stepping through them changes. */
   readonly highlight = computed<Highlight | null>(() => {
@@ -49,6 +56,10 @@ export class Timeline {
     return key || (by && by !== "node") ? { by, key } : null;
   });
   private readonly highlightText = computed(() => JSON.stringify(this.highlight.value));
+  private readonly fades = computed(() => Boolean(this.occurrence.value?.count));
+  readonly inks = computed(() =>
+    inksOf(this.view.outline.value.kinds, palette.value, this.fades.value),
+  );
   /** What the window that is held must be about. */
   readonly subject = computed(() => `${this.edition.value} ${this.highlightText.value}`);
   /** The selected event, or else the highlighted one that was brought into view. */
@@ -102,11 +113,15 @@ export class Timeline {
     return exact.event ? exact : { ...(await this.probe(row, x - REACH, x + REACH)), count: 1 };
   }
 
-  selectAt(x: number, y: number, fit: boolean): void {
-    this.when("move", this.eventAt(x, y), ({ event }) => {
-      this.select(event);
-      if (event && fit) this.view.fit(event, 0.1);
-    });
+  selectAt(x: number, y: number): void {
+    this.clicked = this.eventAt(x, y);
+    this.when("move", this.clicked, ({ event }) => this.select(event));
+  }
+
+  /** For a double click. Its first half opens the details, which moves the event from the pointer. */
+  fitClicked(): void {
+    if (this.clicked)
+      this.when("fit", this.clicked, ({ event }) => event && this.view.fit(event, 0.1));
   }
 
   goToOccurrence(move: "next" | "previous"): void {
@@ -149,7 +164,7 @@ export class Timeline {
   });
 
   fitStep({ number, rank }: Step): void {
-    this.when("move", ask("opening", { ...this.params, step: number, rank }), ({ span }) => {
+    this.when("move", ask("opening", { step: number, rank }), ({ span }) => {
       if (span) this.view.fit(span);
     });
   }
@@ -222,7 +237,7 @@ export class Timeline {
         if (!range || formatSpan(range) !== text) this.view.place(saved);
         return;
       }
-      this.when("opening", ask("opening", { ...this.params, step: number }), ({ span }) =>
+      this.when("opening", ask("opening", { step: number }), ({ span }) =>
         this.view.place(padded(span ?? this.view.everything.value)),
       );
     });

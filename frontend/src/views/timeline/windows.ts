@@ -6,6 +6,8 @@ import { lengthOf } from "./time";
 
 /** As a share of the view's width, on each side. */
 const MARGIN = 0.5;
+/** How long a new window is worked on before a frame gets its turn. */
+const SLICE_MS = 5;
 
 export interface HeldRow extends Pick<WindowRow, "start" | "duration" | "label"> {
   style: Uint8Array;
@@ -40,7 +42,11 @@ export class WindowLoader {
   private busy = false;
   private generation = 0;
 
-  constructor(private readonly report: (error: unknown) => void) {}
+  /** `prepare` does for a new row whatever would be too slow to do for all rows in one frame. */
+  constructor(
+    private readonly prepare: (row: HeldRow) => void,
+    private readonly report: (error: unknown) => void,
+  ) {}
 
   /** For when the rows are numbered anew, so that what is held or on its way is wrong. */
   forget(): void {
@@ -54,7 +60,7 @@ export class WindowLoader {
     if (!need || this.busy || this.satisfies(need)) return;
     this.busy = true;
     const { generation } = this;
-    load(need).then(
+    load(need, this.prepare).then(
       (held) => {
         this.busy = false;
         if (generation === this.generation) this.held.value = held;
@@ -93,7 +99,7 @@ function pixelLength(need: Need): number {
   return Math.ceil(Math.round(lengthOf(need.range)) / Math.min(need.width, mostPixels(need)));
 }
 
-async function load(need: Need): Promise<Held> {
+async function load(need: Need, prepare: (row: HeldRow) => void): Promise<Held> {
   const pixelNs = pixelLength(need);
   const visible = Math.ceil(lengthOf(need.range) / pixelNs);
   const margin = Math.max(
@@ -105,13 +111,24 @@ async function load(need: Need): Promise<Held> {
   const pixels = visible + 2 * margin + 1;
   const params = { ...need.params, rows: need.nearbyRows, start, pixel_ns: pixelNs, pixels };
   const { rows, labels } = await ask("window", params);
+  const decoded = new Map<number, HeldRow>();
+  let resumed = performance.now();
+  for (const [index, encoded] of rows.entries()) {
+    const row = decode(encoded);
+    decoded.set(need.nearbyRows[index]!, row);
+    prepare(row);
+    if (performance.now() - resumed > SLICE_MS) {
+      await new Promise((resume) => setTimeout(resume));
+      resumed = performance.now();
+    }
+  }
   return {
     start,
     end: start + pixels * pixelNs,
     pixelNs,
     margin: margin * pixelNs,
     subject: need.subject,
-    rows: new Map(rows.map((row, index) => [need.nearbyRows[index]!, decode(row)])),
+    rows: decoded,
     labels,
   };
 }
