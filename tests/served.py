@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _START_TIMEOUT_S = 120
-# The marker module tells TensorBoard not to import TensorFlow, which takes many seconds.
+# Serving must work without TensorFlow, which would also take many seconds to import.
 _MAIN = (
-    "import sys, types;"
-    "sys.modules['tensorboard.compat.notf'] = types.ModuleType('notf');"
+    "import sys; sys.modules['tensorflow'] = None;"
     "from tensorboard.main import run_main; run_main()"
 )
 

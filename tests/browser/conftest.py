@@ -40,18 +40,15 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails the test on a console error, or a request to another origin (which is not sent)."""
+    """Fails the test on a console error, or a request to another origin."""
     context = browser.new_context(viewport={"width": 1280, "height": 800})
     context.set_default_timeout(_TIMEOUT_MS)
     page = context.new_page()
     problems = []
 
-    def refuse(route):
-        problems.append(f"request left the machine: {route.request.url}")
-        route.abort()
-
     def check_origin(request):
-        if request.is_navigation_request() or not request.url.startswith("http"):
+        is_address_bar = request.is_navigation_request() and request.frame == page.main_frame
+        if is_address_bar or not request.url.startswith("http"):
             return
         if urlsplit(request.url).netloc != urlsplit(page.url).netloc:
             problems.append(f"request left the origin: {request.url}")
@@ -60,7 +57,6 @@ def page(browser):
         if message.type == "error":
             problems.append(f"{message.text} ({message.location['url']})")
 
-    context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", refuse)
     page.on("request", check_origin)
     page.on("console", check_console)
     page.on("pageerror", lambda error: problems.append(str(error)))

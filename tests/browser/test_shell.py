@@ -29,7 +29,7 @@ def follow_selection_through_the_views(tab):
     row(tab, CONV).click()
     expect(tab.get_by_role("complementary").get_by_role("heading", level=2)).to_have_text(CONV)
     tab.get_by_role("tab", name="Graph").click()
-    expect(tab.locator(f"[role=tabpanel] [data-key='{CONV}'][aria-selected=true]")).to_be_visible()
+    expect(tab.locator(f"[role=treeitem][data-key='{CONV}'][aria-selected=true]")).to_be_visible()
     tab.get_by_role("tab", name="Timeline").click()
     canvas = tab.locator("canvas[data-selected-key]")
     expect(canvas).to_have_attribute("data-selected-key", CONV)
@@ -147,7 +147,7 @@ def test_markup_in_names_stays_text(open_tab, logdir):
     tab = open_tab(run="shell/a&b #1")
     tab.locator("[role=gridcell][data-field=name]").click()
     expect(tab.get_by_role("heading", level=2, name='<img src=x onerror="')).to_be_visible()
-    for view, drawn in (("Graph", "[role=tabpanel] [aria-selected=true]"), ("Timeline", "canvas")):
+    for view, drawn in (("Graph", "[role=treeitem][aria-selected=true]"), ("Timeline", "canvas")):
         tab.get_by_role("tab", name=view).click()
         expect(tab.locator(drawn).first).to_be_visible()
         expect(tab.locator("img")).to_have_count(0)
