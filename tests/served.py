@@ -11,8 +11,7 @@ from pathlib import Path
 _START_TIMEOUT_S = 120
 # Serving must work without TensorFlow, which would also take many seconds to import.
 _MAIN = (
-    "import sys; sys.modules['tensorflow'] = None;"
-    "from tensorboard.main import run_main; run_main()"
+    "import sys; sys.modules['tensorflow'] = None;from tensorboard.main import run_main; run_main()"
 )
 
 

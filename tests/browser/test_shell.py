@@ -154,6 +154,11 @@ def test_markup_in_names_stays_text(open_tab, logdir):
 
 
 def test_a_wrong_graph_is_said_in_plain_words(open_tab, logdir, corpus):
-    (logdir / "keras-gpu").symlink_to(corpus / "xplane" / "keras-gpu")
-    notice = open_tab(run="keras-gpu/train").locator(".notice", has_text="Wrong graph.")
+    (logdir / "shell-keras-gpu").symlink_to(corpus / "xplane" / "keras-gpu")
+    notice = open_tab(run="shell-keras-gpu/train").locator(".notice", has_text="Wrong graph.")
     expect(notice).to_contain_text("not the one that ran")
+
+
+def test_a_ledger_that_rests_on_estimates_says_so(open_tab, logdir, corpus):
+    (logdir / "shell-offload").symlink_to(corpus / "constructed" / "offload")
+    expect(open_tab(run="shell-offload").locator(".ledger")).to_contain_text("partly estimated")

@@ -10,6 +10,9 @@ export interface RunInfo {
   ranks: number[];
   events: number;
   graph_rebuilt: boolean;
+  estimated_kernels: boolean;
+  estimated_copies: boolean;
+  estimated_ledger: boolean;
 }
 
 interface StepChoice {

@@ -1,6 +1,6 @@
 /** The wall time as one bar, whose parts add up exactly. */
 import { useState } from "preact/hooks";
-import { Legend } from "../components/marks";
+import { Estimate, Legend } from "../components/marks";
 import { Tooltip } from "../components/Tooltip";
 import { formatShare, formatTime } from "../format";
 import { cssColor, type ColorName } from "../theme";
@@ -45,7 +45,7 @@ const PARTS: readonly [field: string, color: ColorName, name: string, meaning: s
   ],
 ];
 
-export function Ledger({ summary }: { summary: Summary | undefined }) {
+export function Ledger({ summary, estimated }: { summary?: Summary; estimated?: boolean }) {
   const [pointer, setPointer] = useState<{ x: number; y: number; name: string }>();
   if (!summary) return <div class="ledger" />;
   const { ledger, wall_ns } = summary;
@@ -73,7 +73,14 @@ export function Ledger({ summary }: { summary: Summary | undefined }) {
           />
         ))}
       </div>
-      <Legend items={parts} />
+      <Legend items={parts}>
+        {estimated && (
+          <span>
+            <Estimate reason="The position or duration of some events is estimated" />
+            partly estimated
+          </span>
+        )}
+      </Legend>
       {pointer && hovered && (
         <Tooltip x={pointer.x} y={pointer.y}>
           <strong>{hovered.label}</strong>

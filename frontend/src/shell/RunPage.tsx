@@ -43,13 +43,11 @@ export function RunPage({ runs }: { runs: string[] }) {
   return (
     <>
       <Header runs={runs} info={info}>
-        {summary.data && info && (
-          <Figures summary={summary.data} graphRebuilt={info.graph_rebuilt} />
-        )}
+        {summary.data && info && <Figures summary={summary.data} info={info} />}
       </Header>
       {ready ? (
         <>
-          <Ledger summary={summary.data} />
+          <Ledger summary={summary.data} estimated={info?.estimated_ledger} />
           {status?.error && (
             <Notice title="Showing an earlier state of this run.">{status.error}</Notice>
           )}

@@ -1,6 +1,8 @@
 /** The run's headline figures. */
+import { Estimate } from "../components/marks";
 import { formatBytes, formatCount, formatShare, formatTime, plural } from "../format";
 import { perStep } from "../state";
+import type { RunInfo } from "./Header";
 
 export interface Diagnostic {
   code: string;
@@ -36,7 +38,7 @@ const COPY_NAMES = {
   other: "Other",
 };
 
-export function Figures({ summary, graphRebuilt }: { summary: Summary; graphRebuilt: boolean }) {
+export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) {
   const { steps, wall_ns, kernels, graph } = summary;
   const by = divisor(summary);
   const time = (total: number) => formatTime(total / by);
@@ -60,6 +62,7 @@ export function Figures({ summary, graphRebuilt }: { summary: Summary; graphRebu
       ) : null}
       <Figure
         name={`Device busy${each}`}
+        estimated={info.estimated_kernels}
         value={kernels ? time(kernels.busy_ns) : "not recorded"}
         help={
           kernels
@@ -70,11 +73,12 @@ export function Figures({ summary, graphRebuilt }: { summary: Summary; graphRebu
       {copies.length > 0 && (
         <Figure
           name={`Copies${each}`}
+          estimated={info.estimated_copies}
           value={time(copies.reduce((sum, { sum_ns }) => sum + sum_ns, 0))}
           help={["The sum of all copies.", ...copies.map(describe)].join("\n")}
         />
       )}
-      <GraphFigure graph={graph} rebuilt={graphRebuilt} />
+      <GraphFigure graph={graph} rebuilt={info.graph_rebuilt} />
     </dl>
   );
 }
@@ -98,11 +102,15 @@ function GraphFigure({ graph, rebuilt }: { graph: Summary["graph"]; rebuilt: boo
   );
 }
 
-function Figure({ name, value, help }: { name: string; value: string; help: string }) {
+function Figure(props: { name: string; value: string; help: string; estimated?: boolean }) {
+  const { name, value, help, estimated } = props;
   return (
     <div title={help}>
       <dt>{name}</dt>
-      <dd>{value}</dd>
+      <dd>
+        {estimated && <Estimate />}
+        {value}
+      </dd>
     </div>
   );
 }

@@ -6,7 +6,17 @@ from typing import Any
 from msgspec import Struct
 
 from opclock.model.trace import Trace
-from opclock.query import calls, details, graph, operators, run_info, summary, timeline, transfers
+from opclock.query import (
+    calls,
+    details,
+    graph,
+    operators,
+    overview,
+    run_info,
+    summary,
+    timeline,
+    transfers,
+)
 
 Query = Callable[[Trace, Any], Struct]
 
@@ -17,6 +27,7 @@ QUERIES: dict[str, Query] = {
         details,
         graph,
         operators,
+        overview,
         run_info,
         summary,
         timeline,

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from opclock.analysis.subset import Subset
+from opclock.model.events import COPIES, KERNELS, Flag
 from opclock.model.graph import Stage
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
@@ -23,6 +24,11 @@ class RunInfo(Struct):
     events: int
     graph_rebuilt: bool
     """The graph was made from the timings, so all of them match it."""
+    estimated_kernels: bool
+    """The durations of some are estimates."""
+    estimated_copies: bool
+    estimated_ledger: bool
+    """Some event's duration or position is an estimate."""
 
 
 def run_info(trace: Trace, query: Filter) -> RunInfo:
@@ -35,8 +41,17 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
         choice.inferred |= step.inferred
     in_order = sorted(on_ranks.values(), key=lambda choice: (choice.number, choice.span_ns))
     slowest = {choice.number: choice for choice in in_order}
-    rebuilt = trace.graph.stage == Stage.REBUILT
-    return RunInfo(list(slowest.values()), trace.ranks, len(trace.events), rebuilt)
+    events = trace.events
+    guessed = events.flagged(Flag.ESTIMATED_DURATION)
+    return RunInfo(
+        steps=list(slowest.values()),
+        ranks=trace.ranks,
+        events=len(events),
+        graph_rebuilt=trace.graph.stage == Stage.REBUILT,
+        estimated_kernels=bool(events.of_kind(*KERNELS)[guessed].any()),
+        estimated_copies=bool(events.of_kind(*COPIES)[guessed].any()),
+        estimated_ledger=bool(guessed.any() or events.flagged(Flag.ESTIMATED_START).any()),
+    )
 
 
 QUERIES = {"run_info": run_info}
