@@ -1,4 +1,4 @@
-"""A constructed run: a CPU node, a NeuronOp and another CPU node, with the device's notifications."""
+"""A constructed run: a NeuronOp between two CPU nodes, with the device's notifications."""
 
 from tensorboard.compat.proto.config_pb2 import RunMetadata
 from tensorboard.compat.proto.graph_pb2 import GraphDef

@@ -11,6 +11,7 @@ from opclock.model.trace import Trace
 from opclock.query.calls import calls
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_records
+from opclock.query.overview import OverviewQuery, overview
 from opclock.query.summary import summary
 from opclock.query.transfers import TransfersQuery, transfers
 from opclock.readers.source import ReadOptions
@@ -42,6 +43,19 @@ class Run:
         )
         return fields
 
+    def overview(
+        self,
+        *,
+        step: int | None = None,
+        rank: int | None = None,
+        device: str | None = None,
+        warm_up: bool = True,
+    ) -> dict[str, Any]:
+        """Findings, the ledger per step and device, the critical path, and drift."""
+        query = OverviewQuery(step=step, rank=rank, device=device, warm_up=warm_up)
+        fields: dict[str, Any] = msgspec.to_builtins(overview(self._trace, query))
+        return fields
+
     def ops(
         self,
         by: GroupBy = "node",
@@ -52,10 +66,20 @@ class Run:
         search: str = "",
         per_step: bool = False,
         tree: bool = False,
+        critical: bool = False,
+        warm_up: bool = True,
     ) -> Rows:
         """The operator table, largest total first."""
         query = OperatorsQuery(
-            by=by, step=step, rank=rank, device=device, search=search, per_step=per_step, tree=tree
+            by=by,
+            step=step,
+            rank=rank,
+            device=device,
+            search=search,
+            per_step=per_step,
+            tree=tree,
+            critical=critical,
+            warm_up=warm_up,
         )
         return Rows(operator_records(self._trace, query))
 

@@ -4,10 +4,11 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.subset import WHOLE_RUN, Subset
-from opclock.model.arrays import NONE, Ints, Mask
-from opclock.model.events import HOST_WORK, Flag, Kind
-from opclock.model.hierarchy import at_or_under, nearest_above
-from opclock.model.intervals import Intervals, join, union, without_children
+from opclock.analysis.threads import work_pieces
+from opclock.model.arrays import Ints
+from opclock.model.events import Kind
+from opclock.model.intervals import Intervals, join, union
+from opclock.model.operators import HOST
 from opclock.model.trace import Trace, memoized
 
 
@@ -40,37 +41,18 @@ ACTIVITIES: dict[str, tuple[Kind, ...]] = {
 
 
 @memoized
-def activities(trace: Trace, rank: int) -> dict[str, Intervals]:
-    """When each activity is going on anywhere on one rank. They overlap one another."""
-    events = trace.events
-    counted = trace.rank_of() == rank
-    counted &= ~at_or_under(events.parent, events.flagged(Flag.BACKGROUND))
-    on_host = counted & events.of_kind(*HOST_WORK)
-    state, start, end = _thread_states(trace, on_host)
-    found = {}
-    for name, kinds in ACTIVITIES.items():
-        pieces = np.isin(state, kinds)
-        whole = np.flatnonzero(counted & ~on_host & events.of_kind(*kinds))
-        found[name] = union(
-            np.concatenate([start[pieces], events.start[whole]]),
-            np.concatenate([end[pieces], events.start[whole] + events.duration[whole]]),
-        )
-    return found
+def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
+    """When each activity is going on anywhere on one rank. They overlap one another.
 
-
-def _thread_states(trace: Trace, on_host: Mask) -> tuple[Ints, Ints, Ints]:
-    """Cut host events into pieces in which they are the innermost, as (kind, start, end)."""
-    events = trace.events
-    rows = np.flatnonzero(on_host)
-    is_input = at_or_under(events.parent, events.kind == Kind.INPUT)[rows]
-    state = np.where(is_input, Kind.INPUT, events.kind[rows])
-    start = events.start[rows]
-    end = start + events.duration[rows]
-    outer = nearest_above(events.parent, on_host)[rows]
-    inner = outer != NONE
-    parent = np.searchsorted(rows, outer[inner])
-    index, start, end = without_children(start, end, parent, start[inner], end[inner])
-    return state[index], start, end
+    With a ``device``, the other devices' work is left out.
+    """
+    event, kind, start, end = work_pieces(trace)
+    counted = [
+        it.rank == rank and (device is None or it.device in (device, HOST)) for it in trace.lanes
+    ]
+    chosen = np.array(counted, np.bool_)[trace.events.lane[event]]
+    of_activity = {name: chosen & np.isin(kind, kinds) for name, kinds in ACTIVITIES.items()}
+    return {name: union(start[rows], end[rows]) for name, rows in of_activity.items()}
 
 
 def split_time(active: dict[str, Intervals], start: Ints, end: Ints) -> Ints:
@@ -85,21 +67,26 @@ def split_time(active: dict[str, Intervals], start: Ints, end: Ints) -> Ints:
 
 def covered_time(trace: Trace, subset: Subset, rank: int) -> Intervals:
     """The stretches of one rank's clock that a subset stands for."""
-    if subset.step is None and not (subset.per_step and trace.steps):
+    if not subset.is_of_steps(trace):
         spans = [(it.start, it.end) for it in trace.windows if it.rank == rank]
     else:
         spans = [(it.start, it.until) for it in subset.steps(trace) if it.rank == rank]
     return union(*np.array(spans, np.int64).reshape(-1, 2).T)
 
 
-def ledger(trace: Trace, subset: Subset = WHOLE_RUN) -> tuple[int, Ledger] | None:
+def ledger(
+    trace: Trace, subset: Subset = WHOLE_RUN, device: str | None = None
+) -> tuple[int, Ledger] | None:
     """Wall time and its ledger; for several ranks, their mean. None with no timestamps."""
-    ranks = subset.ranks(trace)
+    places = {(lane.rank, lane.device) for lane in trace.lanes}
+    ranks = [it for it in subset.ranks(trace) if device is None or (it, device) in places]
     if not trace.windows or not ranks:
         return None
     totals = np.sum(
         [
-            split_time(activities(trace, rank), *covered_time(trace, subset, rank)).sum(axis=0)
+            split_time(activities(trace, rank, device), *covered_time(trace, subset, rank)).sum(
+                axis=0
+            )
             for rank in ranks
         ],
         axis=0,

@@ -94,7 +94,7 @@ class _Splitter:
         return self._spans(self._offloads.work_call[wanted], self._offloads.work[wanted])
 
     def _copies(self, kind: Kind) -> Spans:
-        """A copy that no operator made for itself serves the next call, or fetches from the last."""
+        """A copy that is no operator's own serves the next call, or fetches from the last."""
         trace, events, calls = self._trace, self._trace.events, self._offloads.event
         rows = np.setdiff1d(np.flatnonzero(events.kind == kind), self._offloads.work)
         ownerless = np.array([it.type == NO_OPERATOR for it in trace.operators])[events.op[rows]]

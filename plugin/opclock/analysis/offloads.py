@@ -98,7 +98,7 @@ def _implied_executions(trace: Trace, work: Ints, call: Ints) -> Spans:
 
 
 def _unprofiled(op: Ints, executions: Spans, batching: dict[int, Batching]) -> tuple[Ints, Ints]:
-    """A call with no profile ran like its operator's other calls, and a batch as many as it needs."""
+    """A call with no profile ran like the others, and a batch took as many as it needs."""
     node, first = number_groups(op)
     measured = np.bincount(executions.call, minlength=len(op))
     node_count = sum_by(node, measured, len(first))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.critical_path import critical_time_of_calls
 from opclock.analysis.grouping import GroupBy, group_calls
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.subset import WHOLE_RUN, Subset
@@ -43,6 +44,7 @@ class OperatorRow(Struct):
     """Names the row in a selection."""
     by: GroupBy
     share: float = 0.0
+    critical_ns: float | None = None
     cumulative_share: float | None = None
     depth: int = 0
     """In the tree of scopes."""
@@ -115,12 +117,16 @@ def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = Fals
 
 @memoized
 def operator_rows(
-    trace: Trace, by: GroupBy = "node", subset: Subset = WHOLE_RUN, device: str | None = None
+    trace: Trace,
+    by: GroupBy = "node",
+    subset: Subset = WHOLE_RUN,
+    device: str | None = None,
+    critical: bool = False,
 ) -> list[OperatorRow]:
     """Largest first. Every call is in exactly one row."""
     keys, of_call = group_calls(trace, by)
     group = np.where(chosen_calls(trace, subset, device), of_call, NONE)
-    rows = rows_of(trace, by, keys, group, subset.divisor(trace))
+    rows = rows_of(trace, by, keys, group, subset.divisor(trace), critical)
     rows.sort(key=lambda row: (-row.total_ns, row.key))
     whole, so_far = sum(row.total_ns for row in rows) or 1, 0.0
     for row in rows:
@@ -130,7 +136,7 @@ def operator_rows(
 
 
 def rows_of(
-    trace: Trace, by: GroupBy, keys: list[str], group: Ints, divisor: int
+    trace: Trace, by: GroupBy, keys: list[str], group: Ints, divisor: int, critical: bool = False
 ) -> list[OperatorRow]:
     """The rows of the keys that have calls, without shares."""
     calls, count = operator_calls(trace), len(keys)
@@ -147,6 +153,9 @@ def rows_of(
             sums[f"{phase}_ns"] = _listed(np.where(passed.calls, passed.total_ns, NONE), divisor)
     else:
         sums["forward_ns"] = sums["backward_ns"] = [None] * count
+    if critical and trace.windows:
+        on_path = critical_time_of_calls(trace)[chosen]
+        sums["critical_ns"] = _listed(sum_by(group, on_path, count), divisor)
     columns = sums | _distribution(trace, chosen, group, times.calls)
     columns["memory_bytes"] = _listed(max_by(group, calls.memory_bytes[chosen], count))
 

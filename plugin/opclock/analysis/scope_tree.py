@@ -14,19 +14,21 @@ ROOT = ""
 
 
 @memoized
-def scope_tree(trace: Trace, subset: Subset, device: str | None) -> dict[str, list[OperatorRow]]:
+def scope_tree(
+    trace: Trace, subset: Subset, device: str | None, critical: bool = False
+) -> dict[str, list[OperatorRow]]:
     """The rows directly under each scope. Shares are of the nodes' totals, as in the flat table."""
     scopes, of_call = group_calls(trace, "scope")
     paths = [scope.split("/") for scope in scopes]
     chosen = chosen_calls(trace, subset, device)
-    nodes = operator_rows(trace, "node", subset, device)
+    nodes = operator_rows(trace, "node", subset, device, critical)
     whole = sum(row.total_ns for row in nodes) or 1
     tree: dict[str, list[OperatorRow]] = {ROOT: []}
     for depth in range(max(map(len, paths), default=0)):
         keys: Interner[str] = Interner()
         of_scope = [keys["/".join(it[: depth + 1])] if len(it) > depth else NONE for it in paths]
         group = np.where(chosen, np.array(of_scope)[of_call], NONE)
-        for row in rows_of(trace, "scope", list(keys), group, subset.divisor(trace)):
+        for row in rows_of(trace, "scope", list(keys), group, subset.divisor(trace), critical):
             row.depth, row.share = depth, row.total_ns / whole
             tree.setdefault(row.key.rpartition("/")[0], []).append(row)
     scope_of = scope_of_nodes(trace)

@@ -1,9 +1,11 @@
 """The part of a run that an answer covers."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from opclock.analysis.warm_up import warm_up_steps
 from opclock.model.arrays import Ints, Mask
 from opclock.model.errors import QueryError
 from opclock.model.operators import Step
@@ -16,6 +18,13 @@ class Subset(NamedTuple):
     rank: int | None = None
     per_step: bool = False
     """Leave out what ran outside the steps, so that sums can be divided by ``divisor``."""
+    warm_up: bool = True
+    """False leaves out the warm-up steps, and with them what ran outside the steps."""
+
+    def is_of_steps(self, trace: Trace) -> bool:
+        """Whether it covers only steps, and not all the time that was recorded."""
+        without_warm_up = not self.warm_up and bool(warm_up_steps(trace))
+        return self.step is not None or without_warm_up or (self.per_step and bool(trace.steps))
 
     def check(self, trace: Trace) -> None:
         """A step or rank that the run lacks is an error, not an empty answer."""
@@ -31,7 +40,7 @@ class Subset(NamedTuple):
         return max(self.step_count(trace), 1) if self.per_step else 1
 
     def steps(self, trace: Trace) -> list[Step]:
-        return [step for step in trace.steps if self._holds(step)]
+        return list(compress(trace.steps, self.holds(trace)))
 
     def ranks(self, trace: Trace) -> list[int]:
         return [rank for rank in trace.ranks if self.rank in (None, rank)]
@@ -46,8 +55,8 @@ class Subset(NamedTuple):
     def selects(self, trace: Trace, step: Ints, rank: Ints) -> Mask:
         """Mark the rows that it covers, given their step indexes and ranks."""
         selected = np.ones(len(step), np.bool_)
-        if self.step is not None or (self.per_step and trace.steps):
-            selected &= np.array([*map(self._holds, trace.steps), False])[step]
+        if self.is_of_steps(trace):
+            selected &= np.array([*self.holds(trace), False])[step]
         if self.rank is not None:
             selected &= rank == self.rank
         return selected
@@ -55,8 +64,15 @@ class Subset(NamedTuple):
     def events(self, trace: Trace) -> Mask:
         return self.selects(trace, trace.events.step, trace.rank_of())
 
-    def _holds(self, step: Step) -> bool:
-        return self.step in (None, step.number) and self.rank in (None, step.rank)
+    def holds(self, trace: Trace) -> list[bool]:
+        """For each of the trace's steps, whether it is covered."""
+        left_out = () if self.warm_up or self.step is not None else warm_up_steps(trace)
+        return [
+            self.step in (None, it.number)
+            and self.rank in (None, it.rank)
+            and index not in left_out
+            for index, it in enumerate(trace.steps)
+        ]
 
 
 WHOLE_RUN = Subset()

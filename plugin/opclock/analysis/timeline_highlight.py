@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opclock.analysis.critical_path import critical_path
 from opclock.analysis.grouping import GROUPINGS
 from opclock.analysis.selection import selected_events
 from opclock.analysis.subset import Subset
@@ -47,7 +48,13 @@ def _of_kinds(trace: Trace, names: str) -> Mask:
         raise ValueError(f"no such kind of event: {error}") from None
 
 
-_OTHER_SETS = {"text": _containing, "kind": _of_kinds}
+def _on_critical_path(trace: Trace, _: str) -> Mask:
+    marked = np.zeros(len(trace.events), np.bool_)
+    marked[critical_path(trace).event] = True
+    return marked
+
+
+_OTHER_SETS = {"text": _containing, "kind": _of_kinds, "critical": _on_critical_path}
 
 
 @memoized

@@ -112,7 +112,7 @@ def _exposed(trace: Trace, rows: Ints, group: Ints, count: int) -> Ints:
     events, exposed = trace.events, np.zeros(count, np.int64)
     rank = trace.rank_of(rows)
     for number in np.unique(rank).tolist():
-        active = activities(trace, number)
+        active = activities(trace, number, None)
         computing = join(active["device_compute_ns"], active["communication_ns"])
         own = rows[rank == number]
         start = events.start[own]

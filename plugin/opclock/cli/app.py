@@ -9,6 +9,7 @@ import typer
 from opclock import __version__
 from opclock.cli.calls import calls
 from opclock.cli.ops import ops
+from opclock.cli.overview import overview
 from opclock.cli.summary import summary
 from opclock.cli.transfers import transfers
 from opclock.model.errors import InputError, QueryError
@@ -17,7 +18,7 @@ from opclock.query.table import printable
 UNUSABLE_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (summary, ops, calls, transfers):
+for command in (summary, overview, ops, calls, transfers):
     app.command()(command)
 
 

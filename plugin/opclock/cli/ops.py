@@ -14,6 +14,7 @@ from opclock.cli.options import (
     Rank,
     RunName,
     StepNumber,
+    WarmUp,
     open_run,
 )
 from opclock.cli.output import print_rows
@@ -21,7 +22,16 @@ from opclock.query.operator_columns import COLUMNS
 from opclock.query.operators import OperatorsQuery, operator_records, record_fields
 from opclock.query.summary import diagnostics
 
-_IN_TABLE = ("name", "calls", "host_self_ns", "device_busy_ns", "copy_ns", "total_ns", "share")
+_IN_TABLE = (
+    "name",
+    "calls",
+    "host_self_ns",
+    "device_busy_ns",
+    "copy_ns",
+    "total_ns",
+    "share",
+    "critical_ns",
+)
 _ALSO_IN_TABLE = {"node": ("type", "device"), "scope": ("forward_ns", "backward_ns")}
 
 
@@ -45,6 +55,10 @@ def ops(
     per_step: Annotated[
         bool, typer.Option("--per-step", help="The mean of one step, in place of totals.")
     ] = False,
+    critical: Annotated[
+        bool, typer.Option("--critical", help="Add each row's time on the critical path.")
+    ] = False,
+    warm_up: WarmUp = True,
     sort: Annotated[str, typer.Option(help="The field to sort by, largest first.")] = "total_ns",
     limit: Limit = 30,
     run: RunName = None,
@@ -60,6 +74,8 @@ def ops(
         search=search,
         device=device,
         per_step=per_step,
+        critical=critical or sort == "critical_ns",
+        warm_up=warm_up,
         sort=sort,
         descending=sort not in ("name", "type", "device"),
         step=step,

@@ -29,6 +29,7 @@ ClockHz = Annotated[
 ]
 StepNumber = Annotated[int | None, typer.Option("--step", help="Only this step.")]
 Rank = Annotated[int | None, typer.Option(help="Only this rank.")]
+WarmUp = Annotated[bool, typer.Option(help="Count the steps that were found to be warm-up.")]
 Limit = Annotated[int, typer.Option(min=0, help="Rows to print in a table; 0 for all.")]
 
 

@@ -20,6 +20,14 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
+def print_record(record: object, output: Format) -> None:
+    """A nested result as JSON, or as CSV with one row for each of its values."""
+    if output == Format.json:
+        print_json(record)
+    else:
+        sys.stdout.write(to_csv(_flattened(msgspec.to_builtins(record)), ("field", "value")))
+
+
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     for it in diagnostics:
         count = f" ×{it.count:,}" if it.count > 1 else ""
@@ -102,10 +110,9 @@ def format_cell(value: Any, column: Column, estimated: object = False) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 
-def flattened(value: object, path: str = "") -> Iterator[dict[str, object]]:
-    """Nested results as rows of ``field`` and ``value``, for CSV."""
+def _flattened(value: object, path: str = "") -> Iterator[dict[str, object]]:
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from flattened(inner, f"{path}.{key}".lstrip("."))
+            yield from _flattened(inner, f"{path}.{key}".lstrip("."))
     else:
         yield {"field": path, "value": value}

@@ -1,9 +1,5 @@
 """``opclock summary``."""
 
-import sys
-
-import msgspec
-
 from opclock.analysis.ledger import Ledger
 from opclock.cli.options import (
     ClockHz,
@@ -15,12 +11,12 @@ from opclock.cli.options import (
     StepNumber,
     open_run,
 )
-from opclock.cli.output import flattened, print_diagnostics, print_json, print_table
+from opclock.cli.output import print_diagnostics, print_record, print_table
 from opclock.model.units import format_size, format_time
 from opclock.query.filters import Filter
 from opclock.query.summary import ACTIVITY_TITLES, Summary
 from opclock.query.summary import summary as summarise
-from opclock.query.table import Column, printable, to_csv
+from opclock.query.table import Column, printable
 
 _SOURCES_SHOWN = 5
 _COPY_TITLES = {"h2d": "To device", "d2h": "To host", "d2d": "On device", "other": "Other copies"}
@@ -41,10 +37,8 @@ def summary(
 ) -> None:
     """Show a run's wall time, kernels, copies and graph, and where each instant went."""
     result = summarise(open_run(paths, run, clock_hz), Filter(step=step, rank=rank))
-    if output == Format.json:
-        print_json(result)
-    elif output == Format.csv:
-        sys.stdout.write(to_csv(flattened(msgspec.to_builtins(result)), ("field", "value")))
+    if output != Format.table:
+        print_record(result, output)
     else:
         for title, text in _facts(result):
             print(f"{title:<13}{printable(text)}")

@@ -6,6 +6,7 @@ from opclock.link.combine import combine, without_duplicates
 from opclock.link.executions import place_executions
 from opclock.link.graph import merge_graphs
 from opclock.link.nesting import sort_and_nest
+from opclock.link.repetition import infer_steps
 from opclock.link.scopes import describe_operators, scope_by_nesting
 from opclock.link.steps import assign_steps, find_device_steps, find_steps, find_windows
 from opclock.model.recording import Recording
@@ -25,6 +26,7 @@ def link(recordings: list[Recording]) -> Trace:
     sort_and_nest(trace)
     scope_by_nesting(trace)
     attribute_work(trace)
+    infer_steps(trace)
     assign_steps(trace)
     describe_operators(trace)
     merge_graphs(trace, graphs)

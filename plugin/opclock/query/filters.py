@@ -14,7 +14,9 @@ class Filter(Struct, frozen=True, kw_only=True):
     """None: all ranks."""
     per_step: bool = False
     """Give the mean of one step in place of totals."""
+    warm_up: bool = True
+    """False leaves out the steps that were found to be warm-up."""
 
     @property
     def subset(self) -> Subset:
-        return Subset(self.step, self.rank, self.per_step)
+        return Subset(self.step, self.rank, self.per_step, self.warm_up)

@@ -56,6 +56,13 @@ COLUMNS = [
         "share",
         "Its share plus the shares of all rows with a larger total.",
     ),
+    Column(
+        "critical_ns",
+        "Critical",
+        "ns",
+        "Its time on the critical path: the chain of work that the end of the run waited for. "
+        "The chain is inferred from the order of events.",
+    ),
     Column("forward_ns", "Forward", "ns", "The total of its operators in the forward pass."),
     Column("backward_ns", "Backward", "ns", "The total of its operators in the backward pass."),
     Column("mean_ns", "Mean", "ns", "The mean total of one call."),

@@ -1,6 +1,7 @@
 """The operator table: searched, sorted and paged."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -11,6 +12,7 @@ from opclock.analysis.grouping import GroupBy
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.operator_table import OperatorRow, operator_rows
 from opclock.analysis.scope_tree import ROOT, scope_of_nodes, scope_tree
+from opclock.model.aliases import aliases_of
 from opclock.model.errors import QueryError
 from opclock.model.trace import Trace, memoized
 from opclock.query.filters import Filter
@@ -31,6 +33,8 @@ class OperatorsQuery(Filter, frozen=True, kw_only=True):
     """By scope: give each scope all that ran within it, with its scopes and nodes beneath it."""
     open: str | None = None
     """In a tree: the keys of the open scopes, one to a line. None: all are open."""
+    critical: bool = False
+    """Also work out ``critical_ns``, which takes a while on a large run."""
     reveal: str | None = None
     """A key whose position is wanted. In a tree, the scopes around it are opened."""
     offset: Annotated[int, Meta(ge=0)] = 0
@@ -66,7 +70,8 @@ def operator_records(trace: Trace, query: OperatorsQuery) -> list[dict[str, Any]
 
 
 def record_fields(query: OperatorsQuery) -> list[str]:
-    return [*_FIELDS, "estimated", "key", *(["depth"] if query.tree else [])]
+    fields = [field for field in _FIELDS if query.critical or field != "critical_ns"]
+    return [*fields, "estimated", "key", *(["depth"] if query.tree else [])]
 
 
 def operator_csv(trace: Trace, query: OperatorsQuery) -> str:
@@ -86,9 +91,9 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
     if query.tree and query.by == "scope":
         opened = _scopes_around(trace, query.reveal) if query.reveal is not None else []
         rows = list(_tree_rows(trace, query, opened))
-        every_row = scope_tree(trace, query.subset, query.device)[ROOT]
+        every_row = scope_tree(trace, query.subset, query.device, query.critical)[ROOT]
     else:
-        every_row = operator_rows(trace, query.by, query.subset, query.device)
+        every_row = operator_rows(trace, query.by, query.subset, query.device, query.critical)
         rows = sort_rows(_matching(every_row, query.search), query.sort, query.descending)
     positions = (index for index, row in enumerate(rows) if row.key == query.reveal)
     return OperatorPage(
@@ -104,8 +109,13 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
 
 def _matching(rows: list[OperatorRow], search: str) -> list[OperatorRow]:
     for word in search.casefold().split():
-        rows = [row for row in rows if word in f"{row.key} {row.type or ''}".casefold()]
+        rows = [row for row in rows if word in row.key.casefold() or word in _names_of(row.type)]
     return rows
+
+
+@lru_cache(maxsize=4096)
+def _names_of(op_type: str | None) -> str:
+    return " ".join((op_type, *aliases_of(op_type))).casefold() if op_type else ""
 
 
 def _maxima(rows: list[OperatorRow]) -> dict[str, float]:
@@ -125,7 +135,7 @@ def _scopes_around(trace: Trace, key: str) -> list[str]:
 
 def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterator[OperatorRow]:
     """Depth first. A search shows the matches with the scopes that lead to them."""
-    tree = scope_tree(trace, query.subset, query.device)
+    tree = scope_tree(trace, query.subset, query.device, query.critical)
     is_open = None if query.open is None else {*query.open.split("\n"), *opened}
     shown = None
     if query.search.strip():

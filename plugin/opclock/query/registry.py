@@ -1,4 +1,8 @@
-"""Every query, by the name of its route. A query is ``function(trace, filter) -> Struct``."""
+"""Every query, by the name of its route. A query is ``function(trace, filter) -> Struct``.
+
+Further parameters annotated ``Trace | None`` or ``list[Trace]`` receive the runs that the URL names
+under the parameter's name.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,0 +1,30 @@
+"""What is worth changing in a run, with the evidence and a bound on the gain."""
+
+from opclock.analysis.findings import from_ledger, from_operators
+from opclock.analysis.findings.finding import Evidence, Finding
+from opclock.analysis.ledger import ledger
+from opclock.analysis.subset import Subset
+from opclock.model.trace import Trace, memoized
+
+__all__ = ["Finding", "findings"]
+
+_CHECKS = (
+    from_ledger.input_bound,
+    from_ledger.host_bound,
+    from_ledger.exposed_copies,
+    from_ledger.exposed_communication,
+    from_operators.cpu_island,
+    from_operators.layout_transposes,
+    from_operators.blocking_sync,
+)
+
+
+@memoized
+def findings(trace: Trace, subset: Subset) -> list[Finding]:
+    """Largest possible saving first. The savings overlap, and must not be added."""
+    wall, entries = ledger(trace, subset) or (0, None)
+    if not wall or entries is None:
+        return []
+    evidence = Evidence(trace, subset, wall, entries)
+    found = [finding for check in _CHECKS if (finding := check(evidence))]
+    return sorted(found, key=lambda finding: -finding.saving_ns)

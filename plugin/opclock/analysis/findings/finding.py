@@ -1,0 +1,75 @@
+"""A finding, and what every check starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.ledger import Ledger, activities, covered_time
+from opclock.analysis.subset import Subset
+from opclock.model.arrays import NONE, Ints, Mask, sum_by
+from opclock.model.intervals import Intervals, join, union
+from opclock.model.trace import Trace
+from opclock.model.units import format_time
+
+
+class Link(Struct):
+    """The view that shows a finding, and the operator to select in it."""
+
+    view: str
+    key: str | None = None
+
+
+class Finding(Struct):
+    code: str
+    title: str
+    evidence: str
+    advice: str
+    saving_ns: int
+    """At most this much wall time could be saved, over all that the overview covers."""
+    saving_share: float
+    link: Link
+
+
+@dataclass
+class Evidence:
+    trace: Trace
+    subset: Subset
+    wall_ns: int
+    ledger: Ledger
+
+    def finding(
+        self, code: str, title: str, evidence: str, advice: str, saving_ns: int, link: Link
+    ) -> Finding:
+        saving_ns = min(saving_ns, self.wall_ns)
+        return Finding(code, title, evidence, advice, saving_ns, saving_ns / self.wall_ns, link)
+
+    def of_wall(self, time_ns: int) -> str:
+        return f"{format_time(time_ns)} ({time_ns / self.wall_ns:.0%} of wall time)"
+
+    def rows(self, wanted: Mask) -> Ints:
+        return np.flatnonzero(wanted & self.subset.events(self.trace))
+
+    def largest(self, rows: Ints) -> str | None:
+        """The key of the operator that these events spend most time under."""
+        events = self.trace.events
+        rows = rows[events.call[rows] != NONE]
+        times = sum_by(
+            events.op[events.call[rows]], events.duration[rows], len(self.trace.operators)
+        )
+        return self.trace.operator_keys[int(times.argmax())] if len(rows) else None
+
+    def computing(self, rank: int) -> Intervals:
+        active = activities(self.trace, rank, None)
+        return join(active["device_compute_ns"], active["communication_ns"])
+
+    def busy(self, rows: Ints, *, exposed: bool = False) -> int:
+        """The wall time in which one of these events ran; ``exposed``: and no kernel did."""
+        trace, ranks, total = self.trace, self.subset.ranks(self.trace), 0
+        for rank in ranks:
+            own = rows[trace.rank_of(rows) == rank]
+            running = union(trace.events.start[own], trace.events.end[own])
+            time = covered_time(trace, self.subset, rank)
+            hidden = self.computing(rank) if exposed else Intervals(own[:0], own[:0])
+            total += int(time.covered(*join(running, hidden)).sum() - time.covered(*hidden).sum())
+        return total // len(ranks)

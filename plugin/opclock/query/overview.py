@@ -1,0 +1,119 @@
+"""Where the step went."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.critical_path import critical_activities, critical_time_of_calls
+from opclock.analysis.drift import Shift, find_shifts
+from opclock.analysis.findings import Finding, findings
+from opclock.analysis.launch_cost import CostlyLaunch, costly_launches
+from opclock.analysis.ledger import Ledger, as_ledger, ledger
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.operator_table import chosen_calls
+from opclock.analysis.reconciliation import Reconciliation, reconcile
+from opclock.analysis.step_series import OperatorSeries, StepRow, operator_series, step_rows
+from opclock.analysis.subset import Subset
+from opclock.analysis.warm_up import warm_up_steps
+from opclock.model.arrays import sum_by
+from opclock.model.errors import QueryError
+from opclock.model.events import LAUNCHED_WORK
+from opclock.model.operators import HOST
+from opclock.model.trace import Trace
+from opclock.query.filters import Filter
+
+_ROWS_LISTED = 10
+
+
+class OverviewQuery(Filter, frozen=True, kw_only=True):
+    device: str | None = None
+    """Draw the steps' ledgers for this device alone."""
+
+
+class DeviceLedger(Struct):
+    """The ledger with the other devices' work left out."""
+
+    device: str
+    wall_ns: int
+    ledger: Ledger
+
+
+class CriticalOperator(Struct):
+    key: str
+    name: str
+    critical_ns: int
+
+
+class CriticalPath(Struct):
+    """Inferred from the order of events, where the trace records no dependency."""
+
+    ledger: Ledger
+    """The path's own split of wall time. Idle is the gaps in it."""
+    operators: list[CriticalOperator]
+
+
+class Overview(Struct):
+    """Times are totals over what the query covers; for several ranks, their mean."""
+
+    wall_ns: int | None
+    step_count: int
+    ledger: Ledger | None
+    findings: list[Finding]
+    reconciliation: Reconciliation | None
+    devices: list[DeviceLedger]
+    critical_path: CriticalPath | None
+    costly_launches: list[CostlyLaunch]
+    steps: list[StepRow]
+    """All steps, also when the query picks one."""
+    step_shifts: list[Shift]
+    """Their positions count from 0 in ``steps``."""
+    warm_up_steps: list[int]
+    """Their numbers."""
+    operator_series: list[OperatorSeries]
+
+
+def overview(trace: Trace, query: OverviewQuery) -> Overview:
+    subset = query.subset
+    subset.check(trace)
+    devices = _device_ledgers(trace, subset)
+    if query.device not in (None, *(it.device for it in devices)):
+        raise QueryError(f"the run has no work on {query.device!r}")
+    wall, entries = ledger(trace, subset) or (None, None)
+    every_step = subset._replace(step=None, per_step=True)
+    steps = step_rows(trace, every_step, query.device)
+    return Overview(
+        wall_ns=wall,
+        step_count=subset.step_count(trace),
+        ledger=entries,
+        findings=findings(trace, subset),
+        reconciliation=reconcile(trace, subset),
+        devices=devices,
+        critical_path=_critical_path(trace, subset) if wall else None,
+        costly_launches=costly_launches(trace, subset, _ROWS_LISTED),
+        steps=steps,
+        step_shifts=find_shifts([step.step_ns for step in steps]),
+        warm_up_steps=sorted({trace.steps[index].number for index in warm_up_steps(trace)}),
+        operator_series=operator_series(trace, every_step)[:_ROWS_LISTED],
+    )
+
+
+def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:
+    lanes = np.unique(trace.events.lane[trace.events.of_kind(*LAUNCHED_WORK)])
+    names = sorted({trace.lanes[it].device for it in lanes} - {HOST}, key=lambda it: (len(it), it))
+    return [DeviceLedger(name, *found) for name in names if (found := ledger(trace, subset, name))]
+
+
+def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
+    ranks, chosen = len(subset.ranks(trace)), chosen_calls(trace, subset)
+    op, time = operator_calls(trace).op[chosen], critical_time_of_calls(trace)[chosen]
+    times = sum_by(op, time, len(trace.operators)) // ranks
+    largest = np.argsort(-times, kind="stable")[: min(_ROWS_LISTED, (times > 0).sum())]
+    return CriticalPath(
+        as_ledger(trace, critical_activities(trace, subset), ranks)[1],
+        [
+            CriticalOperator(trace.operator_keys[it], trace.operators[it].name, int(times[it]))
+            for it in largest.tolist()
+        ],
+    )
+
+
+QUERIES = {"overview": overview}

@@ -1,0 +1,24 @@
+import sys
+import time
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import opclock
+
+
+def batches():
+    for _ in range(8):
+        time.sleep(0.3)
+        yield np.ones((4, 3), np.float32), np.ones((4, 1), np.float32)
+
+
+specs = (tf.TensorSpec((4, 3)), tf.TensorSpec((4, 1)))
+model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+model.fit(
+    tf.data.Dataset.from_generator(batches, output_signature=specs),
+    callbacks=[opclock.keras.Callback(sys.argv[1], batches=(3, 6))],
+    verbose=0,
+)

@@ -1,0 +1,148 @@
+"""Each fault is planted in an otherwise healthy run."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opclock
+from built import Built
+from opclock.model.events import Flag, Kind
+from opclock.model.graph import Graph, Input, Node
+from opclock.model.operators import Operator
+
+MS = 1_000_000
+
+
+def training(planted=None):
+    """A step of 100 ms: four kernels back to back, or with 20 ms of the fault between them."""
+    built, pause = Built(), 20 * MS if planted else 0
+    built.step(0, 0, 100 * MS + pause)
+    built.op("next_batch", 0, MS // 2, Kind.INPUT)
+    for index in range(4):
+        late = pause if index >= 2 else 0
+        start = index * 25 * MS + late
+        launch = start - MS // 10 if late else (index + 5) * MS // 10
+        built.op(f"mm{index}", launch, launch + 50_000)
+        built.launch(launch + 1, launch + 9_000, (max(start, launch + 10_000), start + 25 * MS))
+    if planted:
+        planted(built, 50 * MS, 50 * MS + pause - MS // 5)
+    return built
+
+
+def device_work(kind, hidden=False, **columns):
+    def plant(built, start, end):
+        built.op("cause", 2 * MS, 3 * MS)
+        built.launch(2 * MS, 2 * MS + 9, (start, end), kind=kind, stream="other", **columns)
+        if hidden:
+            built.launch(2 * MS + 10, 2 * MS + 19, (start, end))
+
+    return plant
+
+
+def slow_input(built, start, end):
+    built.op("next_batch", start, end, Kind.INPUT)
+
+
+def sync(built, start, end):
+    built.op("item", 2 * MS, start + 1000)
+    built.event("cudaStreamSynchronize", 2 * MS + 1, start + 500, Kind.WAIT)
+
+
+def transposes(name):
+    def plant(built, start, end):
+        built.op("conv", 2 * MS, 3 * MS)
+        built.event("launch", 2 * MS, 2 * MS + 9, Kind.LAUNCH, correlation=99)
+        built.event(name, start, end, Kind.KERNEL, "stream", "GPU:0", correlation=99)
+
+    return plant
+
+
+def host_node(between):
+    def plant(built, start, end):
+        built.op("nms", start, end)
+        nodes = [Node(f"mm{i}", f"mm{i}", inputs=[Input(f"mm{i - 1}")][:i]) for i in range(4)]
+        nodes.append(Node("nms", "nms", inputs=[Input("mm1")]))
+        nodes[2].inputs = [Input("nms" if between else "mm1")]
+        built.recording.graphs.append(Graph(nodes))
+
+    return plant
+
+
+def found(built):
+    return {finding["code"]: finding for finding in built.run().overview()["findings"]}
+
+
+def test_a_healthy_run_has_no_findings():
+    assert found(training()) == {}
+
+
+@pytest.mark.parametrize(
+    ("code", "planted", "operator"),
+    [
+        ("input_bound", slow_input, "next_batch"),
+        ("exposed_copies", device_work(Kind.H2D, value=10**8, flags=Flag.PINNED), "cause"),
+        ("pageable_copies", device_work(Kind.H2D, value=10**8, flags=Flag.PAGEABLE), "cause"),
+        ("exposed_communication", device_work(Kind.COLLECTIVE), "cause"),
+        ("blocking_sync", sync, "item"),
+        ("layout_transposes", transposes("cudnn::nchwToNhwcKernel"), "conv"),
+        ("cpu_island", host_node(between=True), "nms"),
+    ],
+)
+def test_a_planted_fault_is_found_with_its_cause_and_its_cost(code, planted, operator):
+    findings = found(training(planted))
+    assert list(findings) == [code]
+    assert findings[code]["link"]["key"] == operator
+    assert findings[code]["saving_ns"] == pytest.approx(20 * MS, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        device_work(Kind.H2D, hidden=True, flags=Flag.PINNED),
+        device_work(Kind.H2D, hidden=True, flags=Flag.PAGEABLE),
+        device_work(Kind.COLLECTIVE, hidden=True),
+        transposes("sgemm"),
+        host_node(between=False),
+        lambda built, start, end: built.op(
+            "prefetch", start, end, Kind.INPUT, flags=Flag.BACKGROUND
+        ),
+        lambda built, start, end: built.event(
+            "cudaDeviceSynchronize", 99 * MS, 120 * MS, Kind.WAIT
+        ),
+    ],
+)
+def test_the_same_work_is_no_finding_where_it_costs_nothing(harmless):
+    assert found(training(harmless)) == {}
+
+
+@pytest.mark.parametrize(("kernel_ns", "codes"), [(3_000, ["launch_bound"]), (29_000, [])])
+def test_many_short_kernels_are_launch_bound(kernel_ns, codes):
+    built = Built()
+    for at in range(0, 3 * MS, 30_000):
+        built.op("add", at, at + 25_000)
+        built.launch(at + 5_000, at + 12_000, (at + 15_000, at + 15_000 + kernel_ns))
+    overview = built.run().overview()
+    assert [finding["code"] for finding in overview["findings"]] == codes
+    reasons = [row["reason"] for row in overview["costly_launches"]]
+    assert ["too little work to pay for a launch" in it for it in reasons] == [True] * len(codes)
+
+
+def test_a_few_long_host_operators_are_host_bound():
+    built = Built()
+    built.event("mm", 0, 40 * MS, Kind.KERNEL, "engine", "chip", op=Operator("mm", "MatMul"))
+    built.op("nms", 40 * MS, 100 * MS)
+    assert found(built)["host_bound"]["link"] == {"view": "operators", "key": "nms"}
+
+
+def test_bert_on_an_h100_is_host_bound(corpus):
+    overview = opclock.load(corpus / "kineto/bert-h100.json.gz").overview()
+    assert overview["findings"][0]["title"] == "Host-bound: the GPU is idle 92% of the time"
+
+
+def test_keras_with_a_slow_input_pipeline_is_input_bound(tmp_path):
+    program = Path(__file__).parent / "programs" / "slow_input.py"
+    subprocess.run([sys.executable, program, tmp_path], check=True, capture_output=True)
+    (finding,) = opclock.load(tmp_path).overview()["findings"]
+    assert (finding["code"], finding["link"]["key"][:15]) == ("input_bound", "IteratorGetNext")
