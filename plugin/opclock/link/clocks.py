@@ -35,12 +35,16 @@ def align_clocks(trace: Trace, parts: list[Part]) -> None:
                 )
             move_to(trace, part, ends.get(part.rank))
         ends[part.rank] = max(ends.get(part.rank, 0), end_of(trace, part))
-    if len(ends) > 1 and len(anchors) < len(hosts):
-        trace.diagnostics.add(
-            "ranks_unaligned",
-            "The ranks' files hold no wall-clock time, so each rank starts at 0. "
-            "Compare durations across ranks, not positions.",
-        )
+    report_unaligned_ranks(trace, len(ends) > 1 and len(anchors) < len(hosts))
+
+
+def report_unaligned_ranks(trace: Trace, count: int) -> None:
+    trace.diagnostics.add(
+        "ranks_unaligned",
+        "The ranks' files hold no wall-clock time, so each rank starts at 0. "
+        "Compare durations across ranks, not positions.",
+        count,
+    )
 
 
 def anchor(trace: Trace, part: Part) -> bool:

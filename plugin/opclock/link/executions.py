@@ -4,8 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from opclock.link.clocks import anchor, end_of, move_to
+from opclock.link.clocks import anchor, end_of, move_to, report_unaligned_ranks
 from opclock.link.combine import Part
+from opclock.link.profiled import Outlines, report_different_run
+from opclock.link.programs import name_after_nodes, program_id
 from opclock.model.arrays import NONE, Ints, Mask, look_up
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.graph import Graph
@@ -19,6 +21,7 @@ def place_executions(trace: Trace, parts: list[Part], graphs: list[Graph]) -> No
     if not devices:
         return
     hosts = [part for part in timed if not part.recording.inside_calls]
+    name_after_nodes(trace, devices, graphs)
     placer = _Placer(trace, hosts, graphs)
     for part in devices:
         placer.place(part)
@@ -30,9 +33,12 @@ class _Placer:
         self._events = events = trace.events
         events.cause, events.flags = np.array(events.cause), np.array(events.flags)
         events.kind = np.array(events.kind)
+        self._outlines = Outlines(trace, hosts)
         self._has_host = bool(hosts)
         self._host_is_anchored = all(part.recording.origin_ns is not None for part in hosts)
         self._end = max((end_of(trace, part) for part in hosts), default=None)
+        self._ends: dict[int, int] = {}
+        """Where the device profiles of each rank end."""
         self._is_call = events.of_kind(*HOST_WORK) & (events.op != NONE)
         self._known_calls: dict[tuple[str, int], Ints] = {}
         self._taken: set[tuple[int, int]] = set()
@@ -43,38 +49,50 @@ class _Placer:
                     self._aliases[node.program].add(node.name)
 
     def place(self, part: Part) -> None:
-        events, path = self._events, part.recording.path
+        events = self._events
         executions = part.rows.start + np.flatnonzero(events.kind[part.rows] == Kind.EXECUTION)
         executions = executions[np.argsort(events.start[executions], kind="stable")]
+        if self._outlines.fill(part, executions):
+            return
         if self._host_is_anchored and anchor(self._trace, part):
             if not self._has_host or self._join_by_time(part, executions):
-                self._end = max(self._end or 0, end_of(self._trace, part))
+                self._note_end(part)
                 return
+            evidence = "by its clock, this device profile ran outside every host call of the trace"
+            report_different_run(self._trace, part, evidence)
+        elif not self._has_host:
+            report_unaligned_ranks(self._trace, bool(self._ends) and part.rank not in self._ends)
             self._trace.diagnostics.add(
-                "different_run",
-                f"{path}: by its clock, this device profile ran outside every host call of the "
-                "trace, so it is of a different run. Its durations are measured, but its position "
-                "is an estimate. Record both sides in one run to align them.",
+                "clocks_unrelated",
+                "Device profiles with no wall-clock time were laid end to end. Durations are "
+                "measured; the distances between these profiles mean nothing.",
+                part.rank in self._ends,
             )
-        move_to(self._trace, part, self._end)
+        move_to(self._trace, part, self._end if self._has_host else self._ends.get(part.rank))
         placed = self._join_by_order(part, executions)
         if self._has_host:
             events.flags[part.rows] |= np.uint8(Flag.ESTIMATED_START)
             self._report_unjoined(part, executions[~placed], "are shown after the host's trace")
-        self._end = max(self._end or 0, end_of(self._trace, part))
+        self._note_end(part)
+
+    def _note_end(self, part: Part) -> None:
+        end = end_of(self._trace, part)
+        self._end = max(self._end or 0, end)
+        self._ends[part.rank] = max(self._ends.get(part.rank, 0), end)
 
     def _calls_of(self, execution: int, part: Part) -> Ints:
         """The host calls that could have run this execution, in order."""
         trace, events = self._trace, self._events
         name = trace.strings[events.name[execution]]
         if (name, part.rank) not in self._known_calls:
+            ids = (name, program_id(trace, execution))
             names = {name, *self._aliases.get(name, ())}
             # Inlining a function puts the caller's path before a node's name.
             endings = tuple(f"/{it}" for it in names)
             named = np.array([it.name in names for it in trace.operators])
             if not (self._is_call & look_up(named, events.op, False)).any():
                 named = np.array([it.name.endswith(endings) for it in trace.operators])
-            by_detail = np.array([text == name for text in trace.strings])[events.detail]
+            by_detail = np.array([text in ids for text in trace.strings])[events.detail]
             wanted = look_up(named, events.op, False) | (by_detail & events.flagged(Flag.OFFLOAD))
             rows = np.flatnonzero(self._is_call & wanted & (trace.rank_of() == part.rank))
             self._known_calls[name, part.rank] = rows[np.argsort(events.start[rows], kind="stable")]

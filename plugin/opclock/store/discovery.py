@@ -9,7 +9,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from opclock.model.errors import InputError
-from opclock.readers.reader import Role
+from opclock.readers.accelerators import COMPANIONS, SYSTEM_TRACES
+from opclock.readers.accelerators.neuron.profile_folder import node_of
+from opclock.readers.reader import Reader, Role
 from opclock.readers.registry import find_reader, is_named_as_profile
 from opclock.readers.source import Source
 from opclock.schemas import MANIFEST_NAME
@@ -17,6 +19,8 @@ from opclock.store.captures import is_manifest
 from opclock.store.catalog import RunEntry, RunFile
 
 _PLUGINS = ("opclock", "profile")
+_CAPTURED_TOGETHER = ("ntrace", "system_profile", "trace")
+"""Neuron's system trace, its export, and the framework's trace that is saved with them."""
 _SKIPPED_FOLDERS = re.compile(r"\..*|node_modules|__pycache__|site-packages")
 # What tells apart the files of one run: `rank3`, `step_10`, the time in `w.16231.pt.trace.json`.
 _COUNTER = re.compile(
@@ -96,12 +100,16 @@ def _stat(entry: "os.DirEntry[str]") -> list[RunFile]:
 
 
 @lru_cache(maxsize=1 << 17)
-def _role(file: RunFile) -> Role | None:
+def _reader(file: RunFile) -> Reader | None:
     try:
-        reader = find_reader(Source(file.path))
+        return find_reader(Source(file.path))
     except InputError:
-        reader = None
-    if reader is None:
+        return None
+
+
+@lru_cache(maxsize=1 << 17)
+def _role(file: RunFile) -> Role | None:
+    if (reader := _reader(file)) is None:
         return Role.PROFILE if is_named_as_profile(os.path.basename(file.path)) else None
     return reader.role
 
@@ -132,9 +140,9 @@ def _lend_graphs(by_folder: dict[tuple[str, ...], list[_Found]]) -> None:
     lent: dict[tuple[str, ...], list[_Found]] = defaultdict(list)
     for parts, found in by_folder.items():
         if parts and all(it.role == Role.GRAPH and not it.is_logged for it in found):
-            lent[parts[:-1]] += found
+            lent[parts[:-1]] += (it for it in found if _reader(it.file) not in COMPANIONS)
     for parts, found in by_folder.items():
-        roles = {it.role for it in found}
+        roles = {it.role for it in found if _reader(it.file) not in COMPANIONS}
         if roles and Role.GRAPH not in roles and not all(it.is_logged for it in found):
             found += lent.get(parts) or lent.get(parts[:-1], [])
 
@@ -144,9 +152,14 @@ def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
     leading = [it for it in found if it.role == Role.PROFILE]
     leading = leading or [it for it in found if it.role == Role.DEVICE]
     groups: dict[str, list[_Found]] = defaultdict(list)
+    has_system_trace = any(_reader(it.file) in SYSTEM_TRACES for it in leading)
     for it in leading:
         name = _COUNTER.sub(lambda counter: counter[1] or "", os.path.basename(it.file.path))
-        groups["" if it.is_logged else name.partition(".")[0] or name].append(it)
+        of_one_model = it.role == Role.DEVICE and node_of(it.file.path)
+        captured = has_system_trace and _stem(it.file) in _CAPTURED_TOGETHER
+        groups[
+            "" if it.is_logged or of_one_model or captured else name.partition(".")[0] or name
+        ].append(it)
     stems = {_stem(it.file) for it in leading}
     others = [it for it in found if it not in leading]
     runs = []

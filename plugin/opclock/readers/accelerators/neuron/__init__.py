@@ -1,0 +1,1 @@
+"""AWS Neuron: Inferentia and Trainium."""

@@ -1,0 +1,1 @@
+"""Tenstorrent: the profiler of TT-Metalium and TT-NN."""
