@@ -19,11 +19,12 @@ from werkzeug.exceptions import (
 )
 from werkzeug.utils import send_from_directory
 
+from opclock.model.trace import Trace
 from opclock.query.registry import DOWNLOADS, QUERIES
 from opclock.readers.registry import READERS
 from opclock.store.background import BackgroundLoader, RunState
 from opclock.store.loading import load_files
-from opclock.tensorboard.parameters import parse_filter
+from opclock.tensorboard.parameters import parse_filter, run_parameters
 from opclock.tensorboard.runs import RunIndex
 
 if TYPE_CHECKING:
@@ -37,6 +38,11 @@ _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css"}
 _WAIT_S = 1.0
 """How long a request waits for a run to load, before it is told to ask again."""
 _COMPRESS_FROM_BYTES = 16_384
+
+
+class _StillLoading(Exception):
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = seconds
 
 
 class App:
@@ -93,7 +99,7 @@ class App:
 
     def _status(self, request: Request) -> Response:
         self._index.listing()  # Notices files that have changed.
-        state = self._state(request)
+        state = self._state(_run_name(request))
         digest = hashlib.sha256(ascii(state.loaded).encode()).hexdigest()
         return _json(
             {
@@ -109,26 +115,45 @@ class App:
             raise NotFound(f"There is no route {route!r}.")
         parameters = request.args.to_dict(flat=False)
         parameters.pop("run", None)
+        takes_many = run_parameters(function)
+        further = {name: parameters.pop(name, []) for name in takes_many}
         try:
             query = parse_filter(function, parameters)
-            state = self._state(request)
-            if state.trace is None:
-                if state.error and state.loading_s is None:
-                    raise UnprocessableEntity(state.error)
-                return _json({"loading_s": state.loading_s}, 202)
-            answer = function(state.trace, query)
+            for name, names in further.items():
+                if len(names) > 1 and not takes_many[name]:
+                    raise ValueError(f"the parameter {name!r} is given more than once")
+            trace = self._trace(_run_name(request))
+            runs: dict[str, object] = {}
+            for name, names in further.items():
+                traces = [self._trace(it) for it in names]
+                runs[name] = traces if takes_many[name] else next(iter(traces), None)
+            answer = function(trace, query, **runs)
+        except _StillLoading as loading:
+            return _json({"loading_s": loading.seconds}, 202)
         except (ValueError, OverflowError) as error:
             raise BadRequest(str(error)) from None
         return _csv(answer) if isinstance(answer, str) else _json(answer)
 
-    def _state(self, request: Request) -> RunState:
-        name = request.args.get("run")
-        if name is None:
-            raise BadRequest("The parameter 'run' is missing.")
+    def _trace(self, name: str) -> Trace:
+        state = self._state(name)
+        if state.trace is not None:
+            return state.trace
+        if state.error and state.loading_s is None:
+            raise UnprocessableEntity(state.error)
+        raise _StillLoading(state.loading_s)
+
+    def _state(self, name: str) -> RunState:
         entry = self._index.find(name)
         if entry is None:
             raise NotFound(f"There is no run {name!r}.")
         return self._loader.get(entry, _WAIT_S)
+
+
+def _run_name(request: Request) -> str:
+    name = request.args.get("run")
+    if name is None:
+        raise BadRequest("The parameter 'run' is missing.")
+    return name
 
 
 def _json(value: object, status: int = 200) -> Response:

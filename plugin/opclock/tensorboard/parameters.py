@@ -1,4 +1,4 @@
-"""Turns the text of a URL into a query's typed filter."""
+"""Turns the text of a URL into a query's typed filter, and finds the runs that it names."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -7,6 +7,8 @@ from typing import Any, get_type_hints
 import msgspec
 from msgspec import inspect
 
+from opclock.model.trace import Trace
+
 
 def parse_filter(function: Callable[..., object], given: Mapping[str, list[str]]) -> Any:
     """Build the function's second argument. Raises ValueError if the parameters do not fit it."""
@@ -14,7 +16,8 @@ def parse_filter(function: Callable[..., object], given: Mapping[str, list[str]]
     values: dict[str, object] = {}
     for name, texts in given.items():
         if name not in takes_many:
-            raise ValueError(f"unknown parameter {name!r}; there are: {', '.join(takes_many)}")
+            known = ", ".join([*takes_many, *run_parameters(function)])
+            raise ValueError(f"unknown parameter {name!r}; there are: {known}")
         if len(texts) > 1 and not takes_many[name]:
             raise ValueError(f"the parameter {name!r} is given more than once")
         values[name] = texts if takes_many[name] else texts[0]
@@ -23,6 +26,16 @@ def parse_filter(function: Callable[..., object], given: Mapping[str, list[str]]
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
     return parsed
+
+
+@cache
+def run_parameters(function: Callable[..., object]) -> dict[str, bool]:
+    """The function's parameters that take further runs, and whether each takes a list."""
+    return {
+        name: hint == list[Trace]
+        for name, hint in get_type_hints(function).items()
+        if hint in (Trace | None, list[Trace])
+    }
 
 
 @cache
