@@ -4,6 +4,9 @@ from graph.drafts import CALL, graph, ran, trace_of, write_chain, write_offload
 from opclock.analysis.operator_table import operator_rows
 from opclock.analysis.scope_tree import scope_tree
 from opclock.analysis.subset import WHOLE_RUN
+from opclock.link.pipeline import link
+from opclock.model.operators import Operator, ReportedTime
+from opclock.model.recording import Recording
 from opclock.query.graph import QUERIES, GraphFilter
 from opclock.store.loading import load_paths
 
@@ -92,3 +95,9 @@ def test_a_long_flat_chain_is_cut_into_parts(tmp_path):
     shown = picture(trace, by="node", key="n4321", reveal=True)
     assert ("n4321", "n4322") in links_of(shown)
     assert len(shown.boxes) < 100
+
+
+def test_a_report_without_call_counts_keeps_its_times():
+    report = Recording("report", "sketch")
+    report.reported.append(ReportedTime(report.operators[Operator("conv")], calls=0, host_ns=70))
+    assert [box.total_ns for box in picture(link([report])).boxes] == [70, 70]

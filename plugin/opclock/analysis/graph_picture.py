@@ -16,7 +16,6 @@ from opclock.analysis.operator_table import Times, chosen_calls, group_times, op
 from opclock.analysis.subset import Subset
 from opclock.model.arrays import NONE, Ints, Mask, number_groups, sum_by
 from opclock.model.graph import Tensor
-from opclock.model.operators import HOST
 from opclock.model.trace import Trace, memoized
 
 _MOST_OUTPUTS = 4
@@ -127,7 +126,7 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
         merged = trace.graph.nodes[content]
         box.by, box.key, box.type = "node", merged.key, merged.node.type
         box.fused, box.outputs = merged.node.fused, merged.node.outputs[:_MOST_OUTPUTS]
-        box.device = box.device or merged.node.device or ("device" if merged.on_device else HOST)
+        box.device = box.device or merged.node.device
         return box
     box.kind = content.kind
     if content.call is not None:
@@ -164,11 +163,11 @@ def _range_times(
 
 
 def _set_times(boxes: Sequence[Box], times: Times, divisor: int) -> None:
+    # A report can give times without a count of calls.
+    has_run = (times.calls > 0) | (times.total_ns > 0)
     for name in ("calls", "host_self_ns", "device_busy_ns", "copy_ns", "total_ns"):
-        for box, value, calls in zip(
-            boxes, getattr(times, name).tolist(), times.calls, strict=True
-        ):
-            if calls and value != NONE:
+        for box, value, ran in zip(boxes, getattr(times, name).tolist(), has_run, strict=True):
+            if ran and value != NONE:
                 setattr(box, name, value if divisor == 1 else value / divisor)
 
 

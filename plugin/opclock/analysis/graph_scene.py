@@ -17,6 +17,8 @@ from opclock.model.trace import Trace
 _BOX_WIDTH, _BOX_HEIGHT = 200, 60
 _FRAME_WIDTH, _FRAME_HEIGHT = 24, 62
 _GRID_COLUMNS = 4
+_WRAPS_FROM, _WRAPPED_ROWS = 7, 4
+"""The page wraps a chain of this many boxes into columns."""
 
 _WORTH_OPENING = 0.05
 _DOMINANT = 0.3
@@ -150,4 +152,10 @@ class Scene:
             rows[layer.get(index, -1 - (apart - 1) // _GRID_COLUMNS)].append(size)
         width = max((sum(w for w, _ in row) for row in rows.values()), default=0)
         height = sum(max(h for _, h in row) for row in rows.values())
+        if len(rows) == len(layer) == len(sizes) >= _WRAPS_FROM:
+            count = min(math.ceil(len(sizes) / _WRAPPED_ROWS), _GRID_COLUMNS)
+            step = math.ceil(len(sizes) / count)
+            columns = [sizes[first : first + step] for first in range(0, len(sizes), step)]
+            width = sum(max(w for w, _ in column) for column in columns)
+            height = max(sum(h for _, h in column) for column in columns)
         return width + _FRAME_WIDTH, height + _FRAME_HEIGHT

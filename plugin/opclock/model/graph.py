@@ -1,4 +1,7 @@
-"""Data-flow graphs: as readers find them, and merged with what ran."""
+"""Data-flow graphs: as readers find them, and merged with what ran.
+
+The structs that a graph has by the thousand form no cycles, so the garbage collector skips them.
+"""
 
 from enum import IntEnum
 
@@ -12,19 +15,19 @@ GRAPH_OUTPUTS = frozenset({"_Retval", "_DeviceRetval"})
 TRANSFERS = frozenset({"_Send", "_Recv", "_HostSend", "_HostRecv"})
 
 
-class Tensor(Struct, frozen=True):
+class Tensor(Struct, frozen=True, gc=False):
     dtype: str = ""
     shape: tuple[int, ...] | None = None
     """None if the rank is unknown; -1 for an unknown dimension."""
     bytes: int | None = None
 
 
-class Input(Struct, frozen=True):
+class Input(Struct, frozen=True, gc=False):
     node: str
     port: int = 0
 
 
-class Node(Struct):
+class Node(Struct, gc=False):
     name: str
     type: str
     device: str = ""
@@ -68,7 +71,7 @@ class Graph(Struct):
     """For an inner graph: the axis along which each input is cut into batches, or -1."""
 
 
-class MergedNode(Struct):
+class MergedNode(Struct, gc=False):
     key: str
     """Unique and stable. A timed node has its operator's key."""
     path: tuple[str, ...]
@@ -82,7 +85,7 @@ class MergedNode(Struct):
     """The node that it runs inside."""
 
 
-class Edge(Struct, frozen=True):
+class Edge(Struct, frozen=True, gc=False):
     source: int
     target: int
     port: int = 0

@@ -26,6 +26,7 @@ export function widthOf(box: Box): number {
 
 function kindOf(box: Box): string {
   if (box.kind === "node") return box.type;
+  if (!box.timed) return "not timed";
   return `${box.type && `${box.type}, `}${plural(box.timed, "operator")}`;
 }
 

@@ -21,6 +21,7 @@ export interface Bundle {
 /** A box with more neighbours keeps only the edges that no longer path implies. */
 const HUB = 4;
 const MOST_STUBS = 6;
+const SMALL_GROUP = 2;
 
 /** By open group. `lost` gets the links that are not drawn all the way. */
 export function bundlesOf(
@@ -77,8 +78,10 @@ function clutterIn(bundles: readonly Bundle[]): (bundle: Bundle) => boolean {
     reach.set(from, new Set(next.get(from)!.flatMap((to) => [to, ...(reach.get(to) ?? [])])));
   }
   const fed = new Set([...next.values()].flat());
-  const entries = bundles.filter(({ from, to }) => from === BORDER && !fed.has(to));
-  const exits = bundles.filter(({ from, to }) => to === BORDER && !next.has(from));
+  // In a small group every way in and out is drawn; in a large one, only those at its ends.
+  const isSmall = inner.length <= SMALL_GROUP;
+  const entries = bundles.filter(({ from, to }) => from === BORDER && (isSmall || !fed.has(to)));
+  const exits = bundles.filter(({ from, to }) => to === BORDER && (isSmall || !next.has(from)));
   const stubs = new Set([entries, exits].filter((ends) => ends.length <= MOST_STUBS).flat());
   return (bundle) => {
     const { from, to } = bundle;

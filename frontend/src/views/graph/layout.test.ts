@@ -33,6 +33,17 @@ test("an edge into a group runs unbroken to the node inside", () => {
   expect(leaves.flatMap((a) => leaves.filter((b) => a !== b && overlap(a, b)))).toEqual([]);
 });
 
+test("a long chain wraps into columns, and reads downwards in each", () => {
+  const boxes = [1, 2, 3, 4, 5, 6, 7, 8];
+  const { rects } = laidOut(
+    [null, ...boxes.map(() => 0)],
+    boxes.slice(1).map((box) => [box - 1, box]),
+  );
+  expect(rects[4]!.y).toBeGreaterThan(rects[3]!.y);
+  expect(rects[5]!.y).toBe(rects[1]!.y);
+  expect(rects[5]!.x).toBeGreaterThan(rects[1]!.x + rects[1]!.width);
+});
+
 test("an optimizer's fan-in is thinned, but a skip connection stays", () => {
   const chain = [1, 2, 3, 4, 5, 6].map((box): [number, number] => [box, box + 1]);
   const fanIn = [1, 2, 3, 4, 5].map((box): [number, number] => [box, 7]);

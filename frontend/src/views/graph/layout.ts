@@ -1,5 +1,6 @@
 /** Places nested boxes one open group at a time, from the inside out. */
 import { BORDER, bundlesOf, type Bundle, type Wire } from "./bundles";
+import { arrangeInColumns } from "./columns";
 import { centerOf, moved, type Point, type Rect, type Size } from "./geometry";
 import { GAP, type Arc, type Arrange } from "./layering";
 import type { Crossing } from "./picture";
@@ -103,7 +104,8 @@ function layOutGroup(children: number[], bundles: Bundle[], context: Context): I
   const routes = bundles.map((bundle, index): Route => {
     const { from, to, crossing, links } = bundle;
     const between = bends[index]!.map((point) => moved(point, shift));
-    const rises = isInner(bundle) && centerOf(rects[from]!).y > centerOf(rects[to]!).y;
+    const rises =
+      isInner(bundle) && (between[0] ?? centerOf(rects[to]!)).y < centerOf(rects[from]!).y;
     const end = (box: number, side: "in" | "out", toward?: Point): Point => {
       if (box === BORDER) {
         const opposite = side === "in" ? "out" : "in";
@@ -162,7 +164,10 @@ function arrangeWired(wired: number[], bundles: Bundle[], { rects, interiors, ar
       ? PORT
       : { ...rects[member]!, width: rects[member]!.width + 2 * Math.abs(offCenter(member)) },
   );
-  const arranged = wired.length ? arrange(sizes, arcs) : { centers: [], bends: [] };
+  const arranged = wired.length
+    ? (arrangeInColumns(sizes, arcs, (index) => typeof members[index] === "number") ??
+      arrange(sizes, arcs))
+    : { centers: [], bends: [] };
   const centerAt = (member: string | number) => arranged.centers[place.get(member)!]!;
   const around = ({ x, y }: Point, { width, height }: Size): Rect => ({
     x: x - width / 2,
@@ -178,7 +183,8 @@ function arrangeWired(wired: number[], bundles: Bundle[], { rects, interiors, ar
   );
   const marks = [...entries, ...exits].map((port) => around(centerAt(port), PORT));
   const [left, right] = span([...boxes, ...lines, ...marks], "x", "width");
-  const [top, bottom] = span(boxes, "y", "height");
+  const turns = bundles.flatMap((it, index) => (isInner(it) ? arranged.bends[index]! : []));
+  const [top, bottom] = span([...boxes, ...turns.map((it) => around(it, PORT))], "y", "height");
   const origin = { x: -left, y: -top };
   wired.forEach((child, index) => (rects[child] = moved(boxes[index]!, origin)));
   return {

@@ -25,6 +25,8 @@ def find_calls(
     operators: Sequence[Operator], work: Work, inner_graphs: Sequence[Graph], outer: Candidates
 ) -> list[Call]:
     declared = {graph.call for graph in inner_graphs}
+    if not declared and all(work.on_host):
+        return []
     compiled = {node.program for graph in outer.graphs for node in graph.nodes if node.program}
     by_name = {
         name: op

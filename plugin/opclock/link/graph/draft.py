@@ -59,6 +59,8 @@ class Draft:
 
     def learn_outputs(self, index: int, better: Sequence[Tensor], *, measured: bool) -> None:
         """Fill in what is unknown of a node's outputs. A measurement also replaces what is not."""
+        if not better:
+            return
         merged = self.nodes[index]
         outputs = list(merged.node.outputs)
         outputs += [Tensor()] * (len(better) - len(outputs))

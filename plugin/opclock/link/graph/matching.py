@@ -33,7 +33,7 @@ class Match:
 
 def time_of(ran: Iterable[Ran]) -> int:
     """Everything counts for something, also where a coarse clock gave it no time."""
-    return sum(max(item.time, 1) for item in ran)
+    return sum(item.time or 1 for item in ran)
 
 
 class Candidates:
@@ -48,7 +48,7 @@ class Candidates:
 
     def best(self, ran: Sequence[Ran]) -> list[Match]:
         """The graph that fits best, then any that hold more of what ran, such as other fetches."""
-        matches = self._matches(ran)
+        matches = self._matches(ran) if ran else []
         if not matches:
             return []
         enough = _AS_GOOD * max(match.time(ran) for match in matches)
@@ -69,14 +69,13 @@ class Candidates:
 
     def relatives(self, graph: Graph) -> dict[str, Node]:
         """For each of its nodes, the same node with shapes, from another stage of the graph."""
-        if len(self.graphs) < 2:
+        if graph.stage == Stage.REBUILT or all(other is graph for other in self.graphs):
             return {}
         ran = [Ran(node.name, node.type, 1) for node in graph.nodes]
         related = [
             match
-            for match in self._matches(ran)
-            if match.graph is not graph
-            and 2 * len(match.nodes) > min(len(graph.nodes), len(match.graph.nodes)) > 8
+            for match in self._matches(ran, besides=graph)
+            if 2 * len(match.nodes) > min(len(graph.nodes), len(match.graph.nodes)) > 8
         ]
         # Of two functions that share names, the closer one comes last and so wins.
         return {
@@ -86,7 +85,7 @@ class Candidates:
             if any(tensor.shape is not None for tensor in node.outputs)
         }
 
-    def _matches(self, ran: Sequence[Ran]) -> list[Match]:
+    def _matches(self, ran: Sequence[Ran], besides: Graph | None = None) -> list[Match]:
         matches: dict[int, Match] = {}
         taken: set[tuple[int, str]] = set()
         names = {item.name for item in ran}
@@ -99,10 +98,15 @@ class Candidates:
                     continue
                 for number, node in index.get(spelled, {}).items():
                     graph = self.graphs[number]
-                    if node and (number, node.name) not in taken and _fits(item.type, node, graph):
+                    if not node or graph is besides or (number, node.name) in taken:
+                        continue
+                    if _fits(item.type, node, graph):
                         match = matches.get(number) or matches.setdefault(number, Match(graph))
                         if match.nodes.setdefault(position, node) is node:
                             claimed.append((number, node.name))
+            latest = max((graph.stage for graph in self.graphs), default=None)
+            if any(len(m.nodes) == len(ran) and m.graph.stage == latest for m in matches.values()):
+                break
             taken.update(claimed)
         return list(matches.values())
 

@@ -174,7 +174,7 @@ class _Merger:
         nodes = self.draft.nodes
         hosts = {
             name: index
-            for index, merged in enumerate(nodes)
+            for index, merged in enumerate(nodes if self.calls else ())
             for name in (unwrapped(merged.node.name), merged.node.name, merged.node.program)
             if name
         }
@@ -223,7 +223,7 @@ class _Merger:
         shown = "a graph rebuilt from the timings" if rebuilt else "the scopes of what ran"
         self.trace.diagnostics.add(
             "graph_mismatch",
-            f"{subject} is not the one that ran: only {share:.1%} of the time finds its node. "
+            f"{subject} is not the one that ran: {share:.1%} of the time finds its node. "
             f"The times hold; shown instead: {shown}. Record graph and profile in one process.",
         )
 

@@ -108,8 +108,9 @@ class Wiring:
                 sides[index] = calls[merged.call] or offloads
         for call, on_device in calls.items():
             sides[call] = on_device
-        # A node that never ran and names no device goes with its readers, or else its inputs.
-        for pairs in ([(target, source) for source, target in links], links):
+        # A node that never ran and names no device goes with its readers, or any neighbour.
+        backwards = [(target, source) for source, target in links]
+        for pairs in (backwards, [*links, *backwards]):
             neighbours = defaultdict(list)
             for known, other in pairs:
                 if sides[other] is None and known not in calls and nodes[known].call is None:
