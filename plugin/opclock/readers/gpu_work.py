@@ -6,20 +6,30 @@ from opclock.model.arrays import NONE
 from opclock.model.events import Flag, Kind
 
 _COPY = re.compile(r"mem(cpy|set)|Copy(Host|Device)To|__amd_rocclr_(copy|fill)", re.IGNORECASE)
+# A is a CUDA array, and M is what Intel's tracer calls ordinary host memory.
 _DIRECTIONS = (
-    (re.compile(r"H(2|to)[DA]|HostToDevice", re.IGNORECASE), Kind.H2D),
-    (re.compile(r"[DA](2|to)H|DeviceToHost", re.IGNORECASE), Kind.D2H),
-    (re.compile(r"[DA](2|to)[DA]|P(2|to)P|DeviceToDevice|Peer", re.IGNORECASE), Kind.D2D),
+    (re.compile(r"[HM](2|to)[DA]|HostToDevice", re.IGNORECASE), Kind.H2D),
+    (re.compile(r"[DA](2|to)[HM]|Device(Array)?ToHost", re.IGNORECASE), Kind.D2H),
+    (re.compile(r"[DA](2|to)[DA]|P(2|to)P|Device(Array)?ToDevice|Peer", re.IGNORECASE), Kind.D2D),
 )
-_COLLECTIVE = re.compile(r"(void )?(nccl|rccl|msccl|hccl|oneccl)", re.IGNORECASE)
+_COLLECTIVE = re.compile(r"(void )?(nccl|rccl|msccl|hccl|oneccl|cncl)", re.IGNORECASE)
 _SIZE = re.compile(r"\b(?:size|num_bytes): ?(\d{1,18})\b|\b(\d{1,18}) bytes")
 
 
 def kind_of(name: str) -> Kind:
-    if _COPY.match(name):
-        head = name.partition("(")[0]
-        return next((kind for it, kind in _DIRECTIONS if it.search(head)), Kind.OTHER_COPY)
+    if is_copy(name):
+        return copy_kind(name)
     return Kind.COLLECTIVE if _COLLECTIVE.match(name) else Kind.KERNEL
+
+
+def is_copy(name: str) -> bool:
+    return bool(_COPY.match(name))
+
+
+def copy_kind(name: str) -> Kind:
+    """The direction of what is known to be a copy."""
+    head = name.partition("(")[0]
+    return next((kind for it, kind in _DIRECTIONS if it.search(head)), Kind.OTHER_COPY)
 
 
 def copied_bytes(details: str) -> int:

@@ -1,0 +1,1 @@
+"""ONNX Runtime's profile, and the model beside it."""
