@@ -1,6 +1,7 @@
 """A GPU's plane: the kernels and copies on its streams."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,19 @@ from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.tf_context import NODE_AND_TYPE, operator_in
 
 _STATS = (
-    "annotation", "correlation_id", "group_id", "kernel_details", "level 0", "memcpy_details",
-    "memset_details", "tf_op",
+    "annotation", "correlation_id", "group_id", "hlo_module", "hlo_op", "kernel_details", "level 0",
+    "memcpy_details", "memset_details", "name", "program_id", "tf_op",
 )  # fmt: skip
 _STREAM = re.compile(r"Stream #(\d+)")
 _NOT_WORK = re.compile(r"Memory(Alloc|Free)|Host(Un)?[Rr]egister|.* Sync$|Overhead")
+
+
+class Compiled(NamedTuple):
+    """The events that are part of an XLA module, each with its operator and its execution's id."""
+
+    rows: Ints
+    op: Ints
+    correlation: Ints
 
 
 def decode_gpu(plane: Plane) -> None:
@@ -29,12 +38,14 @@ def decode_gpu(plane: Plane) -> None:
     plane.decode_events(_STATS, wanted_line=lambda _, name: bool(_STREAM.match(name)))
 
 
-def add_gpu(plane: Plane, recording: Recording, host: Plane | None, launches: Launches) -> None:
+def add_gpu(
+    plane: Plane, recording: Recording, host: Plane, launches: Launches, compiled: Compiled | None
+) -> None:
     device = device_name(plane.name)
     correlation = plane.number("correlation_id")
     launch = match(launches.correlation, correlation)
     program = look_up(launches.program, launch, 0)
-    origin = _first_present(plane, "tf_op", "annotation", "level 0")
+    origin = annotations(plane)
     details = _first_present(plane, "memcpy_details", "memset_details", "kernel_details")
     texts = list(recording.strings)
 
@@ -51,9 +62,13 @@ def add_gpu(plane: Plane, recording: Recording, host: Plane | None, launches: La
         return Label(kind, name, operator, detail=detail)
 
     columns = classify(recording, label_of, plane.type, origin, details, program)
-    if host is not None:
-        launched_at = np.where(launch == NONE, plane.start, look_up(launches.start, launch))
-        columns["value"] = _with_allocations(recording, host, columns, launched_at)
+    if compiled is not None:
+        columns["op"], correlation = np.array(columns["op"]), np.array(correlation)
+        is_work = columns["kind"][compiled.rows] != Kind.DEVICE_NOTE
+        columns["op"][compiled.rows[is_work]] = compiled.op[is_work]
+        correlation[compiled.rows] = compiled.correlation
+    launched_at = np.where(launch == NONE, plane.start, look_up(launches.start, launch))
+    columns["value"] = _with_allocations(recording, host, columns, launched_at)
     titles = (_STREAM.sub(r"Stream \1 ", it).strip() for it in plane.lines)
     lanes = np.array([recording.lanes[Lane(it, device, nests=False)] for it in titles], np.int32)
     recording.extend(
@@ -64,6 +79,11 @@ def add_gpu(plane: Plane, recording: Recording, host: Plane | None, launches: La
         **columns,
     )
     recording.kernels_recorded |= bool(len(plane))
+
+
+def annotations(plane: Plane) -> Ints:
+    """What the framework was doing when it launched each event, as a string."""
+    return _first_present(plane, "tf_op", "annotation", "level 0")
 
 
 def _first_present(plane: Plane, *stats: str) -> Ints:

@@ -1,18 +1,22 @@
 """The host's plane: operators, launches, steps, and the runtime's bookkeeping."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, look_up, match, max_by, number_groups, sum_by
+from opclock.model.arrays import NONE, Ints, Mask, look_up, match, max_by, number_groups, sum_by
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
 from opclock.readers.labels import Label, classify
 from opclock.readers.tensorflow.op_types import host_kind
-from opclock.readers.xplane.plane import Plane, enclosing
+from opclock.readers.xplane.plane import Plane
+from opclock.readers.xplane.spans import enclosing
 from opclock.readers.xplane.tf_context import (
+    ASYNC_DONE,
+    ASYNC_START,
     DATA,
     EAGER,
     EAGER_CALL,
@@ -24,9 +28,10 @@ from opclock.readers.xplane.tf_context import (
 )
 
 _STATS = (
-    "_c", "_p", "allocation_bytes", "allocator_name", "correlation_id", "group_id", "id",
-    "kernel_type", "name", "opclock_steps", "peak_bytes_in_use", "shape", "step_name", "step_num",
-    "tf_op",
+    "_c", "_ct", "_p", "_pt", "allocation_bytes", "allocator_name", "correlation_id",
+    "device_ordinal", "group_id", "hlo_module", "hlo_op", "id", "index_on_host", "kernel_type",
+    "module_name", "name", "opclock_steps", "peak_bytes_in_use", "program_id", "run_id", "shape",
+    "size", "step_name", "step_num", "tf_op",
 )  # fmt: skip
 _WITHOUT_STATS = ("ThreadpoolListener::", "Iterator::", "MemoryDeallocation", "ExecutorDone")
 _BOOKKEEPING = re.compile(
@@ -45,11 +50,42 @@ class Launches(NamedTuple):
     start: Ints
 
 
+class HostEvents:
+    """A column for each of the plane's events, open to correction until they are added."""
+
+    def __init__(self, plane: Plane, recording: Recording, columns: dict[str, Ints]) -> None:
+        self.plane, self._recording = plane, recording
+        self.threads = _thread_names(plane.lines)
+        lanes = np.array([recording.lanes[Lane(name)] for name in self.threads], np.int32)
+        self.columns = columns | {"lane": lanes[plane.line]}
+        self._dropped = np.zeros(len(plane), np.bool_)
+
+    def set(self, column: str, rows: Ints, values: Ints | int) -> None:
+        if len(rows):
+            self.columns[column] = np.array(self.columns[column])
+            self.columns[column][rows] = values
+
+    def relabel(self, rows: Ints, label_of: Callable[..., Label], *keys: Ints) -> None:
+        columns = classify(self._recording, label_of, *keys)
+        columns["flags"] = columns["flags"] | self.columns["flags"][rows]
+        for column in ("kind", "name", "op", "flags", "detail"):
+            self.set(column, rows, columns[column])
+
+    def drop(self, rows: Ints) -> None:
+        self._dropped[rows] = True
+
+    def add(self) -> None:
+        kept = ~self._dropped if self._dropped.any() else slice(None)
+        columns = {name: column[kept] for name, column in self.columns.items()}
+        self._recording.extend(self.plane.start[kept], **columns)
+        _add_asynchronous(self.plane, self._recording, self.columns["op"] != NONE)
+
+
 def decode_host(plane: Plane) -> None:
     plane.decode_events(_STATS, needs_stats=lambda name: not name.startswith(_WITHOUT_STATS))
 
 
-def add_host(plane: Plane, recording: Recording, launched: Ints) -> Launches:
+def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[HostEvents, Launches]:
     """``launched`` holds the correlation ids of all device work."""
     correlation = plane.number("correlation_id")
     is_runtime = plane.has("correlation_id")
@@ -85,17 +121,10 @@ def add_host(plane: Plane, recording: Recording, launched: Ints) -> Launches:
     columns["shape"] = plane.text("shape")
     columns["value"] = _allocated(plane, np.flatnonzero(is_node))
     _mark_steps(plane, recording, columns)
-    lanes = np.array([recording.lanes[Lane(name)] for name in _thread_names(plane.lines)], np.int32)
-    recording.extend(
-        plane.start,
-        duration=plane.duration,
-        lane=lanes[plane.line],
-        correlation=correlation,
-        **columns,
-    )
-    _add_asynchronous(plane, recording)
+    columns |= {"duration": plane.duration, "correlation": correlation}
     _note_peak_memory(plane, recording)
-    return Launches(correlation[is_launch], program[is_launch], plane.start[is_launch])
+    launches = Launches(correlation[is_launch], program[is_launch], plane.start[is_launch])
+    return HostEvents(plane, recording, columns), launches
 
 
 def _call_label(name: str, op_type: str, program: str) -> Label:
@@ -156,13 +185,15 @@ def _allocated(plane: Plane, nodes: Ints) -> Ints:
 
 def _note_peak_memory(plane: Plane, recording: Recording) -> None:
     rows, _ = allocations(plane)
-    allocator = plane.text("allocator_name")[rows]
-    group, first = number_groups(allocator)
+    allocator, tpu = plane.text("allocator_name")[rows], plane.number("index_on_host")[rows]
+    group, first = number_groups(allocator, tpu)
     peaks = max_by(group, plane.number("peak_bytes_in_use")[rows], len(first))
     texts = list(recording.strings)
-    for name, peak in zip(allocator[first].tolist(), peaks.tolist(), strict=True):
-        if gpu := re.fullmatch(r"GPU_(\d+)_bfc", texts[name]):
+    for row, peak in zip(first.tolist(), peaks.tolist(), strict=True):
+        if gpu := re.fullmatch(r"GPU_(\d+)_bfc", texts[allocator[row]]):
             recording.peak_memory[f"GPU:{gpu[1]}"] = peak
+        elif tpu[row] != NONE:
+            recording.peak_memory[f"TPU:{tpu[row]}"] = peak
 
 
 def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) -> None:
@@ -178,11 +209,11 @@ def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) ->
     )
 
 
-def _add_asynchronous(plane: Plane, recording: Recording) -> None:
+def _add_asynchronous(plane: Plane, recording: Recording, is_counted: Mask) -> None:
     """An asynchronous operator leaves a start and a done event, perhaps on different threads."""
     starts, dones = (
-        np.flatnonzero(plane.named(f"ExecutorState::ProcessAsync::{end}".__eq__) & plane.has(link))
-        for end, link in (("Start", "_p"), ("Done", "_c"))
+        np.flatnonzero(plane.named(name.__eq__) & plane.has(link) & ~is_counted)
+        for name, link in ((ASYNC_START, "_p"), (ASYNC_DONE, "_c"))
     )
     done = look_up(dones, match(plane.number("_c")[dones], plane.number("_p")[starts]))
     starts, done = starts[done != NONE], done[done != NONE]

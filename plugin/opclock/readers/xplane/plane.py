@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from opclock.model.arrays import NONE, Ints, Mask, look_up, match
+from opclock.model.arrays import NONE, Ints, Mask, match
 from opclock.model.recording import Recording
 from opclock.readers import lockstep, wire
 from opclock.schemas import message_class
@@ -106,6 +107,10 @@ class Plane:
 
     def __len__(self) -> int:
         return len(self.start)
+
+    @cached_property
+    def end(self) -> Ints:
+        return self.start + self.duration
 
     def named(self, test: Callable[[str], object]) -> Mask:
         """Mark the events whose name passes a test."""
@@ -251,20 +256,3 @@ class Plane:
             "Copy or record the file again.",
             count,
         )
-
-
-def enclosing(plane: Plane, spans: Ints, rows: Ints, *, on_same_line: bool = True) -> Ints:
-    """For each row, the span that started last before it, if that is still open; else NONE."""
-    found = np.full(len(rows), NONE)
-    # Rows are in order of line, so each line's share of a sorted list is one slice.
-    lines = np.arange(len(plane.lines) + 1) if on_same_line else np.array([0, len(plane.lines)])
-    span_bounds, row_bounds = (np.searchsorted(plane.line[it], lines) for it in (spans, rows))
-    for index in np.flatnonzero(np.diff(span_bounds) * np.diff(row_bounds)):
-        own = spans[span_bounds[index] : span_bounds[index + 1]]
-        own = own[np.argsort(plane.start[own], kind="stable")]
-        asked = slice(row_bounds[index], row_bounds[index + 1])
-        start = plane.start[rows[asked]]
-        last = look_up(own, np.searchsorted(plane.start[own], start, "right") - 1)
-        is_open = (last != NONE) & (start <= plane.start[last] + plane.duration[last])
-        found[asked] = np.where(is_open, last, NONE)
-    return found

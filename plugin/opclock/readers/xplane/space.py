@@ -12,8 +12,10 @@ from opclock.readers import wire
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.xplane.gpu import add_gpu, decode_gpu
-from opclock.readers.xplane.host import Launches, add_host, decode_host
+from opclock.readers.xplane.host import Launches, decode_host, label_host
 from opclock.readers.xplane.plane import Plane
+from opclock.readers.xplane.xla.reading import add_xla
+from opclock.readers.xplane.xla.tpu import add_tpu_steps, decode_tpu
 
 FORMAT = "xplane"
 
@@ -41,24 +43,47 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
             "profiler_warning", f"{source.path}: the profiler reported: {text}"
         )
     planes = [Plane(it, recording) for it in wire.nested(data, _PLANES)]
-    hosts = [it for it in planes if _HOST_PLANE.match(it.name)]
+    hosts = [it for it in planes if _HOST_PLANE.match(it.name)] or [Plane(b"", recording)]
     gpus = [it for it in planes if it.name.startswith("/device:GPU")]
+    tpus = [it for it in planes if it.name.startswith("/device:TPU:")]
     for plane in hosts:
         decode_host(plane)
     for plane in gpus:
         decode_gpu(plane)
+    for plane in tpus:
+        decode_tpu(plane)
     del data
+    _report_unread(recording, [it for it in planes if it not in (*gpus, *tpus)])
 
+    hosts.sort(key=len, reverse=True)
     launched = np.concatenate([[NONE], *(it.number("correlation_id") for it in gpus)])
-    found = [add_host(plane, recording, launched[launched != NONE]) for plane in hosts]
-    nothing = Launches(*np.zeros((3, 0), np.int64))
-    launches = Launches(*map(np.concatenate, zip(nothing, *found, strict=True)))
-    for plane in gpus:
-        add_gpu(plane, recording, hosts[0] if hosts else None, launches)
-    if not any(plane.has("step_num").any() for plane in hosts):
+    events, found = zip(
+        *(label_host(plane, recording, launched[launched != NONE]) for plane in hosts), strict=True
+    )
+    launches = Launches(*map(np.concatenate, zip(*found, strict=True)))
+    metadata = [it for it in planes if it.name == "/host:metadata"]
+    compiled = add_xla(events[0], gpus, tpus, metadata, recording)
+    for host in events:
+        host.add()
+    for plane, from_xla in zip(gpus, compiled, strict=True):
+        add_gpu(plane, recording, hosts[0], launches, from_xla)
+    has_marks = any(plane.has("step_num").any() for plane in hosts)
+    if not has_marks and not any(add_tpu_steps(plane, recording) for plane in tpus):
         _add_group_steps(recording, [*hosts, *gpus])
     _set_origin(recording, planes)
     return [recording]
+
+
+def _report_unread(recording: Recording, planes: list[Plane]) -> None:
+    for plane in planes:
+        if plane.name.startswith("/device:"):
+            plane.decode_events(())
+            recording.diagnostics.add(
+                "unknown_device",
+                f"{recording.path}: the events of {plane.name} are left out, because only the "
+                "host, GPUs and TPUs are read from an XPlane. Use that device's own profiler.",
+                len(plane),
+            )
 
 
 def _add_group_steps(recording: Recording, planes: list[Plane]) -> None:
@@ -66,20 +91,19 @@ def _add_group_steps(recording: Recording, planes: list[Plane]) -> None:
     grouped = [(plane, np.flatnonzero(plane.has("group_id"))) for plane in planes]
     if not any(len(rows) for _, rows in grouped):
         return
-    ids, numbers, start, duration = (
-        np.concatenate([column(plane)[rows] for plane, rows in grouped])
-        for column in (
-            lambda it: it.number("group_id"),
-            lambda it: it.number("step_name"),
-            lambda it: it.start,
-            lambda it: it.duration,
-        )
-    )
+    columns = [
+        [
+            column[rows]
+            for column in (it.number("group_id"), it.number("step_name"), it.start, it.end)
+        ]
+        for it, rows in grouped
+    ]
+    ids, numbers, start, end = np.concatenate(columns, axis=1)
     group, first = number_groups(ids)
     opens = min_by(group, start, len(first))
     recording.extend(
         opens,
-        duration=max_by(group, start + duration, len(first)) - opens,
+        duration=max_by(group, end, len(first)) - opens,
         lane=recording.lanes[Lane("Steps", nests=False)],
         kind=Kind.STEP,
         name=recording.strings["Step"],

@@ -8,11 +8,13 @@ from opclock.model.arrays import NONE, Ints, look_up, match
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
 from opclock.readers.tensorflow.op_types import is_in_graph
-from opclock.readers.xplane.plane import Plane, enclosing
+from opclock.readers.xplane.plane import Plane
+from opclock.readers.xplane.spans import enclosing
 
 EAGER, DATA = "eager", "tf.data"
 """Stand in for the function of an operator that ran in none of the model's."""
 
+ASYNC_START, ASYNC_DONE = (f"ExecutorState::ProcessAsync::{it}" for it in ("Start", "Done"))
 EAGER_CALL = "EagerLocalExecute: "
 NODE_AND_TYPE = re.compile(r"([^\s:#]+):([A-Z_]\w*)(?:#.*)?", re.DOTALL)
 

@@ -1,0 +1,215 @@
+"""The compiled modules of a profile: their names, their operators and their graphs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from google.protobuf.message import DecodeError
+
+from opclock.model.graph import Graph, Node, Stage
+from opclock.model.operators import Operator, Phase
+from opclock.model.recording import Recording
+from opclock.readers import wire
+from opclock.readers.xplane.plane import Plane
+from opclock.readers.xplane.xla.dataflow import Flat, Instruction, flatten
+from opclock.readers.xplane.xla.origins import Origin, is_from_jax, origin_of
+from opclock.schemas import message_class
+
+_NAME_AND_ID = re.compile(r"(.*)\((-?\d{1,20})\)", re.DOTALL)
+_TENSORFLOW_FUNCTION = re.compile(r"[a_]_(?:inference_|(?=forward_|backward_))(.+?)_\d+(?:__.*)?")
+_MOVES_DATA = {"copy", "copy-start", "copy-done", "transpose", "reshape", "broadcast", "parameter"}
+
+
+def split_id(name: str) -> tuple[str, int | None]:
+    """``jit_step(14)`` is a module's name and its program id."""
+    found = _NAME_AND_ID.fullmatch(name)
+    return (found[1], int(found[2])) if found else (name, None)
+
+
+def plain_name(name: str) -> str:
+    """Without the numbers and hashes that TensorFlow adds, which differ from run to run."""
+    found = _TENSORFLOW_FUNCTION.fullmatch(name)
+    return found[1] if found else name
+
+
+class Module:
+    def __init__(self, name: str, program: str, encoded: bytes, recording: Recording) -> None:
+        self.name = name
+        self.program = program
+        """Its name among the profile's programs."""
+        self._encoded = encoded
+        self._recording = recording
+        self._inferred: set[str] = set()
+
+    def opcode(self, name: str, stated: str = "") -> str:
+        if found := self._instructions.get(name):
+            return found.node.attributes["opcode"]
+        # XLA names an instruction after its opcode, unless it has a better name for it.
+        stem = re.sub(r"(\.(\d+|clone|remat\d*))+$", "", name)
+        return stated or ("fusion" if stem.endswith("fusion") else stem)
+
+    def operator(
+        self, name: str, op_type: str = "", op_name: str = "", shape: str = ""
+    ) -> Operator:
+        """What the events state serves only where the profile does not hold the module."""
+        if found := self._instructions.get(name):
+            if name in self._inferred:
+                self._inferred.remove(name)
+                self._recording.diagnostics.add(
+                    "scope_inferred",
+                    "Copies and changes of layout that XLA added belong to no layer. Each is "
+                    "counted under the layer that reads it; group by type to see them apart.",
+                )
+            origin = self._origins[name]
+            return Operator(name, found.node.type, self.program, "", *origin)
+        origin = origin_of(op_name) if op_name else Origin("", "other")
+        op_type = op_type or self.opcode(name)
+        return Operator(name, op_type, self.program, "", *origin, shape, in_graph=False)
+
+    def operator_of_kernel(self, kernel: str, kernels: Collection[str]) -> Operator | None:
+        """The fusion that a GPU kernel is named after. ``kernels`` are all that the module ran."""
+        node = self._by_kernel.get(kernel)
+        if node is None:
+            return None
+        # Identical fusions share the first one's kernel, whose time is then that of them all.
+        twins = [
+            self._origins[it.name]
+            for it in self._twins[self._signature(node)]
+            if it is node or _kernel_name(it.name) not in kernels
+        ]
+        return Operator(node.name, node.type, self.program, "", *_common(twins))
+
+    def graph(self) -> Graph | None:
+        if not self._instructions:
+            return None
+        for name, origin in self._origins.items():
+            self._instructions[name].node.scope = origin.scope
+        nodes = [it.node for it in self._instructions.values()]
+        return Graph(nodes, Stage.EXECUTED, self.program, self.program, outputs=self._flat.outputs)
+
+    @cached_property
+    def _flat(self) -> Flat:
+        try:
+            return flatten(message_class("HloProgram").FromString(self._encoded).module)
+        except (DecodeError, RecursionError):
+            return Flat({}, [])
+
+    @property
+    def _instructions(self) -> dict[str, Instruction]:
+        return self._flat.instructions
+
+    @cached_property
+    def _origins(self) -> dict[str, Origin]:
+        """By instruction. Where names are silent, the flow of data says some of the rest."""
+        instructions = self._instructions
+        named = {name: origin_of(it.op_name) for name, it in instructions.items() if it.op_name}
+        trains = any(it.phase == "backward" for it in named.values())
+        origins: dict[str, Origin] = {}
+        readers: dict[str, list[str]] = defaultdict(list)
+        after_gradients: set[str] = set()
+        for name, (node, op_name) in instructions.items():
+            scope, phase = named.get(name, Origin())
+            for source in node.inputs:
+                readers[source.node].append(name)
+            if phase == "backward" or any(it.node in after_gradients for it in node.inputs):
+                after_gradients.add(name)
+            # JAX marks both passes, so what else it makes of gradients is the update.
+            if phase is None and name in after_gradients and is_from_jax(op_name):
+                phase = "optimizer"
+            is_unplaced = not op_name or (trains and not scope)
+            origins[name] = Origin(scope, phase or ("other" if is_unplaced else None))
+        for name, (node, op_name) in reversed(instructions.items()):
+            # Such an instruction has no name, or that of the argument which it rearranges.
+            if "/" not in op_name and set(node.fused or [node.type]) <= _MOVES_DATA:
+                shared = _common(origins[it] for it in readers[name])
+                if shared.scope:
+                    origins[name] = shared
+                    self._inferred.add(name)
+        return origins
+
+    @cached_property
+    def _by_kernel(self) -> dict[str, Node]:
+        return {_kernel_name(name): it.node for name, it in self._instructions.items()}
+
+    @cached_property
+    def _twins(self) -> dict[object, list[Node]]:
+        twins = defaultdict(list)
+        for node, _ in self._instructions.values():
+            twins[self._signature(node)].append(node)
+        return twins
+
+    def _signature(self, node: Node) -> object:
+        read = (self._instructions[it.node].node.outputs[it.port :][:1] for it in node.inputs)
+        return node.type, tuple(node.fused), tuple(node.outputs), tuple(map(tuple, read))
+
+
+def _kernel_name(instruction: str) -> str:
+    return re.sub(r"\W", "_", instruction)
+
+
+def _common(origins: Iterable[Origin]) -> Origin:
+    """The innermost scope that holds them all, and their phase if they agree."""
+    distinct = set(origins)
+    levels = zip(*(it.scope.split("/") for it in distinct), strict=False)
+    shared = []
+    for names in levels:
+        if len(set(names)) > 1:
+            break
+        shared.append(names[0])
+    phases: set[Phase | None] = {it.phase for it in distinct}
+    return Origin("/".join(shared), phases.pop() if len(phases) == 1 else "other")
+
+
+class Modules:
+    """A profile lists every module that was compiled. Only those that ran are decoded."""
+
+    def __init__(self, planes: list[Plane], recording: Recording) -> None:
+        self._recording = recording
+        self._encoded: dict[str, dict[int | None, bytes]] = defaultdict(dict)
+        self._ran: dict[tuple[str, int | None], Module] = {}
+        for event_type in (it for plane in planes for it in plane.types):
+            if isinstance(encoded := event_type.stats.get("Hlo Proto"), bytes):
+                name, program_id = split_id(event_type.name)
+                name = wire.first(encoded, 1, 1).decode(errors="replace") or name
+                self._encoded[name][_unsigned(program_id)] = encoded
+        self._programs: dict[str, list[tuple[str, int | None]]] = defaultdict(list)
+        keys = ((name, it) for name, versions in self._encoded.items() for it in versions)
+        for key in sorted(keys, key=lambda key: key[1] or 0):
+            self._programs[plain_name(key[0])].append(key)
+
+    def find(self, name: str, program_id: int | None) -> Module:
+        """Either of the two may be unknown."""
+        program_id = _unsigned(program_id)
+        if not name:
+            known = (key for keys in self._programs.values() for key in keys)
+            name = next((it for it, its_id in known if its_id == program_id), "")
+        versions = self._encoded.get(name, {})
+        if len(versions) == 1 and (program_id is None or None in versions):
+            program_id = next(iter(versions))
+        key = (name, program_id)
+        if key not in self._ran:
+            # A function is compiled once for each shape, and its modules share their names.
+            program = plain_name(name) or "(unknown module)"
+            namesakes = self._programs[program]
+            if key not in namesakes:
+                namesakes.append(key)
+            if number := namesakes.index(key):
+                program += f" #{number + 1}"
+            self._ran[key] = Module(name, program, versions.get(program_id, b""), self._recording)
+        return self._ran[key]
+
+    def add_graphs(self) -> None:
+        graphs = [module.graph() for module in self._ran.values()]
+        self._recording.graphs += filter(None, graphs)
+        self._recording.diagnostics.add(
+            "hlo_missing",
+            f"{self._recording.path}: XLA modules ran whose HLO is not in the profile, or is "
+            "damaged. Their times are right, but they have no graph and may lack layers. "
+            "Record with the profiler option enable_hlo_proto.",
+            sum(graph is None for graph in graphs),
+        )
+
+
+def _unsigned(program_id: int | None) -> int | None:
+    return None if program_id is None else program_id % 2**64

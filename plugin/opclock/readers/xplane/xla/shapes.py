@@ -1,0 +1,50 @@
+"""XLA's shapes, from a module or from the text of an instruction."""
+
+import math
+import re
+from typing import Any
+
+from opclock.model.graph import Tensor
+
+_ELEMENT_TYPES = {
+    1: "pred", 2: "s8", 3: "s16", 4: "s32", 5: "s64", 6: "u8", 7: "u16", 8: "u32", 9: "u64",
+    10: "f16", 11: "f32", 12: "f64", 15: "c64", 16: "bf16", 17: "token", 18: "c128", 19: "f8e5m2",
+    20: "f8e4m3fn", 21: "s4", 22: "u4", 23: "f8e4m3b11fnuz", 24: "f8e5m2fnuz", 25: "f8e4m3fnuz",
+    26: "s2", 27: "u2", 28: "f8e4m3", 29: "f8e3m4", 30: "s1", 31: "u1", 32: "f4e2m1fn",
+    33: "f8e8m0fnu", 35: "f6e3m2fn", 36: "f6e2m3fn",
+}  # fmt: skip
+_TUPLE = 13
+_ARRAY = re.compile(r"\b([a-z]\w*)\[([\d,<=]*)\](\{[^}]*\})?")
+_HOST_MEMORY = "S(5)"
+
+
+def outputs_of(shape: Any) -> list[Tensor]:
+    """One tensor, or one for each element of a tuple."""
+    return [_tensor(it) for it in (shape.tuple_shapes if shape.element_type == _TUPLE else [shape])]
+
+
+def arrays_in(text: str) -> list[tuple[Tensor, bool]]:
+    """The arrays that a text spells, each with whether it lies in the host's memory."""
+    return [
+        (_array(dtype, tuple(map(int, re.findall(r"\d{1,18}", sizes)))), _HOST_MEMORY in layout)
+        for dtype, sizes, layout in _ARRAY.findall(text)
+    ]
+
+
+def without_layouts(text: str) -> str:
+    """The arrays that a text spells, as the operator table shows input shapes."""
+    return "; ".join(f"{dtype}[{sizes}]" for dtype, sizes, _ in _ARRAY.findall(text))
+
+
+def _tensor(shape: Any) -> Tensor:
+    if shape.element_type == _TUPLE:
+        return Tensor("tuple", None, sum(_tensor(it).bytes or 0 for it in shape.tuple_shapes))
+    return _array(_ELEMENT_TYPES.get(shape.element_type, ""), tuple(shape.dimensions))
+
+
+def _array(dtype: str, sizes: tuple[int, ...]) -> Tensor:
+    width = re.search(r"\d{1,3}", "8" if dtype == "pred" else dtype)
+    if not width or min(sizes, default=0) < 0:
+        return Tensor(dtype, sizes)
+    size = (math.prod(sizes) * int(width[0]) + 7) // 8
+    return Tensor(dtype, sizes, size if size < 2**62 else None)
