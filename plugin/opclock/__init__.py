@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from opclock import bench as bench
     from opclock import keras as keras
     from opclock.capture.notifications import Notification as Notification
     from opclock.capture.notifications import SyncPoint as SyncPoint
@@ -17,7 +18,7 @@ __all__ = ["InputError", "Notification", "Run", "SyncPoint", "Writer", "load"]
 
 # Names are imported on first use: TensorBoard imports this package at start-up, and
 # `opclock.keras` imports a framework.
-_SUBMODULES = ("keras",)
+_SUBMODULES = ("bench", "keras")
 _HOMES = {
     "InputError": "model.errors",
     "Notification": "capture.notifications",

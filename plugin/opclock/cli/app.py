@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from opclock import __version__
+from opclock.cli.bench import bench
 from opclock.cli.calls import calls
 from opclock.cli.ops import ops
 from opclock.cli.overview import overview
@@ -18,7 +19,7 @@ from opclock.query.table import printable
 UNUSABLE_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (summary, overview, ops, calls, transfers):
+for command in (summary, overview, ops, calls, transfers, bench):
     app.command()(command)
 
 

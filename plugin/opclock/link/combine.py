@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from opclock.link.benchmarks import gather_benchmarks
 from opclock.model.arrays import NONE, Ints, look_up, match
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import COLUMNS, HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
@@ -43,6 +44,7 @@ def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
     lanes: Interner[Lane] = Interner()
     operators: Interner[Operator] = Interner()
     trace = Trace(Events.of(0), [], [], [])
+    gather_benchmarks(trace, recordings)
     parts, batches, count = [], [], 0
     for recording in recordings:
         events = recording.take_events()

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from opclock.model.arrays import NONE, Ints
+from opclock.model.benchmark import Benchmark
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events, Kind
 from opclock.model.graph import Graph
@@ -69,6 +70,7 @@ class Recording:
     operators: Interner[Operator] = field(default_factory=Interner)
     graphs: list[Graph] = field(default_factory=list)
     reported: list[ReportedTime] = field(default_factory=list)
+    benchmarks: list[Benchmark] = field(default_factory=list)
     peak_memory: dict[str, int] = field(default_factory=dict)
     """Bytes, by device."""
     diagnostics: Diagnostics = field(default_factory=Diagnostics)

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.model.arrays import Ints
+from opclock.model.benchmark import Benchmark
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events
 from opclock.model.graph import MergedGraph
@@ -47,6 +48,7 @@ class Trace:
     windows: list[Window] = field(default_factory=list)
     """Sorted by rank, then start. Empty for a report without timestamps."""
     reported: list[ReportedTime] = field(default_factory=list)
+    benchmarks: list[Benchmark] = field(default_factory=list)
     graph: MergedGraph = field(default_factory=MergedGraph)
     sources: list[SourceFile] = field(default_factory=list)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from opclock.model.trace import Trace
 from opclock.query import (
+    benchmarks,
     calls,
     details,
     graph,
@@ -27,6 +28,7 @@ Query = Callable[[Trace, Any], Struct]
 QUERIES: dict[str, Query] = {
     name: query
     for module in (
+        benchmarks,
         calls,
         details,
         graph,

@@ -5,13 +5,14 @@ from fnmatch import fnmatch
 
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
-from opclock.readers import accelerators, chrome, notifications, reports, xplane
+from opclock.readers import accelerators, benchmark, chrome, notifications, reports, xplane
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow import event_file, graph_def, step_stats
 
 READERS: tuple[Reader, ...] = (
     *event_file.READERS,
+    benchmark.READER,
     *notifications.READERS,
     xplane.READER,
     *accelerators.READERS,

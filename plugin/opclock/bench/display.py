@@ -1,0 +1,149 @@
+"""A benchmark as text for the terminal, or as HTML for a notebook."""
+
+from collections.abc import Iterator
+from html import escape
+from typing import NamedTuple
+
+from opclock.model.benchmark import Caveat
+from opclock.model.units import format_time
+from opclock.query.benchmarks import BenchmarkReport, LayerRow, TimingRow
+from opclock.query.table import printable
+
+UNIT_NS = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
+_NONE = "–"
+_LONGEST_CELL = 64
+
+
+class _Table(NamedTuple):
+    labels: list[str]
+    """The titles of the text columns, which come first."""
+    figures: list[str]
+    rows: list[list[str]]
+
+
+def as_text(report: BenchmarkReport, unit: str | None = None) -> str:
+    blocks = _blocks(report, unit)
+    return "\n\n".join(_text(it) if isinstance(it, _Table) else printable(it) for it in blocks)
+
+
+def as_html(report: BenchmarkReport) -> str:
+    blocks = [*_blocks(report, None), *(it.message for it in warnings_of(report))]
+    return "".join(_html(it) if isinstance(it, _Table) else f"<p>{escape(it)}</p>" for it in blocks)
+
+
+def warnings_of(report: BenchmarkReport) -> list[Caveat]:
+    """All of them. One that holds for only some timings is prefixed with their names."""
+    holders: dict[Caveat, list[str]] = {}
+    for timing in report.timings:
+        for caveat in timing.warnings:
+            holders.setdefault(caveat, []).append(f"{timing.name} {timing.case}".strip())
+    return report.warnings + [
+        it
+        if len(names) == len(report.timings)
+        else Caveat(it.code, f"{', '.join(names)}: {it.message}", it.repeat)
+        for it, names in holders.items()
+    ]
+
+
+def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[_Table | str]:
+    if report.layers:
+        yield _Table(
+            ["Layer" if report.kind == "layers" else "Node", "Case", "Type", "Input shapes"],
+            ["Forward", "Runs", "Backward", "Runs"],
+            [_layer_cells(it, unit) for it in report.layers],
+        )
+    if skipped := [[it.name, it.case, it.reason] for it in report.layers if it.reason]:
+        yield _Table(["Not run alone", "Case", "Reason"], [], skipped)
+    yield _Table(
+        ["Whole" if report.layers else "Name", "Case"],
+        ["Mean", "95% interval", "Std", "Min", "p50", "p90", "p99", "Max", "Repeats × calls"],
+        [_timing_cells(it, unit) for it in report.timings],
+    )
+    if report.sums:
+        sums = [
+            [it.name, it.case, _time(it.layers_ns, unit), _time(it.whole_ns, unit), share]
+            for it in report.sums
+            for share in [f"{it.layers_ns / it.whole_ns:.0%}" if it.whole_ns else _NONE]
+        ]
+        yield _Table(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
+    if ratio := report.ratio:
+        base, new = (it.name for it in report.timings)
+        interval = " (95% interval {:.3f} to {:.3f})".format(*ratio.ci) if ratio.ci else ""
+        verdict = "slower" if ratio.value > 1 else "faster"
+        verdict = f"it is {verdict}" if ratio.significant else "no difference is shown"
+        yield f"{new} takes {ratio.value:.3f} times as long as {base}{interval}: {verdict}."
+    yield _method(report, unit)
+
+
+def _method(report: BenchmarkReport, unit: str | None) -> str:
+    waited = dict.fromkeys(name for it in report.timings for name in it.waited_for)
+    sentences = [
+        f"Waited for {', '.join(waited)}." if waited else "No asynchronous work was found.",
+        f"Fetching the result is {'' if report.timings[0].fetched else 'not '}included.",
+    ]
+    if report.overhead_ns is not None:
+        sentences.append(
+            f"Times of {report.kind} are medians, and each includes about "
+            f"{_time(report.overhead_ns, unit)} for running it alone."
+        )
+    return " ".join(sentences)
+
+
+def _layer_cells(layer: LayerRow, unit: str | None) -> list[str]:
+    cells = [layer.name, layer.case, layer.type, layer.shapes]
+    if len(layer.shapes) > _LONGEST_CELL:
+        cells[-1] = layer.shapes[: _LONGEST_CELL - 1] + "…"
+    for it in (layer.forward, layer.backward):
+        cells += [_time(it.p50_ns, unit), f"{it.repeats * it.number:,}"] if it else [_NONE] * 2
+    return cells
+
+
+def _timing_cells(it: TimingRow, unit: str | None) -> list[str]:
+    margin = _NONE if it.ci_high_ns is None else f"± {_time(it.ci_high_ns - it.mean_ns, unit)}"
+    spread = (it.std_ns, it.min_ns, it.p50_ns, it.p90_ns, it.p99_ns, it.max_ns)
+    figures = [_time(it.mean_ns, unit), margin, *(_time(value, unit) for value in spread)]
+    return [it.name, it.case, *figures, f"{it.repeats} × {it.number:,}"]
+
+
+def _time(nanoseconds: float | None, unit: str | None) -> str:
+    if nanoseconds is None:
+        return _NONE
+    if unit is None:
+        return format_time(nanoseconds) if nanoseconds >= 1000 else f"{nanoseconds:.1f} ns"
+    value = nanoseconds / UNIT_NS[unit]
+    # Three significant digits at least, however coarse the unit.
+    decimals = max(3, 2 - int(f"{value:e}".partition("e")[2]))
+    return f"{value:,.{decimals}f} {unit.replace('u', 'µ')}"
+
+
+def _columns(table: _Table) -> list[tuple[list[str], bool]]:
+    """Each column that holds anything, with its title first, and whether it is of figures."""
+    titles = table.labels + table.figures
+    columns = [[printable(it) for it in column] for column in zip(titles, *table.rows, strict=True)]
+    return [
+        (column, index >= len(table.labels))
+        for index, column in enumerate(columns)
+        if any(cell not in ("", _NONE) for cell in column[1:])
+    ]
+
+
+def _text(table: _Table) -> str:
+    padded = []
+    for column, numeric in _columns(table):
+        width = max(map(len, column))
+        cells = [column[0], "─" * width, *column[1:]]
+        padded.append([it.rjust(width) if numeric else it.ljust(width) for it in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def _html(table: _Table) -> str:
+    columns = [
+        [
+            f'<{tag} style="text-align:{"right" if numeric else "left"}">{escape(cell)}</{tag}>'
+            for row, cell in enumerate(column)
+            for tag in ["td" if row else "th"]
+        ]
+        for column, numeric in _columns(table)
+    ]
+    rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    return f"<table>{rows}</table>"

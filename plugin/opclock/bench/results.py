@@ -1,0 +1,88 @@
+"""What the benchmarks return, and how it is stored."""
+
+import logging
+import time
+
+import msgspec
+
+from opclock.bench.display import as_html, as_text, warnings_of
+from opclock.bench.options import Options
+from opclock.capture.files import Capture, File, LogDirectory
+from opclock.model.benchmark import Benchmark, Caveat, Layer, Timing, paired_ratio
+from opclock.query.benchmarks import records, report
+from opclock.run import Rows
+
+_log = logging.getLogger("opclock")
+
+
+def store(benchmark: Benchmark, options: Options) -> None:
+    benchmark.created_unix_ns = time.time_ns()
+    if options.logdir is not None:
+        capture = Capture([File("benchmark.json", msgspec.json.encode(benchmark))])
+        LogDirectory(options.logdir).write_capture(capture, benchmark.framework)
+
+
+def publish(benchmark: Benchmark, options: Options) -> Benchmark:
+    """Store it and log its warnings. A full disk does not cost the caller the result."""
+    try:
+        store(benchmark, options)
+    except OSError as error:
+        message = f"The result could not be saved to {options.logdir}: {error}."
+        benchmark.warnings.append(Caveat("not_saved", message))
+    if benchmark.warnings or any(it.warnings for it in benchmark.timings):
+        for caveat in warnings_of(report(benchmark)):
+            _log.warning("opclock: %s: %s", benchmark.name, caveat.message)
+    return benchmark
+
+
+class _Result:
+    def __init__(self, benchmark: Benchmark) -> None:
+        self._benchmark = benchmark
+
+    @property
+    def warnings(self) -> list[Caveat]:
+        return warnings_of(report(self._benchmark))
+
+    def rows(self) -> Rows:
+        """One table, as in the JSON of ``opclock bench``, so in nanoseconds."""
+        return Rows(records(report(self._benchmark)))
+
+    def __repr__(self) -> str:
+        return as_text(report(self._benchmark))
+
+    def _repr_html_(self) -> str:
+        return as_html(report(self._benchmark))
+
+
+class Comparison(_Result):
+    """Two functions, timed in turn."""
+
+    def __init__(self, benchmark: Benchmark) -> None:
+        super().__init__(benchmark)
+        self.base, self.new = benchmark.timings
+        ratio = paired_ratio(self.base, self.new)
+        self.ratio = ratio.value
+        """The new time over the base's: under 1, the new function is faster."""
+        self.ci = ratio.ci
+        """The ratio's 95% confidence interval; None for one repeat."""
+        self.significant = ratio.significant
+
+
+class ModelProfile(_Result):
+    """A model's layers or nodes, each timed alone, and its whole passes."""
+
+    def __init__(self, benchmark: Benchmark) -> None:
+        super().__init__(benchmark)
+        whole = {it.name: it for it in benchmark.timings}
+        self.layers: list[Layer] = benchmark.layers
+        self.forward = whole["forward"]
+        self.backward = whole.get("backward")
+        self.step = whole.get("step")
+
+
+class Sweep(_Result):
+    """One function or model on several inputs."""
+
+    def __init__(self, benchmark: Benchmark, cases: dict[str, Timing | ModelProfile]) -> None:
+        super().__init__(benchmark)
+        self.cases = cases
