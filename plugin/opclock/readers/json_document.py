@@ -37,12 +37,15 @@ _SPACE = re.compile(r"\s*")
 _SEPARATORS = re.compile(r"[\s,\x00]*")
 _CLOSERS = re.compile(r"[\s,\x00}\]]*")
 _KEY = re.compile(r'"([^"\n]{0,200})"\s*:\s*')
-_NEXT_KEY = re.compile(r',\s*(?="[^"\n]{0,200}"\s*:)')
+_NEXT_MEMBER = re.compile(r'(?=,\s*(?:\{\s*"|"[^"\n]{0,200}"\s*:))')
 _FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
+_LIST_GOES_ON = re.compile(r"[\s,]*[{\]]")
 _NEXT_ELEMENT = re.compile(r'[^:\s]\s{0,200}(?=\{\s*")')
 _FAULTY_FIELD = re.compile(r" - at `\$\.(.*)`$")
+_TWO_KEYS = re.compile(r'\{\s*"([^"]*)"\s*:[^,{]*,\s*"([^"]*)"')
 _MARGIN = 1 << 12
+_MANY_ELEMENTS = 64
 
 
 def json_head(source: Source) -> str:
@@ -61,6 +64,11 @@ class JsonDocument:
         self._source = source
         self._diagnostics = diagnostics
         self._fields: dict[str, str | bytes] = {}
+        self._first_words = ""
+        self._in_doubt = False
+        """Damage was just passed, so what looks like a top-level field may be an element's."""
+        self._openings: set[tuple[str, ...]] = set()
+        """The first two keys of the elements seen so far."""
 
     def batches(
         self, lists: Mapping[str, type[T]], fields: Collection[str] = ()
@@ -72,7 +80,7 @@ class JsonDocument:
         """
         with self._source.open() as file:
             window = self._open(TextWindow(file, self._source.head))
-            is_bare = window.peek() == "["
+            is_bare, self._first_words = window.peek() == "[", _first_words(window)
             if BARE in lists and (is_bare or _is_first_of_many(window, lists)):
                 window.at += is_bare
                 self._report("json_brackets", not is_bare)
@@ -124,39 +132,53 @@ class JsonDocument:
         bare: str | None,
     ) -> Iterator[tuple[str, list[T]]]:
         """Walk the top level, from just inside its opening bracket."""
-        streamed, in_list, closed = bare, bare is not None, False
+        streamed, in_list, closed, has_strays = bare, bare is not None, False, False
         while True:
             if in_list and streamed is not None:
                 yield from ((streamed, it) for it in self._elements(window, lists[streamed]))
-                closed = bare is not None and window.peek() == "]"
+                closed, has_strays = bare is not None and window.peek() == "]", False
+                if window.peek() not in ("]", ""):
+                    self._report("json_brackets")
+                    self._in_doubt = True
                 window.at += window.peek() == "]"
             between = window.skip(_CLOSERS)
             closed |= "}" in between
             window.look_ahead(_MARGIN)
             # Damage can make a list seem to end early. If its elements go on, so does the list.
-            in_list = streamed is not None and window.peek() == "{" and "," in between
+            keys = _TWO_KEYS.match(window.text, window.at)
+            goes_on = "," in between or bool(keys and keys.groups() in self._openings)
+            in_list = streamed is not None and window.peek() == "{" and goes_on
             if in_list:
-                continue
-            if key := _KEY.match(window.text, window.at):
-                window.at, closed = key.end(), False
+                self._report("json_damaged" if has_strays else "json_brackets")
+            elif key := _KEY.match(window.text, window.at):
+                window.at, closed, has_strays = key.end(), False, True
                 if key[1] in lists and window.peek() == "[":
                     window.at += 1
                     streamed, in_list = key[1], True
+                elif self._in_doubt and self._elements_within(
+                    window.text, window.at, window.at + _MARGIN
+                ):
+                    self._give_up(window, _NEXT_MEMBER)
                 else:
                     self._other_field(window, key[1], key[1] in fields)
-            elif closed or not window.peek():
-                self._report("json_extra_text", bool(window.peek()))
+            elif not window.peek():
                 self._report("json_commas", closed and "," in between)
                 self._report("json_brackets", not closed and not self._source.cut_short)
                 return
             else:
-                self._give_up(window, _NEXT_KEY)
+                is_next_document = closed and _first_words(window) == self._first_words
+                if is_next_document or not window.skip_to(_NEXT_MEMBER):
+                    self._report("json_extra_text" if closed else "json_damaged")
+                    return
+                self._report("json_damaged")
+                closed, has_strays = False, True
 
     def _other_field(self, window: TextWindow, name: str, keep: bool) -> None:
         if _LIST_OF_OBJECTS.match(window.text, window.at):
             window.at += 1
             kept = [it for batch in self._elements(window, msgspec.Raw) if keep for it in batch]
             text: str | bytes = msgspec.json.encode(kept)
+            window.at += window.peek() == "]"
         else:
             try:
                 text = self._value(window)
@@ -164,7 +186,7 @@ class JsonDocument:
                 self._cut(window)
                 return
             except Broken:
-                self._give_up(window, _NEXT_KEY)
+                self._give_up(window, _NEXT_MEMBER)
                 return
         if keep:
             self._fields[name] = text
@@ -182,7 +204,8 @@ class JsonDocument:
             except (msgspec.DecodeError, RecursionError):
                 batch = []
             if batch:
-                window.at = comma
+                self._note_element(window.text, window.at)
+                window.at, self._in_doubt = comma, False
                 self._pass_comma(window)
                 yield batch
                 continue
@@ -197,14 +220,11 @@ class JsonDocument:
         texts: list[str] = []
         text = window.text
         while window.text is text:
-            if window.peek() in ("", "]"):
+            if window.peek() in ("", "]", "}") or _KEY.match(text, window.at):
                 return texts, True
-            if _KEY.match(text, window.at) or window.peek() == "}":
-                if not self._skip_stray_members(window):
-                    return texts, True
-                continue
             try:
                 texts.append(self._value(window))
+                self._note_element(texts[-1], 0)
                 self._pass_comma(window)
             except Incomplete:
                 self._cut(window)
@@ -212,48 +232,52 @@ class JsonDocument:
                 self._give_up(window, _NEXT_ELEMENT)
         return texts, False
 
-    def _skip_stray_members(self, window: TextWindow) -> bool:
-        """Fields stand where an element should: one lost its opening, or the list its closing."""
-        window.look_ahead(_MARGIN)
-        rest = window.text[window.at : window.at + _MARGIN]
-        closing = rest.find("}")
-        if closing >= 0 and re.match(r"[\s}]*,\s*\{", rest[closing:]) and "[" not in rest[:closing]:
-            self._give_up(window, _NEXT_ELEMENT)
-            return True
-        self._report("json_brackets")
-        return False
-
     def _pass_comma(self, window: TextWindow) -> None:
         commas = window.skip(_SEPARATORS).count(",")
         if window.peek():
             self._report("json_commas", commas != (window.peek() not in "]}"))
 
-    def _value(self, window: TextWindow, is_whole: bool = False) -> str:
+    def _value(self, window: TextWindow, *, is_whole: bool = False) -> str:
         """Take the next value, as valid JSON."""
         while True:
             text, at = window.text, window.at
-            try:
-                end = _FIND_END(text, at)[1]
-                if end < len(text):
-                    _decoder(msgspec.Raw).decode(text[at:end])
-                    window.at = end
-                    return text[at:end]
-            except (ValueError, RecursionError, msgspec.DecodeError):
-                pass
             mender = Mender(text, is_whole=is_whole)
             try:
-                mended, window.at = mender.value(at)
+                value, end = _valid_value(text, at) or mender.value(at)
             except Incomplete:
-                if window.read_more():
-                    continue
-                raise
+                value, end = "", len(text)
+            # An inner list that has lost its closing bracket swallows the elements after it.
+            swallowed = (
+                0 if _LIST_GOES_ON.match(text, end) else self._elements_within(text, at, end)
+            )
+            if (
+                _SEPARATORS.fullmatch(text, end)
+                and swallowed < _MANY_ELEMENTS
+                and window.read_more()
+            ):
+                continue
+            if swallowed:
+                raise Broken(at)
+            if not value:
+                raise Incomplete
             for code, count in mender.repairs.items():
                 self._report(code, count)
             self._source.cut_short |= mender.dropped_tail
-            return mended
+            window.at = end
+            return value
+
+    def _note_element(self, text: str, start: int) -> None:
+        if keys := _TWO_KEYS.match(text, start):
+            self._openings.add(keys.groups())
+
+    def _elements_within(self, text: str, start: int, end: int) -> int:
+        """How many objects inside this value begin as the elements before it did."""
+        inner = _TWO_KEYS.finditer(text, start + 1, end) if self._openings else ()
+        return sum(it.groups() in self._openings for it in inner)
 
     def _give_up(self, window: TextWindow, resume_at: re.Pattern[str]) -> None:
         self._report("json_damaged")
+        self._in_doubt = True
         window.skip_to(resume_at)
 
     def _cut(self, window: TextWindow) -> None:
@@ -294,6 +318,22 @@ _FIND_END = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
 @cache
 def _decoder(as_type: type) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(as_type, strict=False)
+
+
+def _valid_value(text: str, at: int) -> tuple[str, int] | None:
+    """The value at this position and its end, if it needs no repair."""
+    try:
+        end = _FIND_END(text, at)[1]
+        _decoder(msgspec.Raw).decode(text[at:end])
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+    # A number at the very end may lack digits.
+    return (text[at:end], end) if end < len(text) or text[end - 1] in "}]" else None
+
+
+def _first_words(window: TextWindow) -> str:
+    """What stands before the next colon: the opening brackets and the first key."""
+    return window.text[window.at : window.at + _MARGIN].partition(":")[0]
 
 
 def _last_boundary(text: str, start: int) -> int:

@@ -71,7 +71,8 @@ class Mender:
         opener = self._text[at]
         closer, foreign = ("}", "]{") if opener == "{" else ("]", "}")
         members: list[str] = []
-        at, commas, first = at + 1, 0, ""
+        at = end_of_members = at + 1
+        commas, first = 0, ""
         try:
             while True:
                 first = ""
@@ -81,6 +82,7 @@ class Mender:
                     continue
                 if first in foreign:
                     self.repairs["json_brackets"] += 1
+                    at = end_of_members
                     break
                 if commas != (bool(members) and first != closer):
                     self.repairs["json_commas"] += 1
@@ -89,7 +91,7 @@ class Mender:
                     break
                 member, at = self._field(at, depth) if opener == "{" else self.value(at, depth + 1)
                 members.append(member)
-                commas = 0
+                commas, end_of_members = 0, at
         except Incomplete:
             # A record cut in two is dropped whole, so that no number of it is half read.
             if not self._is_whole or (depth and not any(it[-1] in "}]" for it in members)):

@@ -31,6 +31,7 @@ A = TypeVar("A")
 
 Id = int | float | str | None
 
+_FLOWS = frozenset("stf")
 _OLD_PHASES = {"S": ASYNC_BEGIN, "F": ASYNC_END, "I": "i"}
 _SKIPPED, _METADATA, _NO_PHASE, _POINT, _ASYNC, _COMPLETE = range(6)
 _ROLES = {
@@ -79,7 +80,9 @@ def read_table(
     builder = _Builder(layout)
     lists: dict[str, type[Any]] = dict.fromkeys(("traceEvents", BARE), layout.event)
     for _, batch in document.batches(lists, layout.fields):
-        builder.add(batch)
+        # A flow event only repeats a link that ids give, and every sixth event may be one.
+        if events := [it for it in batch if it.ph not in _FLOWS]:
+            builder.add(events)
     table = builder.finish()
     alone = join_pairs(table, in_file_order=layout.pairs_in_file_order)
     table.keep(~alone)
@@ -98,6 +101,11 @@ def read_table(
         int(alone.sum()),
     )
     return table, document
+
+
+def as_bytes(values: list[msgspec.Raw]) -> list[bytes]:
+    """Hashable copies, at half the cost of making each on its own. JSON holds no zero byte."""
+    return b"\0".join(values).split(b"\0")
 
 
 def whole_number(value: Any) -> int:

@@ -4,6 +4,7 @@ The usual merging script appends each step's events, but keeps the first step's 
 step numbers its lanes afresh, so later steps may sit under the wrong names.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
 
 class _Content(NamedTuple):
     rows: Ints
-    nodes: frozenset[str]
+    nodes: Counter[str]
     is_host: bool
 
 
@@ -85,9 +86,9 @@ def lanes_of_steps(
 
 
 def _content(table: Table, rows: Ints) -> _Content:
-    entries = [table.sorts[it].traits for it in np.unique(table.sort[rows]).tolist()]
+    entries = [table.sorts[it].traits for it in table.sort[rows].tolist()]
     is_host = any(it.inputs or it.node == _SOURCE for it in entries)
-    return _Content(rows, frozenset(it.node for it in entries), is_host)
+    return _Content(rows, Counter(it.node for it in entries), is_host)
 
 
 def _recognise(
@@ -95,7 +96,7 @@ def _recognise(
 ) -> dict[str, str]:
     """Name each lane after the first step's lane that ran most nearly the same nodes."""
     likeness = [
-        (len(lane.nodes & old.nodes) / len(lane.nodes | old.nodes), pid == old_pid, pid, old_pid)
+        (_likeness(lane, old), pid == old_pid, pid, old_pid)
         for pid, lane in lanes.items()
         for old_pid, old in first.items()
         if old_pid in names and lane.is_host == old.is_host
@@ -112,6 +113,10 @@ def _recognise(
         if pid not in found and (fitting or lane.is_host):
             found[pid] = fitting[0] if fitting else ""
     return found
+
+
+def _likeness(one: _Content, other: _Content) -> float:
+    return (one.nodes & other.nodes).total() / (one.nodes | other.nodes).total()
 
 
 def _is_host(name: str) -> bool:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, field
 
 from opclock.model.arrays import NONE
-from opclock.readers.chrome.decoding import Args, Id, Layout, whole_number
+from opclock.readers.chrome.decoding import Args, Id, Layout, as_bytes, whole_number
 
 _NOT_TENSORS = frozenset({"", "Scalar", "ScalarList", "Int", "Bool", "Double", "None"})
 
@@ -77,12 +77,14 @@ def call_of(traits: tuple[Any, ...]) -> Call:
 
 
 def _traits(batch: list[_Args]) -> list[tuple[Any, ...]]:
+    dims = as_bytes([it.dims or it.old_dims for it in batch])
+    types = as_bytes([it.types for it in batch])
     # Nearly all events are calls, and a plain tuple is several times cheaper to make than a Call.
     return [
-        (bytes(it.dims or it.old_dims), bytes(it.types), it.forward_thread)
+        (its_dims, its_types, it.forward_thread)
         if it.device is it.stream is it.copied is it.device_type is None
         else (_other_traits(it),)
-        for it in batch
+        for it, its_dims, its_types in zip(batch, dims, types, strict=True)
     ]
 
 

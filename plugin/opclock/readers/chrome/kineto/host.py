@@ -19,7 +19,7 @@ _BACKWARD = re.compile(
     r"autograd::engine::evaluate_function|torch::autograd::|(?!aten::)[^\s#]*Backward\d*$"
 )
 _WAITS_FOR_BATCH = re.compile(r"enumerate\(DataLoader\)")
-_COLLECTIVE = re.compile(r"(nccl|gloo|xccl|mpi|ucc):\w+$")
+_COLLECTIVE = re.compile(r"(\w{1,3}ccl|gloo|mpi|ucc):\w+$")
 _SYNCHRONISES = re.compile(r"synchronize|^(ur|pi)(EventWait|EventsWait|QueueFinish)", re.IGNORECASE)
 _LAUNCHES = re.compile(r"launch|memcpy|memset", re.IGNORECASE)
 
