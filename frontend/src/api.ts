@@ -1,7 +1,7 @@
 /** The server's routes. URLs are relative, so that they work under `--path_prefix`. */
 import { signal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
-import { rank, run, step } from "./state";
+import { rank, run, step, warmUp } from "./state";
 
 type Value = string | number | boolean;
 /** `null` and `undefined` leave a parameter out, and a list repeats it. */
@@ -16,10 +16,16 @@ export function staticUrl(name: string): string {
   return new URL(`static/${name}`, document.baseURI).href;
 }
 
-/** Adds the current run, step and rank, unless `params` names them. */
+/** Adds the current run and the choice of steps and rank, unless `params` names them. */
 export function queryUrl(route: string, params: Params = {}): string {
   const search = new URLSearchParams();
-  const all: Params = { run: run.value, step: step.value, rank: rank.value, ...params };
+  const all: Params = {
+    run: run.value,
+    step: step.value,
+    rank: rank.value,
+    warm_up: warmUp.value && null,
+    ...params,
+  };
   for (const [name, value] of Object.entries(all)) {
     for (const item of [value ?? []].flat()) search.append(name, String(item));
   }

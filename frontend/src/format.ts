@@ -14,6 +14,11 @@ const SIZE_UNITS: Units = [
   ["MiB", 2 ** 20],
   ["KiB", 2 ** 10],
 ];
+const RATE_UNITS: Units = [
+  ["GB/s", 1e9],
+  ["MB/s", 1e6],
+  ["kB/s", 1e3],
+];
 
 const fixed = (digits: number) =>
   new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
@@ -33,6 +38,11 @@ export function formatTime(nanoseconds: Amount): string {
 
 export function formatBytes(bytes: Amount): string {
   return scaled(bytes, SIZE_UNITS, ONE_DECIMAL, "B");
+}
+
+/** In powers of ten, as links are sold and measured. */
+export function formatRate(bytesPerSecond: Amount): string {
+  return scaled(bytesPerSecond, RATE_UNITS, TWO_DECIMALS, "B/s");
 }
 
 /** A fraction of 1, in percent. Something small never reads as nothing. */

@@ -67,6 +67,10 @@ export const tab = urlParam("tab", "", "push");
 export const selection = urlSignal("selection", null, selected, "push");
 /** Whether times and counts are means per step, not totals. */
 export const perStep = urlParam("perStep", false, "push");
+/** Whether the steps that were found to be warm-up are counted. */
+export const warmUp = urlParam("warmUp", true, "push");
+/** Whether the graph and the timeline bring out the critical path. */
+export const criticalPath = urlParam("critical", false, "push");
 
 /** Keeps the selected operator but not its event, whose number holds for one loading of one run. */
 export function forgetEvent(): void {

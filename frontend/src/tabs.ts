@@ -1,21 +1,27 @@
 import type { ComponentType } from "preact";
-import { tab } from "./state";
+import type { RunInfo } from "./shell/Header";
+import { CallsView } from "./views/calls/CallsView";
 import { GraphView } from "./views/graph/GraphView";
 import { OperatorsView } from "./views/operators/OperatorsView";
+import { OverviewView } from "./views/overview/OverviewView";
 import { TimelineView } from "./views/timeline/TimelineView";
+import { TransfersView } from "./views/transfers/TransfersView";
 
 export interface Tab {
   id: string;
   title: string;
   View: ComponentType;
+  /** Its times follow the choice between totals and means per step. */
+  perStep?: boolean;
+  /** Leaves the tab out for runs that it has nothing to say about. */
+  applies?: (info: RunInfo) => boolean;
 }
 
 export const TABS: readonly [Tab, ...Tab[]] = [
-  { id: "operators", title: "Operators", View: OperatorsView },
-  { id: "graph", title: "Graph", View: GraphView },
+  { id: "overview", title: "Overview", View: OverviewView, perStep: true },
+  { id: "operators", title: "Operators", View: OperatorsView, perStep: true },
+  { id: "graph", title: "Graph", View: GraphView, perStep: true },
   { id: "timeline", title: "Timeline", View: TimelineView },
+  { id: "calls", title: "Calls", View: CallsView },
+  { id: "transfers", title: "Transfers", View: TransfersView },
 ];
-
-export function currentTab(): Tab {
-  return TABS.find(({ id }) => id === tab.value) ?? TABS[0];
-}

@@ -37,13 +37,13 @@ def follow_selection_through_the_views(tab):
 
 
 def test_a_selection_is_shared_by_the_views_under_a_path_prefix(open_tab, page, train):
-    follow_selection_through_the_views(open_tab(run=train))
+    follow_selection_through_the_views(open_tab(tab="operators", run=train))
     assert "/behind/proxy/" in page.url
 
 
 def test_an_empty_directory_explains_itself_until_a_run_appears(open_tab, page, tmp_path):
     with serving("--logdir", tmp_path) as address:
-        tab = open_tab(address)
+        tab = open_tab(address, tab="operators")
         expect(tab.get_by_role("heading", name="No profiles yet")).to_be_visible()
         expect(tab.get_by_text(str(tmp_path), exact=True)).to_be_visible()
         expect(tab.get_by_text("opclock.keras.Callback")).to_be_visible()
@@ -53,7 +53,7 @@ def test_an_empty_directory_explains_itself_until_a_run_appears(open_tab, page, 
 
 
 def test_the_table_sorts_searches_filters_and_divides(open_tab, page, train):
-    tab = open_tab(run=train)
+    tab = open_tab(tab="operators", run=train)
     names = tab.locator("[role=gridcell][data-field=name]")
     expect(names.first).to_have_text(CONV)
     expect(cell(tab, CONV, "device_busy_ns")).to_have_text("1.80 ms")
@@ -75,7 +75,7 @@ def test_the_table_sorts_searches_filters_and_divides(open_tab, page, train):
 
 
 def test_a_link_restores_the_view_and_back_undoes(open_tab, page, train):
-    tab = open_tab(run=train)
+    tab = open_tab(tab="operators", run=train)
     tab.get_by_label("Step", exact=True).select_option(index=2)
     tab.get_by_role("button", name="Type", exact=True).first.click()
     row(tab, "MatMul").click()
@@ -94,7 +94,9 @@ def test_a_link_restores_the_view_and_back_undoes(open_tab, page, train):
 
 
 def test_the_scope_tree_opens_to_the_selection(open_tab, page, train):
-    tab = open_tab(run=train, by="scope", selection="node:net/head/MatMul", step=99)
+    tab = open_tab(
+        tab="operators", run=train, by="scope", selection="node:net/head/MatMul", step=99
+    )
     expect(row(tab, "net/head/MatMul")).to_have_attribute("aria-selected", "true")
     expect(cell(tab, "net", "total_ns")).to_have_text("2.88 ms")
     row(tab, "net").click()
@@ -105,7 +107,7 @@ def test_the_scope_tree_opens_to_the_selection(open_tab, page, train):
 def test_a_long_table_is_paged_and_works_from_the_keyboard(open_tab, page, logdir):
     nodes = [(f"op{n}", "Add", (), n + 1, None) for n in range(900)]
     write_step(logdir / "shell" / "long", 1, nodes)
-    tab = open_tab(run="shell/long", selection="node:op450")
+    tab = open_tab(tab="operators", run="shell/long", selection="node:op450")
     expect(row(tab, "op450")).to_be_in_viewport()
     assert tab.get_by_role("row").count() < 60
     tab.get_by_role("grid").press("End")
@@ -117,7 +119,7 @@ def test_a_long_table_is_paged_and_works_from_the_keyboard(open_tab, page, logdi
 
 
 def test_it_follows_tensorboards_dark_mode(open_tab, page, train):
-    body = open_tab(run=train).locator("body")
+    body = open_tab(tab="operators", run=train).locator("body")
     expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
     page.locator("app-header-dark-mode-toggle button").click()
     page.get_by_role("menuitem", name="Dark").click()
@@ -126,7 +128,7 @@ def test_it_follows_tensorboards_dark_mode(open_tab, page, train):
 
 def test_a_new_capture_appears(open_tab, logdir):
     write_step(logdir / "shell" / "growing", 1)
-    tab = open_tab(run="shell/growing")
+    tab = open_tab(tab="operators", run="shell/growing")
     expect(cell(tab, CONV, "calls")).to_have_text("1")
     write_step(logdir / "shell" / "growing", 2)
     expect(cell(tab, CONV, "calls")).to_have_text("2")
@@ -135,7 +137,7 @@ def test_a_new_capture_appears(open_tab, logdir):
 
 def test_a_failed_run_says_why_and_others_still_open(open_tab, logdir, train):
     write_damaged(logdir / "shell" / "broken")
-    tab = open_tab(run="shell/broken")
+    tab = open_tab(tab="operators", run="shell/broken")
     expect(tab.get_by_role("alert")).to_contain_text("host.xplane.pb: it is a saved web page")
     tab.get_by_label("Run", exact=True).select_option(label=train)
     expect(row(tab, CONV)).to_be_visible()
@@ -144,7 +146,7 @@ def test_a_failed_run_says_why_and_others_still_open(open_tab, logdir, train):
 def test_markup_in_names_stays_text(open_tab, logdir):
     name = '<img src=x onerror="console.error(1)">&amp;#' + "long" * 500
     write_step(logdir / "shell" / "a&b #1", 1, [(name, "<b>Op", (), 10, None)])
-    tab = open_tab(run="shell/a&b #1")
+    tab = open_tab(tab="operators", run="shell/a&b #1")
     tab.locator("[role=gridcell][data-field=name]").click()
     expect(tab.get_by_role("heading", level=2, name='<img src=x onerror="')).to_be_visible()
     for view, drawn in (("Graph", "[role=treeitem][aria-selected=true]"), ("Timeline", "canvas")):

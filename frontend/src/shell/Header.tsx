@@ -1,8 +1,8 @@
 import { batch } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { Select, Spacer } from "../components/controls";
+import { Checkbox, Select, Spacer } from "../components/controls";
 import { formatTime, shorten } from "../format";
-import { forgetEvent, rank, run, step } from "../state";
+import { forgetEvent, rank, run, step, warmUp } from "../state";
 import { ShortcutHelp } from "./ShortcutHelp";
 
 export interface RunInfo {
@@ -20,6 +20,7 @@ interface StepChoice {
   count: number;
   span_ns: number;
   inferred: boolean;
+  warm_up: boolean;
 }
 
 export function Header(props: { runs: string[]; info?: RunInfo; children?: ComponentChildren }) {
@@ -39,6 +40,14 @@ export function Header(props: { runs: string[]; info?: RunInfo; children?: Compo
           value={step.value}
           options={[{ value: null, label: "All" }, ...info.steps.map(stepOption)]}
           onChange={(number) => (step.value = number)}
+        />
+      )}
+      {step.value === null && info?.steps.some(({ warm_up }) => warm_up) && (
+        <Checkbox
+          label="Warm-up"
+          title="Count the first steps, which were slower than the rest"
+          value={warmUp.value}
+          onChange={(value) => (warmUp.value = value)}
         />
       )}
       {info && info.ranks.length > 1 && (
@@ -63,11 +72,11 @@ function runLabel(name: string): string {
   return name === "." ? ". (the log directory)" : shorten(name, 100);
 }
 
-function stepOption({ number, count, span_ns, inferred }: StepChoice) {
+function stepOption({ number, count, span_ns, inferred, warm_up }: StepChoice) {
   const numbers = count > 1 ? `${number} (×${count})` : number;
   return {
     value: number,
-    label: `${numbers} · ${inferred ? "≈ " : ""}${formatTime(span_ns)}`,
+    label: `${numbers} · ${inferred ? "≈ " : ""}${formatTime(span_ns)}${warm_up ? " · warm-up" : ""}`,
     title: inferred
       ? "The profile does not mark this step, so its bounds were inferred"
       : undefined,

@@ -19,9 +19,11 @@ interface Status {
   loading_s: number | null;
 }
 
+const WHOLE_RUN = { step: null, rank: null, warm_up: null };
+
 export function RunPage({ runs }: { runs: string[] }) {
   const { data: status, error } = usePoll<Status>(
-    queryUrl("status", { step: null, rank: null }),
+    queryUrl("status", WHOLE_RUN),
     (answer) => answer.revision === null && answer.loading_s !== null,
   );
   useEffect(() => {
@@ -32,7 +34,7 @@ export function RunPage({ runs }: { runs: string[] }) {
   const readyRun = useRef("");
   if (status?.revision === revision.value) readyRun.current = run.value;
   const ready = status !== undefined && readyRun.current === run.value;
-  const info = useQuery<RunInfo>("run_info", ready ? { step: null, rank: null } : null).data;
+  const info = useQuery<RunInfo>("run_info", ready ? WHOLE_RUN : null).data;
   const summary = useQuery<Summary>(
     "summary",
     ready && isKnown(info) ? { per_step: perStep.value } : null,
@@ -53,7 +55,7 @@ export function RunPage({ runs }: { runs: string[] }) {
           )}
           {summary.error && <Notice title="There is no summary.">{summary.error}</Notice>}
           <Diagnostics diagnostics={summary.data?.diagnostics ?? []} />
-          {isKnown(info) && <Workspace hasSteps={Boolean(info?.steps.length)} />}
+          {isKnown(info) && <Workspace info={info} />}
         </>
       ) : failure ? (
         <Failed title={`The run “${shorten(run.value)}” could not be read`} error={failure}>

@@ -6,14 +6,18 @@ import { Failed } from "../components/states";
 import { DetailsPanel } from "../details/DetailsPanel";
 import { useShortcuts } from "../shortcuts";
 import { perStep, selection, tab } from "../state";
-import { currentTab, TABS, type Tab } from "../tabs";
+import { TABS, type Tab } from "../tabs";
+import type { RunInfo } from "./Header";
 
 const ARROW_MOVES: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
-export function Workspace({ hasSteps }: { hasSteps: boolean }) {
-  const current = currentTab();
+export function Workspace({ info }: { info: RunInfo | undefined }) {
+  const tabs = TABS.filter(({ id, applies }) =>
+    info ? (applies?.(info) ?? true) : !applies || id === tab.value,
+  );
+  const current = tabs.find(({ id }) => id === tab.value) ?? TABS[0];
   useShortcuts("Everywhere", [
-    ...TABS.slice(0, 9).map(({ id, title }, index) => ({
+    ...tabs.slice(0, 9).map(({ id, title }, index) => ({
       keys: [String(index + 1)],
       description: title,
       run: () => (tab.value = id),
@@ -25,7 +29,7 @@ export function Workspace({ hasSteps }: { hasSteps: boolean }) {
     const move = ARROW_MOVES[event.key];
     if (!move) return;
     event.preventDefault();
-    const next = TABS.at((TABS.indexOf(current) + move) % TABS.length)!;
+    const next = tabs.at((tabs.indexOf(current) + move) % tabs.length)!;
     tab.value = next.id;
     document.getElementById(`tab-${next.id}`)?.focus();
   };
@@ -34,7 +38,7 @@ export function Workspace({ hasSteps }: { hasSteps: boolean }) {
     <>
       <nav class="tabs">
         <div role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
-          {TABS.map(({ id, title }) => (
+          {tabs.map(({ id, title }) => (
             <button
               type="button"
               role="tab"
@@ -49,7 +53,7 @@ export function Workspace({ hasSteps }: { hasSteps: boolean }) {
           ))}
         </div>
         <Spacer />
-        {hasSteps && (
+        {current.perStep && Boolean(info?.steps.length) && (
           <Segmented
             label="Times"
             value={perStep.value}

@@ -11,7 +11,7 @@ from opclock.model.hierarchy import nearest_above
 from opclock.model.intervals import busy_by, union
 from opclock.model.operators import HOST
 from opclock.model.recording import Interner
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, stored
 
 
 @dataclass
@@ -54,7 +54,7 @@ class OperatorCalls:
         return np.where(call == NONE, NONE, np.searchsorted(timed, call))
 
 
-@memoized
+@stored
 def operator_calls(trace: Trace) -> OperatorCalls:
     devices: Interner[str] = Interner()
     calls = _timed_calls(trace, devices)
@@ -160,16 +160,13 @@ def _not_self(trace: Trace, heads: Ints, outer: Ints, is_host_call: Mask) -> Int
     copies = events.of_kind(*COPIES)
     nested = np.flatnonzero((is_host_call | waits | copies) & (outer != NONE))
 
-    # A call that blocks spends its executions waiting, and so does a launch that outlasts its copy.
+    # A call that blocks spends its executions waiting, and so does a launch while its copy runs.
     caused = np.flatnonzero(events.cause != NONE)
     cause = events.cause[caused]
     # A copy that belongs to an execution may lie outside its span, but still inside the call.
     of_execution = copies[caused] & (events.kind[cause] == Kind.EXECUTION)
     cause = np.where(of_execution & (events.cause[cause] != NONE), events.cause[cause], cause)
-    outlasts = events.start[cause] + events.duration[cause] >= (
-        events.start[caused] + events.duration[caused]
-    )
-    blocks = (waits[cause] | (copies[caused] & outlasts)) & (events.call[cause] != NONE)
+    blocks = (waits[cause] | copies[caused]) & (events.call[cause] != NONE)
     blocks &= events.kind[cause] != Kind.EXECUTION
 
     rows = np.concatenate([nested, caused[blocks]])

@@ -3,11 +3,15 @@
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.critical_path import critical_time_of_calls
 from opclock.analysis.graph_flow import Detail, node_of_operators
 from opclock.analysis.graph_picture import Box, Link, draw, id_of, node_times
 from opclock.analysis.graph_scene import Item, Scene
 from opclock.analysis.grouping import GroupBy
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.operator_table import chosen_calls
 from opclock.analysis.selection import selected_operators
+from opclock.analysis.subset import Subset
 from opclock.model.arrays import Ints, Mask
 from opclock.model.trace import Trace, memoized
 from opclock.query.filters import Filter
@@ -29,6 +33,8 @@ class GraphFilter(Filter, frozen=True, kw_only=True):
     reveal: bool = False
     """Also open the groups around the selection."""
     search: str = ""
+    critical: bool = False
+    """With no search, find the nodes on the critical path."""
 
 
 class NodeTime(Struct):
@@ -58,6 +64,8 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
     merged, subset = trace.graph, query.subset
     times, divisor = node_times(trace, subset), subset.divisor(trace)
     selected, found = _selected(trace, query), _found(trace, query.search.strip().casefold())
+    if query.critical and not query.search.strip():
+        found = _on_critical_path(trace, subset)
     target = next(iter(_slowest(times, selected, 1)), None)
     # A group's members are not brought out one by one, unless none of them is drawn.
     scene = Scene(trace, query.detail)
@@ -124,6 +132,13 @@ def _found(trace: Trace, search: str) -> Mask:
         return np.zeros(len(nodes), np.bool_)
     texts = (" ".join([it.key, it.node.type, *it.node.fused]).casefold() for it in nodes)
     return np.array([all(word in text for word in words) for text in texts], np.bool_)
+
+
+def _on_critical_path(trace: Trace, subset: Subset) -> Mask:
+    on_path = chosen_calls(trace, subset) & (critical_time_of_calls(trace) > 0)
+    found = np.zeros(len(trace.graph.nodes), np.bool_)
+    found[node_of_operators(trace)[operator_calls(trace).op[on_path]]] = True
+    return found
 
 
 def _path_to_selection(scene: Scene, query: GraphFilter, selected: Mask, node: int) -> list[Item]:

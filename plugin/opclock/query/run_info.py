@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from opclock.analysis.subset import Subset
+from opclock.analysis.warm_up import warm_up_steps
 from opclock.model.events import COPIES, KERNELS, Flag
 from opclock.model.graph import Stage
 from opclock.model.trace import Trace
@@ -16,6 +17,7 @@ class StepChoice(Struct):
     span_ns: int
     """On the slowest rank."""
     inferred: bool
+    warm_up: bool = False
 
 
 class RunInfo(Struct):
@@ -34,11 +36,13 @@ class RunInfo(Struct):
 def run_info(trace: Trace, query: Filter) -> RunInfo:
     # A number comes twice on one rank when a run is restarted, and then stands for both.
     on_ranks: dict[tuple[int, int], StepChoice] = {}
+    warm_up = {trace.steps[index].number for index in warm_up_steps(trace)}
     for step in Subset(rank=query.rank).steps(trace):
         choice = on_ranks.setdefault((step.number, step.rank), StepChoice(step.number, 0, 0, False))
         choice.count += step.count
         choice.span_ns += step.end - step.start
         choice.inferred |= step.inferred
+        choice.warm_up = step.number in warm_up
     in_order = sorted(on_ranks.values(), key=lambda choice: (choice.number, choice.span_ns))
     slowest = {choice.number: choice for choice in in_order}
     events = trace.events

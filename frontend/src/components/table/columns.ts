@@ -1,4 +1,11 @@
-import { formatBytes, formatCount, formatShare, formatTime, MISSING } from "../../format";
+import {
+  formatBytes,
+  formatCount,
+  formatRate,
+  formatShare,
+  formatTime,
+  MISSING,
+} from "../../format";
 
 /** As the server describes it. */
 export interface Column {
@@ -14,7 +21,7 @@ const FORMATS: Record<Column["unit"], (value: number) => string> = {
   ns: formatTime,
   bytes: formatBytes,
   share: formatShare,
-  "bytes/s": (value) => `${formatBytes(value)}/s`,
+  "bytes/s": formatRate,
   ratio: (value) => `${formatCount(value)}×`,
 };
 

@@ -1,11 +1,11 @@
 import { useRef } from "preact/hooks";
-import { Button, SearchBox, Segmented, Spacer, Toolbar } from "../../components/controls";
+import { Button, Checkbox, SearchBox, Segmented, Spacer, Toolbar } from "../../components/controls";
 import { Legend } from "../../components/marks";
 import { Empty, Failed, Loading } from "../../components/states";
 import { useSize } from "../../components/useSize";
 import { formatCount, formatShare, formatTime, shorten } from "../../format";
 import { useShortcuts } from "../../shortcuts";
-import { run, selection, urlChoice, urlParam } from "../../state";
+import { criticalPath, run, selection, urlChoice, urlParam } from "../../state";
 import { byDevice, byTime } from "./colorings";
 import { CANVAS_SHORTCUTS, GraphCanvas } from "./GraphCanvas";
 import type { Box, Picture } from "./picture";
@@ -60,8 +60,9 @@ function RunGraph() {
       : box.by === "scope" && chosen?.by === "scope" && box.key === chosen.key;
   const emphasis = (box: Box) => {
     if (box.open) return undefined;
-    if (query ? box.found : box.selected) return "marked";
-    return query || (chosen && chosen.by !== "node" && picture?.focus) ? "faded" : undefined;
+    const finding = query || criticalPath.value;
+    if (finding ? box.found : box.selected) return "marked";
+    return finding || (chosen && chosen.by !== "node" && picture?.focus) ? "faded" : undefined;
   };
 
   return (
@@ -90,6 +91,12 @@ function RunGraph() {
           value={detail.value}
           options={DETAILS}
           onChange={(value) => (detail.value = value)}
+        />
+        <Checkbox
+          label="Critical path"
+          title="The nodes that the end waited for in any of the chosen steps, inferred from the order of events"
+          value={criticalPath.value}
+          onChange={(value) => (criticalPath.value = value)}
         />
         <Spacer />
         <Button title="Open the groups that take the most time" onClick={graph.openHottest}>

@@ -1,7 +1,7 @@
 /** Asks for the picture, and keeps track of which groups are open. */
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useQuery } from "../../api";
-import { perStep, run, selection, urlParam, type Selection } from "../../state";
+import { criticalPath, perStep, run, selection, urlParam, type Selection } from "../../state";
 import { READABLE } from "./camera";
 import type { Size } from "./geometry";
 import type { Box, Picture } from "./picture";
@@ -26,6 +26,7 @@ export function usePicture(detail: string, search: string, screen: Size) {
       ? {
           detail,
           search: search || null,
+          critical: criticalPath.value,
           per_step: perStep.value,
           // An empty list cannot be sent, but the whole graph's id, which is empty, can.
           open: open && ["", ...open],

@@ -41,6 +41,7 @@ export function OperatorsView() {
     descending: descending.value,
     per_step: perStep.value,
     tree: isTree,
+    critical: true,
   };
   const shown = { ...params, open: isTree ? openScopes.value : null };
   const viewport = useViewport();

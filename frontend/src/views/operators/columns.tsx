@@ -22,6 +22,8 @@ const LEADING = [
   "share",
   "cumulative_share",
   ...PASSES,
+  "calls",
+  "critical_ns",
 ];
 /** These come last, as they seldom differ from self and busy time. */
 const SUMS = ["host_ns", "device_ns"];

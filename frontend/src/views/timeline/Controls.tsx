@@ -3,6 +3,7 @@ import { batch, useComputed } from "@preact/signals";
 import { Button, Checkbox, SearchBox, Spacer, Toolbar } from "../../components/controls";
 import { formatCount } from "../../format";
 import { useShortcuts } from "../../shortcuts";
+import { criticalPath } from "../../state";
 import { bookkeeping, pickedKinds, search } from "./settings";
 import type { Timeline } from "./timeline";
 
@@ -80,6 +81,17 @@ export function Controls({ timeline }: { timeline: Timeline }) {
         </Button>
         <Occurrences timeline={timeline} />
       </span>
+      <Checkbox
+        label="Critical path"
+        title="The chain of work that the end waited for, inferred from the order of events"
+        value={criticalPath.value}
+        onChange={(value) =>
+          batch(() => {
+            find("");
+            criticalPath.value = value;
+          })
+        }
+      />
       <Spacer />
       {captures.length > 1 && <Captures timeline={timeline} />}
       <span class="timeline-cluster">

@@ -1,7 +1,7 @@
 /** One open timeline: what is selected, highlighted and measured, and the requests behind them. */
 import { batch, computed, effect, signal, untracked } from "@preact/signals";
 import { messageOf, type Params } from "../../api";
-import { selection, step } from "../../state";
+import { criticalPath, selection, step } from "../../state";
 import { palette } from "../../theme";
 import { cellsOf } from "./cells";
 import { inksOf } from "./frame";
@@ -52,6 +52,7 @@ export class Timeline {
   readonly highlight = computed<Highlight | null>(() => {
     if (search.value) return { by: "text", key: search.value };
     if (pickedKinds.value) return { by: "kind", key: pickedKinds.value };
+    if (criticalPath.value) return { by: "critical", key: "" };
     const { by = "", key = "" } = selection.value ?? {};
     return key || (by && by !== "node") ? { by, key } : null;
   });
@@ -187,7 +188,7 @@ export class Timeline {
   }
 
   private searching(): boolean {
-    return search.value !== "" || pickedKinds.value !== "";
+    return search.value !== "" || pickedKinds.value !== "" || criticalPath.value;
   }
 
   private select(event: Described | null): void {
@@ -279,6 +280,7 @@ export class Timeline {
     if (foreign && this.searching()) {
       return batch(() => {
         search.value = pickedKinds.value = "";
+        criticalPath.value = false;
         shownSelection.value = null;
       });
     }

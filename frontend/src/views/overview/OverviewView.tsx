@@ -1,0 +1,124 @@
+import { useQuery } from "../../api";
+import { Select } from "../../components/controls";
+import { OperatorLink, Report, Section, Stack } from "../../components/report/Report";
+import { SplitBar } from "../../components/report/SplitBar";
+import { Failed, Loading } from "../../components/states";
+import { formatShare, formatTime } from "../../format";
+import { sharesOf } from "../../ledger";
+import { perStep, run, urlParam } from "../../state";
+import { CriticalPath } from "./CriticalPath";
+import { Findings } from "./Findings";
+import { Largest } from "./Largest";
+import type { CostlyLaunch, Overview } from "./overview";
+import { Reconciled } from "./Reconciled";
+import { StepBars } from "./StepBars";
+import { describeShift, Trends } from "./Trends";
+import "./overview.css";
+
+/** The run, a line break, and the device: the choice does not carry over to other runs. */
+const ledgerDevice = urlParam("ledgerOf", "");
+const LAUNCHES_SHOWN = 4;
+
+export function OverviewView() {
+  const [owner, chosen] = ledgerDevice.value.split("\n");
+  const device = (owner === run.value && chosen) || null;
+  const { data, error } = useQuery<Overview>("overview", { per_step: perStep.value, device });
+  if (error) return <Failed error={error} />;
+  if (!data) return <Loading />;
+  const divisor = (perStep.value && data.step_count) || 1;
+  const { steps, devices } = data;
+  if (!data.wall_ns) {
+    return (
+      <Report label="Overview">
+        <Section wide title="This profile has no timestamps">
+          <p>
+            It is a report of totals, so it has no wall time to account for, no timeline and no
+            critical path. Its operators are all in the table.
+          </p>
+        </Section>
+        <Largest />
+      </Report>
+    );
+  }
+  return (
+    <Report label="Overview">
+      <Stack>
+        <Findings findings={data.findings} divisor={divisor} />
+        {steps.length > 1 && (
+          <Section
+            title={steps[0]?.inferred ? "Steps, inferred from repetition" : "Steps"}
+            note={
+              data.step_shifts
+                .map((shift) => `Step time ${describeShift(shift, steps)}.`)
+                .join(" ") ||
+              "Each bar adds up to its step’s wall time. No drift or jump was found."
+            }
+            controls={
+              devices.length > 1 && (
+                <Select
+                  label="Device"
+                  value={device}
+                  options={[null, ...devices.map((it) => it.device)].map((value) => ({
+                    value,
+                    label: value ?? "All",
+                  }))}
+                  onChange={(value) => (ledgerDevice.value = value ? `${run.value}\n${value}` : "")}
+                />
+              )
+            }
+          >
+            <StepBars steps={steps} shifts={data.step_shifts} />
+          </Section>
+        )}
+        {data.reconciliation && <Reconciled terms={data.reconciliation} divisor={divisor} />}
+        {data.costly_launches.length > 0 && (
+          <Launches rows={data.costly_launches} divisor={divisor} />
+        )}
+      </Stack>
+      <Stack>
+        <Largest />
+        {devices.length > 1 && <Devices devices={devices} divisor={divisor} />}
+        {data.critical_path && <CriticalPath path={data.critical_path} divisor={divisor} />}
+        {data.operator_series.length > 0 && <Trends series={data.operator_series} steps={steps} />}
+      </Stack>
+    </Report>
+  );
+}
+
+function Devices({ devices, divisor }: { devices: Overview["devices"]; divisor: number }) {
+  return (
+    <Section
+      title="Devices"
+      note="Wall time as each device saw it, and the share that it computed."
+    >
+      <div class="bar-list">
+        {devices.map(({ device, ledger, wall_ns }) => (
+          <>
+            <span>{device}</span>
+            <SplitBar parts={sharesOf(ledger, divisor)} />
+            <span class="numeric">{formatShare((ledger.device_compute_ns ?? 0) / wall_ns)}</span>
+          </>
+        ))}
+      </div>
+    </Section>
+  );
+}
+
+function Launches({ rows, divisor }: { rows: CostlyLaunch[]; divisor: number }) {
+  return (
+    <Section title="Costlier to launch than to run">
+      {rows.slice(0, LAUNCHES_SHOWN).map((row) => (
+        <div key={row.key}>
+          <div class="overview-line">
+            <OperatorLink operator={row.key} />
+            <span>
+              {formatTime(row.host_self_ns / divisor)} on the host,{" "}
+              {formatTime(row.device_busy_ns / divisor)} on the device
+            </span>
+          </div>
+          <p class="muted">{row.reason}</p>
+        </div>
+      ))}
+    </Section>
+  );
+}

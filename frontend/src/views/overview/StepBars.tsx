@@ -1,0 +1,116 @@
+/** Each step's ledger as a stacked bar. Clicking one picks that step. */
+import { useRef, useState } from "preact/hooks";
+import { Swatch } from "../../components/marks";
+import { Tooltip } from "../../components/Tooltip";
+import { useSize } from "../../components/useSize";
+import { formatTime } from "../../format";
+import { LEDGER_PARTS, sharesOf } from "../../ledger";
+import { step } from "../../state";
+import { cssColor } from "../../theme";
+import type { Shift, StepRow } from "./overview";
+
+const HEIGHT = 130;
+const TOP = 18;
+const LEFT = 68;
+const AXIS = 18;
+const WIDEST = 96;
+const LABEL_WIDTH = 44;
+const SHIFT_NAMES = { warmup: "warm-up ends", change: "jump", drift: "drift begins" };
+
+export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] }) {
+  const box = useRef<HTMLDivElement>(null);
+  const { width } = useSize(box);
+  const [pointer, setPointer] = useState<{ x: number; y: number; row: StepRow }>();
+  const pitch = Math.min(Math.max(width - LEFT, 1) / steps.length, WIDEST);
+  const gap = pitch > 4 ? pitch * 0.15 : 0;
+  const tallest = steps.reduce((most, row) => Math.max(most, row.wall_ns), 1);
+  const y = (ns: number) => TOP + HEIGHT * (1 - ns / tallest);
+  const x = (index: number) => LEFT + index * pitch;
+  const rowAt = (event: MouseEvent) =>
+    steps[Math.floor((event.clientX - box.current!.getBoundingClientRect().x - LEFT) / pitch)];
+
+  // One path for each colour, so that thousands of steps are still few elements.
+  const heights = steps.map(() => 0);
+  const paths = LEDGER_PARTS.map(([field, color]) => {
+    const bars = steps.map((row, index) => {
+      const [low, ns] = [heights[index]!, row.ledger[field] ?? 0];
+      heights[index] = low + ns;
+      return ns ? `M${x(index)} ${y(low)}V${y(low + ns)}h${pitch - gap}V${y(low)}z` : "";
+    });
+    return <path key={field} d={bars.join("")} fill={cssColor(color)} />;
+  });
+  const labelEvery = Math.ceil(LABEL_WIDTH / pitch);
+  const picked = steps.findIndex((row) => row.number === step.value);
+
+  return (
+    <div ref={box} class="step-bars">
+      <svg
+        role="img"
+        aria-label={`Where the wall time of each of ${steps.length} steps went`}
+        width={width}
+        height={TOP + HEIGHT + AXIS}
+        onPointerMove={(event) => {
+          const row = rowAt(event);
+          setPointer(row && { x: event.clientX, y: event.clientY, row });
+        }}
+        onPointerLeave={() => setPointer(undefined)}
+        onClick={(event) => {
+          const number = rowAt(event)?.number;
+          if (number !== undefined) step.value = number === step.value ? null : number;
+        }}
+      >
+        {[0, tallest / 2, tallest].map((ns) => (
+          <g key={ns}>
+            <line x1={LEFT - 4} x2={x(steps.length)} y1={y(ns)} y2={y(ns)} />
+            <text x={LEFT - 8} y={y(ns) + 4} text-anchor="end">
+              {ns ? formatTime(ns) : 0}
+            </text>
+          </g>
+        ))}
+        {paths}
+        {steps.map(
+          (row, index) =>
+            index % labelEvery === 0 && (
+              <text key={index} x={x(index + 0.5) - gap / 2} y={y(0) + 14} text-anchor="middle">
+                {row.number}
+              </text>
+            ),
+        )}
+        {shifts.map(({ kind, start, end }) => {
+          const at = x(kind === "warmup" ? end : start) - gap / 2;
+          return (
+            <g key={start} class="shift">
+              <line x1={at} x2={at} y1={2} y2={y(0)} />
+              <text x={at + 4} y={12}>
+                {SHIFT_NAMES[kind]}
+              </text>
+            </g>
+          );
+        })}
+        {picked >= 0 && (
+          <rect class="picked" x={x(picked)} y={TOP} width={pitch - gap} height={HEIGHT} />
+        )}
+      </svg>
+      {pointer && <StepTooltip {...pointer} />}
+    </div>
+  );
+}
+
+function StepTooltip({ x, y, row }: { x: number; y: number; row: StepRow }) {
+  return (
+    <Tooltip x={x} y={y}>
+      <strong>
+        Step {row.number}
+        {row.count > 1 && ` (×${row.count})`}: {formatTime(row.wall_ns)}
+        {row.warm_up && ", warm-up"}
+      </strong>
+      {sharesOf(row.ledger)
+        .filter(({ ns }) => ns > 0)
+        .map(({ color, name, ns }) => (
+          <div key={name}>
+            <Swatch color={color} /> {name} {formatTime(ns)}
+          </div>
+        ))}
+    </Tooltip>
+  );
+}
