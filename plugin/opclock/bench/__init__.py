@@ -1,9 +1,10 @@
 """Repeated timings that can be trusted: of a function, of two, or of each layer of a model."""
 
 from opclock.bench.cache import flush_cache
-from opclock.bench.decorators import timed
+from opclock.bench.decorators import profiled, timed
 from opclock.bench.functions import compare, measure
 from opclock.bench.models import profile_model
+from opclock.bench.operators import OperatorProfile
 from opclock.bench.results import Comparison, ModelProfile, Sweep
 from opclock.bench.sensors import CpuFrequency, CpuTemperature, NvidiaGpu, SensorError
 from opclock.bench.sweeps import sweep
@@ -15,6 +16,7 @@ __all__ = [
     "CpuTemperature",
     "ModelProfile",
     "NvidiaGpu",
+    "OperatorProfile",
     "SensorError",
     "Sweep",
     "Timing",
@@ -22,6 +24,7 @@ __all__ = [
     "flush_cache",
     "measure",
     "profile_model",
+    "profiled",
     "sweep",
     "timed",
 ]

@@ -1,5 +1,6 @@
 """Chooses the kind of benchmark that the command line's targets and inputs call for."""
 
+from itertools import product
 from typing import Any
 
 from opclock.bench.functions import benchmark_functions, bound
@@ -43,7 +44,7 @@ def benchmark_targets(
         raise InputError(first.source, "--only needs one Keras, PyTorch or TensorFlow model")
     if batches and not all(any(it.shape and not it.shape[0] for it in t.specs) for t in targets):
         raise InputError(first.source, "it has no open batch size for --batch. Give --shape.")
-    wanted = [(it, 1) for it in shapes] or [(None, it) for it in batches or [1]]
+    wanted = list(product(shapes or [None], batches or [1]))
     try:
         inputs = [[target.inputs(*it) for it in wanted] for target in targets]
         if layers is not None and by_layer:
@@ -54,7 +55,9 @@ def benchmark_targets(
             if len(cases) > 1:
                 benchmark = joined(sweep_model(first.model, cases, request, settings))
             else:
-                benchmark = benchmark_model(first.model, *cases.values(), request, settings)
+                benchmark = benchmark_model(
+                    first.model, first.pack(inputs[0][0]), request, settings
+                )
         else:
             benchmark = _whole(targets, inputs, settings)
     except (InputError, QueryError):

@@ -14,7 +14,7 @@ _NONE = "–"
 _LONGEST_CELL = 64
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
     labels: list[str]
     """The titles of the text columns, which come first."""
     figures: list[str]
@@ -23,12 +23,12 @@ class _Table(NamedTuple):
 
 def as_text(report: BenchmarkReport, unit: str | None = None) -> str:
     blocks = _blocks(report, unit)
-    return "\n\n".join(_text(it) if isinstance(it, _Table) else printable(it) for it in blocks)
+    return "\n\n".join(table_text(it) if isinstance(it, Table) else printable(it) for it in blocks)
 
 
 def as_html(report: BenchmarkReport) -> str:
     blocks = [*_blocks(report, None), *(it.message for it in warnings_of(report))]
-    return "".join(_html(it) if isinstance(it, _Table) else f"<p>{escape(it)}</p>" for it in blocks)
+    return "".join(_html(it) if isinstance(it, Table) else f"<p>{escape(it)}</p>" for it in blocks)
 
 
 def warnings_of(report: BenchmarkReport) -> list[Caveat]:
@@ -45,27 +45,27 @@ def warnings_of(report: BenchmarkReport) -> list[Caveat]:
     ]
 
 
-def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[_Table | str]:
+def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Table | str]:
     if report.layers:
-        yield _Table(
+        yield Table(
             ["Layer" if report.kind == "layers" else "Node", "Case", "Type", "Input shapes"],
             ["Forward", "Runs", "Backward", "Runs"],
             [_layer_cells(it, unit) for it in report.layers],
         )
     if skipped := [[it.name, it.case, it.reason] for it in report.layers if it.reason]:
-        yield _Table(["Not run alone", "Case", "Reason"], [], skipped)
-    yield _Table(
+        yield Table(["Not run alone", "Case", "Reason"], [], skipped)
+    yield Table(
         ["Whole" if report.layers else "Name", "Case"],
         ["Mean", "95% interval", "Std", "Min", "p50", "p90", "p99", "Max", "Repeats × calls"],
         [_timing_cells(it, unit) for it in report.timings],
     )
     if report.sums:
         sums = [
-            [it.name, it.case, _time(it.layers_ns, unit), _time(it.whole_ns, unit), share]
+            [it.name, it.case, time_cell(it.layers_ns, unit), time_cell(it.whole_ns, unit), share]
             for it in report.sums
             for share in [f"{it.layers_ns / it.whole_ns:.0%}" if it.whole_ns else _NONE]
         ]
-        yield _Table(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
+        yield Table(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
     if ratio := report.ratio:
         base, new = (it.name for it in report.timings)
         interval = " (95% interval {:.3f} to {:.3f})".format(*ratio.ci) if ratio.ci else ""
@@ -84,7 +84,7 @@ def _method(report: BenchmarkReport, unit: str | None) -> str:
     if report.overhead_ns is not None:
         sentences.append(
             f"Times of {report.kind} are medians, and each includes about "
-            f"{_time(report.overhead_ns, unit)} for running it alone."
+            f"{time_cell(report.overhead_ns, unit)} for running it alone."
         )
     return " ".join(sentences)
 
@@ -94,18 +94,18 @@ def _layer_cells(layer: LayerRow, unit: str | None) -> list[str]:
     if len(layer.shapes) > _LONGEST_CELL:
         cells[-1] = layer.shapes[: _LONGEST_CELL - 1] + "…"
     for it in (layer.forward, layer.backward):
-        cells += [_time(it.p50_ns, unit), f"{it.repeats * it.number:,}"] if it else [_NONE] * 2
+        cells += [time_cell(it.p50_ns, unit), f"{it.repeats * it.number:,}"] if it else [_NONE] * 2
     return cells
 
 
 def _timing_cells(it: TimingRow, unit: str | None) -> list[str]:
-    margin = _NONE if it.ci_high_ns is None else f"± {_time(it.ci_high_ns - it.mean_ns, unit)}"
+    margin = _NONE if it.ci_high_ns is None else f"± {time_cell(it.ci_high_ns - it.mean_ns, unit)}"
     spread = (it.std_ns, it.min_ns, it.p50_ns, it.p90_ns, it.p99_ns, it.max_ns)
-    figures = [_time(it.mean_ns, unit), margin, *(_time(value, unit) for value in spread)]
+    figures = [time_cell(it.mean_ns, unit), margin, *(time_cell(value, unit) for value in spread)]
     return [it.name, it.case, *figures, f"{it.repeats} × {it.number:,}"]
 
 
-def _time(nanoseconds: float | None, unit: str | None) -> str:
+def time_cell(nanoseconds: float | None, unit: str | None) -> str:
     if nanoseconds is None:
         return _NONE
     if unit is None:
@@ -116,7 +116,7 @@ def _time(nanoseconds: float | None, unit: str | None) -> str:
     return f"{value:,.{decimals}f} {unit.replace('u', 'µ')}"
 
 
-def _columns(table: _Table) -> list[tuple[list[str], bool]]:
+def _columns(table: Table) -> list[tuple[list[str], bool]]:
     """Each column that holds anything, with its title first, and whether it is of figures."""
     titles = table.labels + table.figures
     columns = [[printable(it) for it in column] for column in zip(titles, *table.rows, strict=True)]
@@ -127,7 +127,7 @@ def _columns(table: _Table) -> list[tuple[list[str], bool]]:
     ]
 
 
-def _text(table: _Table) -> str:
+def table_text(table: Table) -> str:
     padded = []
     for column, numeric in _columns(table):
         width = max(map(len, column))
@@ -136,7 +136,7 @@ def _text(table: _Table) -> str:
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
-def _html(table: _Table) -> str:
+def _html(table: Table) -> str:
     columns = [
         [
             f'<{tag} style="text-align:{"right" if numeric else "left"}">{escape(cell)}</{tag}>'

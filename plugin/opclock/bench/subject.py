@@ -1,6 +1,7 @@
 """What a framework hands over to have a model timed layer by layer."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -133,8 +134,9 @@ def bind_loss(
 
 
 def reason_of(error: BaseException) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    return f"{type(error).__name__}: {' '.join(lines)[:300]}"
+    """On one line, and without the terminal colours that Keras adds."""
+    words = re.sub(r"\x1b\[\d*m", "", str(error)).split()
+    return f"{type(error).__name__}: {' '.join(words)[:300]}"
 
 
 def describe_arguments(arguments: Mapping[str, object]) -> str:

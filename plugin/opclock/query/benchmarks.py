@@ -143,31 +143,30 @@ def records(result: BenchmarkReport) -> list[dict[str, Any]]:
     return [{field: row.get(field) for field in fields} for row in rows]
 
 
-class BenchmarksQuery(Filter, frozen=True, kw_only=True):
-    index: int = -1
-    """Which benchmark, oldest first. By default the latest."""
-
-
 class Listed(Struct):
     name: str
     created_s: float
 
 
-class Benchmarks(Struct):
-    listed: list[Listed]
-    index: int | None
-    chosen: BenchmarkReport | None
+class BenchmarkList(Struct):
+    rows: list[Listed]
+    """Oldest first."""
 
 
-def benchmarks(trace: Trace, query: BenchmarksQuery) -> Benchmarks:
-    if query.index < -1:
-        raise QueryError("index counts the benchmarks from 0; -1 is the latest")
-    listed = [Listed(it.name, it.created_unix_ns / _NS) for it in trace.benchmarks]
-    if not listed:
-        return Benchmarks([], None, None)
-    # A link may outlive a benchmark, or be carried over from another run.
-    index = query.index if 0 <= query.index < len(listed) else len(listed) - 1
-    return Benchmarks(listed, index, report(trace.benchmarks[index]))
+def benchmarks(trace: Trace, query: Filter) -> BenchmarkList:
+    return BenchmarkList([Listed(it.name, it.created_unix_ns / _NS) for it in trace.benchmarks])
 
 
-QUERIES = {"benchmarks": benchmarks}
+class BenchmarkQuery(Filter, frozen=True, kw_only=True):
+    index: int = 0
+
+
+def benchmark(trace: Trace, query: BenchmarkQuery) -> BenchmarkReport:
+    if not 0 <= query.index < len(trace.benchmarks):
+        raise QueryError(
+            f"there is no benchmark {query.index}: the run has {len(trace.benchmarks)}"
+        )
+    return report(trace.benchmarks[query.index])
+
+
+QUERIES = {"benchmarks": benchmarks, "benchmark": benchmark}

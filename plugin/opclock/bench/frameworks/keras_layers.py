@@ -143,7 +143,7 @@ def _parts(
         if it.scope is None:
             part.layer.reason = _IN_CONTROL_FLOW
         else:
-            if it.scope != it.path and not keras.is_layer(it.layer):
+            if not keras.is_layer(it.layer) and it.scope.rpartition("/")[2] != it.layer.name:
                 # An operation such as `a + b` opens no scope of its own.
                 part.layer.name = f"{it.scope}/{it.layer.name}"
             part.layer.shapes = shapes_of(it.call.tensors)

@@ -14,7 +14,7 @@ from opclock.model.benchmark import Caveat
 class KerasPackage:
     def __init__(self, model: Any) -> None:
         """The package that this model comes from."""
-        legacy = sys.modules.get("tf_keras")
+        legacy: Any = sys.modules.get("tf_keras")
         self._is_legacy = legacy is not None and isinstance(model, legacy.layers.Layer)
         self._keras: Any = legacy if self._is_legacy else sys.modules["keras"]
         self.backend: str = self._keras.backend.backend()
@@ -82,14 +82,16 @@ class KerasPackage:
 
     def inference(self, model: Any, pack: Callable[[Any], Any]) -> Callable[..., Any]:
         """The model as a function of tensors, compiled as ``predict`` would compile it."""
-        framework = sys.modules[self.backend]
+        framework: Any = sys.modules[self.backend]
 
         def run(*tensors: Any) -> Any:
             return model(pack(tensors), training=False)
 
         compiled: Callable[..., Any]
         if self.backend == "tensorflow":
-            compiled = framework.function(run, autograph=False, jit_compile=model.jit_compile)
+            compiled = framework.function(
+                run, autograph=False, jit_compile=getattr(model, "jit_compile", None)
+            )
         else:
             compiled = framework.jit(run) if self.backend == "jax" else framework.no_grad()(run)
         return compiled

@@ -47,7 +47,7 @@ def train(loss: Call, optimizer: Any, *tensors: Any) -> Any:
 
 
 def taped(call: Call, function: Callable[..., Any], persistent: bool) -> tuple[Any, list[Any]]:
-    """Run forward. Returns a function from the outputs' gradients to the rest, and its arguments."""
+    """Run forward. Returns the backward pass as a function, and its arguments."""
     inputs = zip(call.tensors, call.needs_gradient, strict=True)
     sources = [it for it, wanted in inputs if wanted and _is_differentiable(it)]
     if not sources and not call.weights:

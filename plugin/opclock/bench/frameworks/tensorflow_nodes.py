@@ -41,9 +41,7 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
         if training:
             whole |= _training(root, request, warnings)
         whole = {phase: restoring(task, reset) for phase, task in whole.items()}
-        walk = Walk(variables, training)
-        arguments = [Value(*it) for it in zip(tensors, wanted, strict=True)]
-        walk.through(function, arguments)
+        walk = Walk(function, [Value(*it) for it in zip(tensors, wanted, strict=True)], training)
         empty = engine.forward(Call(lambda it: it, [tf.zeros(1)], [False]))
         framework = f"tensorflow {tf.__version__}"
         yield Subject(name, "nodes", framework, walk.parts, whole, empty, warnings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -26,31 +27,22 @@ class Value(NamedTuple):
 
 
 class Walk:
-    def __init__(self, variables: Sequence[Any], training: bool) -> None:
-        self._variables = {id(it.handle): it for it in variables}
-        self._training = training
+    def __init__(self, function: Any, arguments: list[Value], training: bool) -> None:
+        """Runs a concrete function once."""
+        self._function, self._arguments, self._training = function, arguments, training
+        self._definition = function.graph.as_graph_def()
+        self._library = self._definition.library
+        self._variables = {id(it.handle): it for it in function.variables}
         self.parts: list[Part] = []
         """The nodes that compute anything, in the order run."""
-
-    def through(self, function: Any, arguments: list[Value]) -> None:
-        self._library = function.graph.as_graph_def().library
-        self._fetch = lambda tensor: tf.compat.v1.wrap_function(
-            lambda *given: tf.import_graph_def(
-                function.graph.as_graph_def(),
-                dict(zip((it.name for it in function.inputs), given, strict=False)),
-                [tensor.name],
-            ),
-            [tf.TensorSpec.from_tensor(it.tensor) for it in arguments],
-        )(*(it.tensor for it in arguments))[0]
-        captured = [Value(it) for it in function.captured_inputs]
-        self._graph(function.graph, [*arguments, *captured], "")
+        self._graph(function.graph, [*arguments, *map(Value, function.captured_inputs)], "")
 
     def _graph(
         self, graph: Any, arguments: Sequence[Value | None], above: str
     ) -> list[Value | None]:
         """None stands for a value that could not be computed."""
         values = dict(zip((it.name for it in graph.inputs), arguments, strict=True))
-        for node in graph.get_operations():
+        for node in _in_order(graph.get_operations()):
             is_fed = node.outputs and node.outputs[0].name in values
             if not is_fed and node.type not in ("NoOp", "Placeholder"):
                 results = self._node(node, [values.get(it.name) for it in node.inputs], above)
@@ -158,6 +150,26 @@ class Walk:
             except tf.errors.OpError:
                 return []
         return []
+
+    def _fetch(self, tensor: Any) -> Any:
+        def up_to_there(*given: Any) -> Any:
+            names = (it.name for it in self._function.inputs)
+            feeds = dict(zip(names, given, strict=False))
+            return tf.import_graph_def(self._definition, feeds, [tensor.name])[0]
+
+        values = [it.tensor for it in self._arguments]
+        specs = list(map(tf.TensorSpec.from_tensor, values))
+        return tf.compat.v1.wrap_function(up_to_there, specs)(*values)
+
+
+def _in_order(nodes: list[Any]) -> list[Any]:
+    """TensorFlow lists each node after its inputs, unless an old-style loop makes a cycle."""
+    if not any(it.type == "NextIteration" for it in nodes):
+        return nodes
+    before = {
+        node: [it.op for it in node.inputs if it.op.type != "NextIteration"] for node in nodes
+    }
+    return list(TopologicalSorter(before).static_order())
 
 
 def _run_alone(graph: Any, fixed: dict[int, Any], *tensors: Any) -> Any:

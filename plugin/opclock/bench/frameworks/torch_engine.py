@@ -71,7 +71,7 @@ def evaluate(function: Callable[..., Any], tensors: list[Any]) -> Any:
 
 def scope_of(path: str) -> str | None:
     """What a profile calls the scope of the running layer; None if its inputs cannot be had."""
-    return path
+    return path.partition("/")[2] or path
 
 
 def device_of(tensors: list[Any]) -> str:

@@ -77,7 +77,7 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
 
 
 def _names(model: Any) -> dict[Any, str]:
-    """What a module computes its weights with counts as part of it."""
+    """As in a profile. What a module computes its weights with counts as part of it."""
     root = type(model).__name__
     inner = {
         helper
@@ -86,7 +86,7 @@ def _names(model: Any) -> dict[Any, str]:
         for helper in module.parametrizations.modules()
     }
     return {
-        module: "/".join([root, *filter(None, path.split("."))])
+        module: path.replace(".", "/") or root
         for path, module in model.named_modules()
         if module not in inner
     }

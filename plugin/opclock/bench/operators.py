@@ -1,0 +1,91 @@
+"""One call under the framework's profiler, recorded and read as any other run."""
+
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from opclock.bench.display import Table, table_text, time_cell
+from opclock.bench.waiting import find_waits
+from opclock.capture.files import LogDirectory
+from opclock.capture.writer import Writer
+from opclock.model.errors import InputError
+from opclock.model.units import format_size
+from opclock.run import Rows, Run, load
+
+_PROCESS = "process (sampled)"
+_SAMPLE_S = 0.005
+_TIMES = ("forward_ns", "backward_ns", "total_ns")
+
+
+class OperatorProfile:
+    def __init__(self, run: Run | None, process_bytes: int) -> None:
+        self.run = run
+        """For any other question. None if nothing could be recorded, which is logged."""
+        self.ops: Rows = run.ops(by="type") if run else Rows()
+        """By type, with ``forward_ns``, ``backward_ns`` and ``memory_bytes``."""
+        recorded = run.summary()["peak_memory_bytes"] if run else {}
+        self.peak_memory_bytes: dict[str, int] = {**recorded, _PROCESS: process_bytes}
+        """By device, where the profiler reports it, and the whole process's resident memory."""
+
+    def __repr__(self) -> str:
+        rows = [
+            [it["name"], f"{it['calls']:,.0f}", *(time_cell(it[field], None) for field in _TIMES)]
+            for it in self.ops
+        ]
+        table = Table(["Operator"], ["Calls", "Forward", "Backward", "Total"], rows)
+        peaks = (f"{name} {format_size(size)}" for name, size in self.peak_memory_bytes.items())
+        operators = table_text(table) if rows else "No operator was recorded."
+        return f"{operators}\n\nPeak memory: {', '.join(peaks)}"
+
+
+def profile_call(
+    call: Callable[[], Any], step: int, warmup: int, logdir: str | os.PathLike[str] | None
+) -> tuple[Any, OperatorProfile]:
+    destination = None if logdir is None else LogDirectory(logdir).path
+    # In a folder of its own, so that earlier captures are not counted with it.
+    with tempfile.TemporaryDirectory() as folder:
+        with Writer(folder, steps=step) as writer:
+            for _ in range(warmup):
+                _finished(call())
+            with _sampling_memory() as samples, writer.step(step):
+                result = _finished(call())
+        try:
+            run = load(folder)
+        except InputError:
+            run = None
+        if destination and run:
+            shutil.copytree(Path(folder, "plugins"), destination / "plugins", dirs_exist_ok=True)
+        return result, OperatorProfile(run, max(samples))
+
+
+def _finished(result: Any) -> Any:
+    for wait in find_waits(result, None).values():
+        wait(result)
+    return result
+
+
+@contextmanager
+def _sampling_memory() -> Iterator[list[int]]:
+    """The profilers of TensorFlow and JAX give no peak for the CPU."""
+    process, stop = psutil.Process(), threading.Event()
+    samples = [process.memory_info().rss]
+
+    def sample() -> None:
+        while not stop.wait(_SAMPLE_S):
+            samples[0] = max(samples[0], process.memory_info().rss)
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        stop.set()
+        sampler.join()
+        samples.append(process.memory_info().rss)
