@@ -1,17 +1,21 @@
 """The library's view of a run. It gives the same numbers as the command line and the tab."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from opclock.analysis.grouping import GroupBy
+from opclock.analysis.rank_spread import SpreadBy
 from opclock.analysis.transfers import TransferBy
 from opclock.model.trace import Trace
 from opclock.query.calls import calls
+from opclock.query.compare import CompareQuery, comparison_record
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
+from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.summary import summary
 from opclock.query.transfers import TransfersQuery, transfers
 from opclock.readers.source import ReadOptions
@@ -99,6 +103,31 @@ class Run:
         rate = None if bandwidth is None else str(bandwidth)
         query = TransfersQuery(by=by, bandwidth=rate, step=step, rank=rank)
         return Rows(msgspec.to_builtins(transfers(self._trace, query).rows))
+
+    def ranks(
+        self, by: SpreadBy = "node", *, step: int | None = None, warm_up: bool = True
+    ) -> dict[str, Any]:
+        """Each rank's ledger, the stragglers, and each operator's spread across the ranks."""
+        return ranks_record(ranks(self._trace, RanksQuery(by=by, step=step, warm_up=warm_up)))
+
+    def compare(
+        self,
+        new: "Run | Sequence[Run]",
+        by: GroupBy = "node",
+        *,
+        more_base: "Sequence[Run]" = (),
+        depth: int | None = None,
+        fail_above: float | str | None = None,
+        step: int | None = None,
+        rank: int | None = None,
+        warm_up: bool = False,
+    ) -> dict[str, Any]:
+        """What changed per step, from this run and ``more_base`` to the ``new`` runs."""
+        base = [it._trace for it in (self, *more_base)]
+        after = [it._trace for it in ([new] if isinstance(new, Run) else new)]
+        query = CompareQuery(by=by, depth=depth, step=step, rank=rank, warm_up=warm_up)
+        record = comparison_record(base, after, query, fail_above)
+        return record | {"rows": Rows(record["rows"])}
 
 
 def load(*paths: Path, run: str | None = None, clock_hz: float | None = None) -> Run:

@@ -9,8 +9,12 @@ import typer
 from opclock import __version__
 from opclock.cli.bench import bench
 from opclock.cli.calls import calls
+from opclock.cli.compare import compare
+from opclock.cli.ingest import ingest
 from opclock.cli.ops import ops
 from opclock.cli.overview import overview
+from opclock.cli.ranks import ranks
+from opclock.cli.plan import plan
 from opclock.cli.summary import summary
 from opclock.cli.transfers import transfers
 from opclock.model.errors import InputError, QueryError
@@ -19,7 +23,7 @@ from opclock.query.table import printable
 UNUSABLE_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (summary, overview, ops, calls, transfers, bench):
+for command in (summary, overview, ops, calls, transfers, plan, ranks, compare, bench, ingest):
     app.command()(command)
 
 

@@ -5,35 +5,40 @@ under the parameter's name.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from msgspec import Struct
 
-from opclock.model.trace import Trace
+from opclock.model.trace import stored
 from opclock.query import (
     benchmarks,
     calls,
+    compare,
     details,
     graph,
     operators,
     overview,
+    ranks,
+    plan,
     run_info,
     summary,
     timeline,
     transfers,
 )
 
-Query = Callable[[Trace, Any], Struct]
+Query = Callable[..., Struct]
 
 QUERIES: dict[str, Query] = {
     name: query
     for module in (
         benchmarks,
         calls,
+        compare,
         details,
         graph,
         operators,
         overview,
+        ranks,
+        plan,
         run_info,
         summary,
         timeline,
@@ -41,6 +46,11 @@ QUERIES: dict[str, Query] = {
     )
     for name, query in module.QUERIES.items()
 }
+# What the tab asks first. Each answer is small, but takes passes over all events.
+QUERIES |= {name: stored(QUERIES[name]) for name in ("ops", "overview", "run_info")}
 
-DOWNLOADS: dict[str, Callable[[Trace, Any], str]] = {"ops.csv": operators.operator_csv}
+DOWNLOADS: dict[str, Callable[..., str]] = {
+    "ops.csv": operators.operator_csv,
+    "compare.csv": compare.comparison_csv,
+}
 """Queries that answer in CSV."""

@@ -1,0 +1,159 @@
+"""Sets the runs of a new program against those of a base."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from opclock.analysis.compare import words
+from opclock.analysis.compare.difference import Basis, Change, basis_of, changes, relative_change
+from opclock.analysis.compare.entries import entries
+from opclock.analysis.compare.matching import shared_share
+from opclock.analysis.compare.rows import ChangeRow, change_rows
+from opclock.analysis.compare.series import Series, ledger_series, samples, step_series
+from opclock.analysis.grouping import GroupBy
+from opclock.analysis.ledger import Ledger
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.subset import Subset
+from opclock.model.arrays import NONE
+from opclock.model.diagnostics import Diagnostic, Diagnostics
+from opclock.model.errors import QueryError
+from opclock.model.trace import Trace
+
+_SAME_PROGRAM = 0.75
+"""The share of time in common operators below which two runs are not repeats."""
+_WORTH_A_NOTE = 0.1
+
+
+class Side(Struct):
+    runs: int
+    steps: int
+    """The training steps that were counted, in all its runs."""
+    step_ns: list[float]
+    """The mean of each run."""
+
+
+class LedgerChange(Change, kw_only=True):
+    part: str
+    """A field of the ledger, or ``wall_ns`` for their sum."""
+
+
+class Comparison(Struct, kw_only=True):
+    step: Change
+    step_is: Literal["step", "run", "rows"]
+    """``run``: a run with no steps counts as one. ``rows``: the sum of the operators' times."""
+    like_for_like: bool
+    """False where steps are set against a whole run."""
+    basis: Basis
+    coverage: str
+    """What the intervals cover, in words."""
+    base: Side
+    new: Side
+    rows: list[ChangeRow]
+    ledger: list[LedgerChange]
+    diagnostics: list[Diagnostic]
+
+
+def compare(
+    base: Sequence[Trace], new: Sequence[Trace], subset: Subset, by: GroupBy, depth: int | None
+) -> Comparison:
+    subset, traces, notes = subset._replace(per_step=True), [*base, *new], Diagnostics()
+    for name, side in (("base", base), ("new", new)):
+        _check(name, side, subset)
+        for trace in side:
+            _note_left_out(name, trace, subset, notes)
+    from_rows = not all(it.windows for it in traces)
+    steps = [[step_series(it, subset, from_rows=from_rows) for it in side] for side in (base, new)]
+    rows, tests = change_rows(
+        *([entries(it, subset, by, depth) for it in side] for side in (base, new))
+    )
+    stepped = [bool(it.steps) for it in traces]
+    basis = basis_of(*steps)
+    result = Comparison(
+        step=relative_change(*steps),
+        step_is="rows" if from_rows else "step" if any(stepped) else "run",
+        like_for_like=all(stepped) or not any(stepped),
+        basis=basis,
+        coverage=words.coverage(basis, tests),
+        base=_side(base, steps[0], subset),
+        new=_side(new, steps[1], subset),
+        rows=rows,
+        ledger=[] if from_rows else _ledger(base, new, subset),
+        diagnostics=[],
+    )
+    _note_doubts(result, traces, subset, notes)
+    result.diagnostics = list(notes)
+    return result
+
+
+def _check(name: str, side: Sequence[Trace], subset: Subset) -> None:
+    if not side:
+        raise QueryError(f"there is no {name} run to compare")
+    for trace in side:
+        try:
+            subset.check(trace)
+        except QueryError as error:
+            raise QueryError(f"{_describe(name, trace)}: {error}") from None
+        if not trace.windows and not trace.reported:
+            raise QueryError(f"{_describe(name, trace)} holds no times. Give a profile of it.")
+        if not len(samples(trace, subset).weight):
+            raise QueryError(f"{_describe(name, trace)} has none of the chosen steps")
+    for trace in side[1:]:
+        share = shared_share(entries(side[0], subset, "node"), entries(trace, subset, "node"))
+        if share < _SAME_PROGRAM:
+            raise QueryError(
+                f"{_describe(name, side[0])} and {_describe(name, trace)} are not repeats of one "
+                f"program: {1 - share:.0%} of the time of one is in operators that the other "
+                "lacks. Choose only runs of one program for each side (with --run, in a folder)."
+            )
+
+
+def _describe(name: str, trace: Trace) -> str:
+    return f"the {name} run of {trace.sources[0].path}" if trace.sources else f"a {name} run"
+
+
+def _side(traces: Sequence[Trace], steps: Sequence[Series], subset: Subset) -> Side:
+    counted = sum(subset.step_count(it) for it in traces)
+    return Side(len(traces), counted, [float(it.mean[0]) for it in steps])
+
+
+def _ledger(base: Sequence[Trace], new: Sequence[Trace], subset: Subset) -> list[LedgerChange]:
+    """The parts that took any time. One that a run did not record cannot be compared."""
+    sides = [[ledger_series(it, subset) for it in side] for side in (base, new)]
+    means = np.array([it.mean for side in sides for it in side])
+    used = np.flatnonzero(~np.isnan(means).any(axis=0) & means.any(axis=0))
+    kept = ([Series(it.mean[used], it.variance[used], it.samples) for it in side] for side in sides)
+    parts = ("wall_ns", *Ledger.__struct_fields__)
+    found = changes(next(kept), next(kept), len(used))
+    return [LedgerChange(part=parts[at], **asdict(it)) for at, it in zip(used, found, strict=True)]
+
+
+def _note_left_out(name: str, trace: Trace, subset: Subset, notes: Diagnostics) -> None:
+    warm_up = subset._replace(warm_up=True).step_count(trace) - subset.step_count(trace)
+    notes.add("warm_up_left_out", words.WARM_UP.format(side=name), warm_up)
+    inferred = any(it.inferred for it in trace.steps)
+    notes.add("steps_inferred", words.INFERRED.format(side=name), inferred)
+    calls = operator_calls(trace)
+    outside = calls.total_ns[calls.step == NONE].sum() if trace.steps else 0
+    if outside > _WORTH_A_NOTE * calls.total_ns.sum():
+        notes.add("work_outside_steps", words.OUTSIDE.format(side=name))
+
+
+def _note_doubts(
+    result: Comparison, traces: Sequence[Trace], subset: Subset, notes: Diagnostics
+) -> None:
+    wall = result.ledger[0].change_ns if result.ledger else result.step.change_ns
+    doubts = {
+        "step_is_sum_of_rows": result.step_is == "rows",
+        "no_steps": not any(it.steps for it in traces),
+        "steps_against_whole_run": not result.like_for_like,
+        "ranks_averaged": any(len(subset.ranks(it)) > 1 for it in traces),
+        "device_not_traced": len({it.kernels_recorded for it in traces if it.windows}) > 1,
+        "changed_between_steps": abs(wall - result.step.change_ns)
+        > _WORTH_A_NOTE / 2 * result.step.base_ns,
+        "matched_by_numbering": sum(it.matched_by == "numbering" for it in result.rows),
+    }
+    for code, count in doubts.items():
+        notes.add(code, words.DOUBTS[code], count)

@@ -1,0 +1,133 @@
+"""Differences of means with their confidence intervals."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.compare.series import Series
+from opclock.model.arrays import Floats
+
+CONFIDENCE = 0.95
+
+SHARED_VARIANCE = 0.25
+SHARED_SHARE = 0.01
+"""One run cannot show how far a second would differ, and more steps do not average that away. So
+its mean is taken to be off by this part of its steps' variance, and by this share of itself."""
+
+Basis = Literal["runs", "steps", "none"]
+"""What the noise is judged from."""
+
+
+class Change(Struct, kw_only=True):
+    """Means per step."""
+
+    base_ns: float
+    new_ns: float
+    change_ns: float
+    change_share: float | None
+    """Of ``base_ns``. None where that is 0."""
+    low_ns: float | None
+    high_ns: float | None
+    """The confidence interval of ``change_ns``. None with one sample."""
+    significant: bool
+    """Whether the interval leaves out 0."""
+
+
+class _Noise(NamedTuple):
+    variance: Floats
+    """Of the difference between the two sides' means."""
+    freedom: Floats
+
+
+def basis_of(base: Sequence[Series], new: Sequence[Series]) -> Basis:
+    if any(sum(run.samples for run in side) < 2 for side in (base, new)):
+        return "none"
+    return "steps" if len(base) == len(new) == 1 else "runs"
+
+
+def changes(base: Sequence[Series], new: Sequence[Series], tests: int) -> list[Change]:
+    """The intervals of as many as ``tests`` differences hold all at once (Bonferroni)."""
+    before, after = _mean(base), _mean(new)
+    if basis_of(base, new) == "none":
+        return _listed(before, after, None)
+    margin = _margin(_noise(base, new), tests)
+    # Nothing can get faster by more than it took.
+    low = np.maximum(after - before - margin, -before)
+    return _listed(before, after, (low, after - before + margin))
+
+
+def relative_change(base: Sequence[Series], new: Sequence[Series]) -> Change:
+    """Of one quantity, by the interval of its ratio: a busy machine stretches times by a factor."""
+    before, after = _mean(base), _mean(new)
+    if basis_of(base, new) == "none" or not (before[0] > 0 and after[0] > 0):
+        return changes(base, new, 1)[0]
+    scaled = (
+        [Series(run.mean / mean, run.variance / mean**2, run.samples) for run in side]
+        for side, mean in ((base, before), (new, after))
+    )
+    factor = np.exp(_margin(_noise(*scaled), 1))
+    return _listed(before, after, (after / factor - before, after * factor - before))[0]
+
+
+def _mean(side: Sequence[Series]) -> Floats:
+    """Each run counts once, however many steps it has."""
+    mean: Floats = np.mean([run.mean for run in side], axis=0)
+    return mean
+
+
+def _noise(base: Sequence[Series], new: Sequence[Series]) -> _Noise:
+    if basis_of(base, new) == "steps":
+        return _noise_of_steps(base[0], new[0])
+    # Pooled, so that a lone run can be set against several.
+    freedom = len(base) + len(new) - 2
+    squares = sum((run.mean - mean) ** 2 for mean, side in _with_means(base, new) for run in side)
+    variance = np.zeros(len(base[0].mean))
+    for side in (base, new):
+        # A few runs can agree by luck, more closely than their own steps allow.
+        least = np.mean([run.variance / run.samples for run in side], axis=0)
+        variance += np.maximum(squares / freedom, least) / len(side)
+    return _Noise(variance, np.full(len(variance), freedom, float))
+
+
+def _with_means(*sides: Sequence[Series]) -> list[tuple[Floats, Sequence[Series]]]:
+    return [(_mean(side), side) for side in sides]
+
+
+def _noise_of_steps(*runs: Series) -> _Noise:
+    measured = [run.variance * (1 / run.samples + SHARED_VARIANCE) for run in runs]
+    assumed = [(run.mean * SHARED_SHARE) ** 2 for run in runs]
+    # Welch's degrees of freedom, of the measured part alone.
+    total = np.sum(measured, axis=0)
+    doubt = np.sum([it**2 / (run.samples - 1) for it, run in zip(measured, runs, strict=True)], 0)
+    freedom = np.full(len(total), sum(run.samples - 1.0 for run in runs))
+    np.divide(total**2, doubt, out=freedom, where=doubt > 0)
+    return _Noise(total + np.sum(assumed, axis=0), freedom)
+
+
+def _margin(noise: _Noise, tests: int) -> Floats:
+    from scipy.special import stdtrit
+
+    tail = (1 - CONFIDENCE) / 2 / max(tests, 1)
+    # Rounded down, there are few distinct values for the slow quantile function.
+    freedoms, which = np.unique(np.floor(noise.freedom + 1e-9), return_inverse=True)
+    margin: Floats = stdtrit(freedoms, 1 - tail)[which] * np.sqrt(noise.variance)
+    return margin
+
+
+def _listed(before: Floats, after: Floats, interval: tuple[Floats, Floats] | None) -> list[Change]:
+    lows, highs = (it.tolist() for it in interval) if interval else ([None] * len(before),) * 2
+    return [
+        Change(
+            base_ns=base,
+            new_ns=new,
+            change_ns=new - base,
+            change_share=(new - base) / base if base else None,
+            low_ns=low,
+            high_ns=high,
+            # Less than a nanosecond is rounding.
+            significant=low is not None and abs(new - base) >= 1 and not low <= 0 <= high,
+        )
+        for base, new, low, high in zip(before.tolist(), after.tolist(), lows, highs, strict=True)
+    ]

@@ -1,0 +1,58 @@
+"""Decides whether a change may pass."""
+
+import math
+from typing import Literal
+
+from msgspec import Struct
+
+from opclock.analysis.compare.comparison import Comparison
+from opclock.analysis.compare.difference import CONFIDENCE, Change
+from opclock.model.errors import QueryError
+
+
+class Gate(Struct):
+    threshold: float
+    """A share of the base's step time."""
+    verdict: Literal["fail", "pass", "unclear"]
+    message: str
+
+
+def parse_threshold(given: str | float) -> float:
+    """From ``5%``, or from a share such as 0.05. A bare 5 is refused, as it would mean 500%."""
+    text = str(given).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < (math.inf if text.endswith("%") else 1):
+        raise QueryError(f"{given!r} is not a threshold: write it as 5% or 0.05")
+    return number / 100 if text.endswith("%") else number
+
+
+def judge(comparison: Comparison, threshold: float) -> Gate:
+    step, limit = comparison.step, f"the limit of {threshold * 100:g}%"
+    allowed = threshold * step.base_ns
+    if not comparison.like_for_like:
+        doubt = "some runs have steps and others have none. Mark the steps in all of them"
+    elif not step.base_ns:
+        doubt = "the base took no time"
+    elif step.high_ns is None:
+        doubt = "a side has only one sample. Record more steps, or several runs a side"
+    elif step.significant and step.change_ns > allowed:
+        message = f"Failed: the step is significantly slower, {_amount(step)}, above {limit}."
+        return Gate(threshold, "fail", message)
+    elif step.high_ns <= allowed:
+        return Gate(threshold, "pass", f"Passed: the step changed {_amount(step)}, within {limit}.")
+    else:
+        doubt = (
+            f"the step changed {_amount(step)}, which is too uncertain to set against {limit}. "
+            "Record more runs a side, or use a quieter machine"
+        )
+    return Gate(threshold, "unclear", f"Cannot tell, so not failed: {doubt}.")
+
+
+def _amount(step: Change) -> str:
+    change, low, high = (
+        f"{(it or 0) / step.base_ns:+.1%}" for it in (step.change_ns, step.low_ns, step.high_ns)
+    )
+    return f"by {change} ({CONFIDENCE:.0%} interval {low} to {high})"

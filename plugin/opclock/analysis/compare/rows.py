@@ -1,0 +1,95 @@
+"""The operators, layers or types of both sides, with what changed in each."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec.structs import asdict
+
+from opclock.analysis.compare.difference import Change, changes
+from opclock.analysis.compare.entries import PASSES, Entries, Entry
+from opclock.analysis.compare.matching import Rule, match_runs
+from opclock.analysis.compare.series import Series
+from opclock.model.arrays import Ints
+
+Status = Literal["kept", "added", "removed", "moved"]
+
+
+class ChangeRow(Change, kw_only=True):
+    """On a side where it did not run, its time is 0."""
+
+    name: str
+    type: str | None
+    status: Status
+    device: str | None
+    key: str | None
+    """In the operator table of the first new run that has it."""
+    base_key: str | None
+    base_type: str | None
+    base_device: str | None
+    matched_by: Rule | None
+    estimated: bool
+    forward: Change | None = None
+    backward: Change | None = None
+
+
+def change_rows(base: Sequence[Entries], new: Sequence[Entries]) -> tuple[list[ChangeRow], int]:
+    """The rows, largest change first, and the number of differences that were tested."""
+    runs, split = [*base, *new], len(base)
+    places, rules = match_runs(runs)
+    count = len(rules)
+
+    def placed(series: Sequence[Series]) -> list[Series]:
+        return [it.placed(place, count) for it, place in zip(series, places, strict=True)]
+
+    parts = {"total": placed([run.total for run in runs])}
+    parts |= {name: placed([run.passes[name] for run in runs]) for name in runs[0].passes}
+    ran = {name: np.any([it.mean for it in series], axis=0) for name, series in parts.items()}
+    passes = PASSES if "backward" in ran and ran["backward"].any() else ()
+    tests = count + sum(int(ran[name].sum()) for name in passes)
+    found = {
+        name: changes(parts[name][:split], parts[name][split:], tests)
+        for name in ("total", *passes)
+    }
+    olds, news = _members(base, places[:split], count), _members(new, places[split:], count)
+    rows = list(map(_row, olds, news, rules, found["total"]))
+    for name in passes:
+        for index in np.flatnonzero(ran[name]).tolist():
+            setattr(rows[index], name, found[name][index])
+    rows.sort(key=lambda row: (-abs(row.change_ns), -row.new_ns, row.name))
+    return rows, tests
+
+
+def _members(side: Sequence[Entries], places: Sequence[Ints], count: int) -> list[list[Entry]]:
+    members: list[list[Entry]] = [[] for _ in range(count)]
+    for run, place in zip(side, places, strict=True):
+        for entry, row in zip(run.rows, place.tolist(), strict=True):
+            members[row].append(entry)
+    return members
+
+
+def _row(olds: list[Entry], news: list[Entry], rule: Rule, change: Change) -> ChangeRow:
+    before, after = (
+        ", ".join(sorted({device for it in side for device in it.devices})) or None
+        for side in (olds, news)
+    )
+    status: Status = "added" if not olds else "removed" if not news else "kept"
+    if before and after and _has_moved(olds, news):
+        status = "moved"
+    return ChangeRow(
+        **asdict(change),
+        name=(news or olds)[0].name,
+        type=(news or olds)[0].type or None,
+        status=status,
+        device=after,
+        key=news[0].key if news else None,
+        base_key=olds[0].key if olds else None,
+        base_type=(olds[0].type or None) if olds else None,
+        base_device=before,
+        matched_by=rule if olds and news else None,
+        estimated=any(it.estimated for it in (*olds, *news)),
+    )
+
+
+def _has_moved(olds: list[Entry], news: list[Entry]) -> bool:
+    return {it.devices for it in olds}.isdisjoint(it.devices for it in news)

@@ -1,0 +1,105 @@
+"""One run, boiled down to the mean and the variance over its steps of all that is compared."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import astuple
+
+from opclock.analysis.ledger import ledger
+from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.operator_table import chosen_calls, group_times
+from opclock.analysis.step_series import _rows_of_steps, step_rows
+from opclock.analysis.subset import Subset
+from opclock.analysis.warm_up import step_time
+from opclock.model.arrays import NONE, Floats, Ints, look_up, number_groups
+from opclock.model.trace import Trace, memoized
+
+
+class Series(NamedTuple):
+    """Several quantities, each per training step."""
+
+    mean: Floats
+    variance: Floats
+    """From one sample to the next."""
+    samples: int
+
+    def placed(self, place: Ints, count: int) -> "Series":
+        """Move the quantities to these places. The other places hold 0; NONE leaves one out."""
+        table = np.zeros((2, count))
+        kept = place != NONE
+        table[:, place[kept]] = self.mean[kept], self.variance[kept]
+        return Series(table[0], table[1], self.samples)
+
+
+class Samples(NamedTuple):
+    """A sample is a step's mark on all the ranks, or the whole of a run that has no steps."""
+
+    of_call: Ints
+    """For each operator call its sample, or NONE."""
+    weight: Floats
+    """The training steps in each, added over the ranks."""
+    step_ns: Floats
+    """Zero without timestamps."""
+
+
+@memoized
+def samples(trace: Trace, subset: Subset) -> Samples:
+    chosen = chosen_calls(trace, subset)
+    if not trace.steps:
+        wall, _ = ledger(trace, subset) or (0, None)
+        ranks = len(subset.ranks(trace))
+        return Samples(np.where(chosen, 0, NONE), np.array([ranks], float), np.array([wall], float))
+    sample, count = _rows_of_steps(trace, subset)
+    held = sample != NONE
+    steps = np.array([it.count for it in trace.steps], float)[held]
+    lengths = np.array([step_time(it) for it in trace.steps])[held]
+    weight = np.bincount(sample[held], steps, count)
+    of_call = np.where(chosen, look_up(sample, operator_calls(trace).step), NONE)
+    return Samples(of_call, weight, np.bincount(sample[held], lengths * steps, count) / weight)
+
+
+def group_series(trace: Trace, subset: Subset, group: Ints, count: int) -> Series:
+    """The operator table's ``total_ns`` for any grouping of the calls, which NONE leaves out."""
+    weight = samples(trace, subset).weight
+    owner, sample, total = _cells(trace, subset, group)
+    mean = np.bincount(owner, total, count) / weight.sum()
+    squares = np.bincount(owner, (total / weight[sample] - mean[owner]) ** 2, count)
+    absent = len(weight) - np.bincount(owner, minlength=count)
+    return Series(mean, (squares + absent * mean**2) / max(len(weight) - 1, 1), len(weight))
+
+
+def _cells(trace: Trace, subset: Subset, group: Ints) -> tuple[Ints, Ints, Ints]:
+    """Group, sample and time, only where something ran: a full table may not fit in memory."""
+    sample = samples(trace, subset).of_call
+    calls = np.flatnonzero((group != NONE) & (sample != NONE))
+    cell = np.full(len(group), NONE)
+    cell[calls], first = number_groups(group[calls], sample[calls])
+    return group[calls[first]], sample[calls[first]], group_times(trace, cell, len(first)).total_ns
+
+
+@memoized
+def step_series(trace: Trace, subset: Subset, *, from_rows: bool) -> Series:
+    """The length of a step, or with ``from_rows`` the sum of its operators' times."""
+    _, weight, step_ns = samples(trace, subset)
+    if from_rows:
+        _, sample, total = _cells(trace, subset, operator_calls(trace).op)
+        step_ns = np.bincount(sample, total, len(weight)) / weight
+    return _of_table(step_ns[:, None], weight)
+
+
+def ledger_series(trace: Trace, subset: Subset) -> Series:
+    """Wall time, then its parts. A part that was not recorded has the mean NaN."""
+    if trace.steps:
+        rows = [(it.wall_ns, it.ledger, it.count) for it in step_rows(trace, subset)]
+    else:
+        rows = [(*whole, 1)] if (whole := ledger(trace, subset)) else []
+    table = np.array([[wall, *astuple(it)] for wall, it, _ in rows], float)
+    # A step in which no kernel ran is not one whose kernels went unrecorded.
+    table = np.where(np.isnan(table).all(axis=0), np.nan, np.nan_to_num(table))
+    steps = np.array([count for *_, count in rows], float)
+    return _of_table(table / steps[:, None], steps)
+
+
+def _of_table(table: Floats, weight: Floats) -> Series:
+    mean = np.average(table, axis=0, weights=weight)
+    return Series(mean, ((table - mean) ** 2).sum(axis=0) / max(len(table) - 1, 1), len(table))

@@ -1,0 +1,46 @@
+"""What a comparison says of its own limits."""
+
+from opclock.analysis.compare.difference import CONFIDENCE, Basis
+
+WARM_UP = "Warm-up steps of the {side} side were left out. --warm-up counts them."
+INFERRED = (
+    "The {side} side's steps were inferred from repetition. Mark the steps to be sure that both "
+    "sides are cut alike."
+)
+OUTSIDE = (
+    "Over a tenth of the {side} side's operator time lies outside its steps, and is not compared. "
+    "'opclock ops' shows it."
+)
+DOUBTS = {
+    "step_is_sum_of_rows": "A run has no timestamps, so on both sides the step time is the sum of "
+    "the operators' times, and there is no ledger. Record traces to compare wall time.",
+    "no_steps": "No run has steps, so each counts as one. That is fair only if all did the same "
+    "amount of work. Mark the steps to compare per step.",
+    "steps_against_whole_run": "Some runs have steps and others have none, so one step is set "
+    "against a whole run. Mark the steps in all of them.",
+    "ranks_averaged": "Times are means over the ranks. Choose a rank to compare it alone.",
+    "device_not_traced": "A device was traced in some runs and not in others. If all of them used "
+    "one, their operators' times are not comparable: record them with the same settings.",
+    "changed_between_steps": "The time between the steps changed too, which the step time leaves "
+    "out. The ledger includes it. Put the loading of data inside the step's mark to count it.",
+    "matched_by_numbering": "Layers or the optimizer are numbered differently in the runs, so "
+    "rows were paired without their counters (dense_3 with dense_7), in running order. Give them "
+    "names to be sure.",
+}
+
+_COVERS = {
+    "runs": "cover the variation from run to run, but not a bias that all of one side's runs "
+    "share, such as another machine.",
+    "steps": "rest on one run a side. They cover the variation between its steps, and an assumed "
+    "allowance for the noise that those share. Record several runs a side to measure that noise.",
+}
+
+
+def coverage(basis: Basis, tests: int) -> str:
+    if basis == "none":
+        return (
+            "A side has only one sample, so there are no intervals and nothing is called "
+            "significant. Record more steps, or several runs a side."
+        )
+    corrected = f" Those of the rows are widened to hold for all {tests:,} differences at once."
+    return f"{CONFIDENCE:.0%} intervals {_COVERS[basis]}{corrected if tests > 1 else ''}"

@@ -1,0 +1,108 @@
+"""``opclock compare``."""
+
+import os
+import sys
+from enum import Enum
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, cast
+
+import msgspec
+import typer
+
+from opclock.analysis.compare.gate import parse_threshold
+from opclock.analysis.grouping import GROUPINGS, GroupBy
+from opclock.cli.compare_report import print_markdown, print_text
+from opclock.cli.options import ClockHz, Limit, Rank, StepNumber, WarmUp, open_run
+from opclock.cli.output import print_diagnostics, print_json
+from opclock.model.diagnostics import Diagnostic
+from opclock.model.errors import InputError
+from opclock.model.trace import Trace
+from opclock.query.compare import CompareQuery, comparison_record, flat_rows
+from opclock.query.table import to_csv
+from opclock.store.discovery import find_runs
+
+THRESHOLD_CROSSED = 1
+
+
+class Format(str, Enum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+
+
+def compare(
+    base: Annotated[str, typer.Argument(help="A file, a run's folder, or a folder of repeats.")],
+    new: Annotated[str, typer.Argument(help="The same, after the change.")],
+    more_base: Annotated[
+        list[str] | None,
+        typer.Option("--base", metavar="PATH", help="A further base run. Can be repeated."),
+    ] = None,
+    more_new: Annotated[
+        list[str] | None,
+        typer.Option("--new", metavar="PATH", help="A further new run. Can be repeated."),
+    ] = None,
+    by: Annotated[str, typer.Option(metavar="|".join(GROUPINGS), help="What a row is.")] = "node",
+    depth: Annotated[
+        int | None, typer.Option(min=1, help="With --by scope: add up scopes to this depth.")
+    ] = None,
+    fail_above: Annotated[
+        str | None,
+        typer.Option(metavar="5%", help="Exit 1 if the step is significantly slower by more."),
+    ] = None,
+    warm_up: WarmUp = False,
+    run: Annotated[
+        str | None, typer.Option(help="Which of a folder's runs to read. * matches anything.")
+    ] = None,
+    step: StepNumber = None,
+    rank: Rank = None,
+    clock_hz: ClockHz = None,
+    limit: Limit = 20,
+    output: Annotated[
+        Format, typer.Option("--format", help="JSON and CSV hold all rows, in ns per step.")
+    ] = Format.table,
+) -> None:
+    """Say what changed between two programs, and whether it stands out from the noise."""
+    if fail_above is not None:
+        parse_threshold(fail_above)  # Loading may take long, so a slip is reported first.
+    query = CompareQuery(by=cast(GroupBy, by), depth=depth, warm_up=warm_up, step=step, rank=rank)
+    olds = _open_side([base, *(more_base or ())], run, clock_hz)
+    news = _open_side([new, *(more_new or ())], run, clock_hz)
+    record = comparison_record(olds, news, query, fail_above)
+    _print(record, output, limit)
+    if record["gate"] and record["gate"]["verdict"] == "fail":
+        raise typer.Exit(THRESHOLD_CROSSED)
+
+
+def _open_side(paths: list[str], pattern: str | None, clock_hz: float | None) -> list[Trace]:
+    """Each path is a run of its own, and so is each run of a folder."""
+    runs: dict[tuple[str, ...], tuple[str, str | None]] = {}
+    for path in paths:
+        found = find_runs(path) if os.path.isdir(path) else []
+        chosen = [
+            it for it in found if pattern in (None, it.name) or fnmatchcase(it.name, pattern or "")
+        ]
+        if found and not chosen:
+            names = "".join(f"\n  {it.name}" for it in found)
+            raise InputError(path, f"no run's name matches {pattern!r}. Its runs are:{names}")
+        if not found:
+            runs[os.path.realpath(path),] = path, None
+        for it in chosen:
+            runs[tuple(os.path.realpath(file.path) for file in it.files)] = path, it.name
+    return [open_run([path], name, clock_hz) for path, name in runs.values()]
+
+
+def _print(record: dict[str, Any], output: Format, limit: int) -> None:
+    if output == Format.json:
+        print_json(record)
+    elif output == Format.csv:
+        sys.stdout.write(to_csv(*flat_rows(record["rows"])))
+    elif output == Format.markdown:
+        print_markdown(record, limit)
+    else:
+        print_text(record, limit)
+    sys.stdout.flush()
+    print_diagnostics(msgspec.convert(record["diagnostics"], list[Diagnostic]))
+    if record["gate"] and output != Format.table:
+        # Where the report goes to a file, the log must still say why the job ended as it did.
+        print(f"opclock: {record['gate']['message']}", file=sys.stderr)

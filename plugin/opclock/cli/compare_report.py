@@ -1,0 +1,179 @@
+"""A comparison for people: in a terminal, or as Markdown for a pull request."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from opclock.cli.output import format_cell, print_table
+from opclock.model.units import format_time
+from opclock.query.summary import ACTIVITY_TITLES
+from opclock.query.table import Column, printable
+
+Record = dict[str, Any]
+
+_SUBJECTS = {"step": "Step time", "run": "Time of the whole run", "rows": "Sum of operator times"}
+_STATUSES = {"moved": "Moved between devices", "added": "Added", "removed": "Removed"}
+_LISTED = 5
+_NAME = Column("name", "Name", "text")
+_NUMBERS = {
+    "base": "Base",
+    "new": "New",
+    "change": "Change",
+    "margin": "±",
+    "share": "%",
+    "forward": "Forward",
+    "backward": "Backward",
+}
+_STARRED = ("change", "forward", "backward")
+_KEY = "Times are per step. * marks a significant change, ± is its interval, and ~ an estimate."
+_MARKUP = re.compile(r"([\\`*_\[\]<>|~&$@#])")
+
+
+class _Table(NamedTuple):
+    title: str
+    rows: list[dict[str, str]]
+    left_out: int = 0
+    has_trace_text: bool = True
+
+
+def print_text(record: Record, limit: int) -> None:
+    for line in _headlines(record):
+        print(textwrap.fill(line, 98))
+    for table in _tables(record, limit):
+        widths = {it: max(len(row.get(it, "")) for row in table.rows) for it in _NUMBERS}
+        columns = [
+            Column(field, title.rjust(widths[field] - (field in _STARRED)), "text")
+            for field, title in _NUMBERS.items()
+        ]
+        rows = [
+            row | {it: row[it].rjust(widths[it]) for it in _NUMBERS if row.get(it)}
+            for row in table.rows
+        ]
+        print()
+        first, note = Column("name", table.title, "text"), Column("note", "Note", "text")
+        print_table(rows, [first, *columns, note])
+        if table.left_out:
+            print(f"{table.left_out:,} more rows: pass --limit 0 to see all.")
+    print(f"\n{_KEY}\n{textwrap.fill(record['coverage'], 98)}")
+    if record["gate"]:
+        print(f"\n{textwrap.fill(record['gate']['message'], 98)}")
+
+
+def print_markdown(record: Record, limit: int) -> None:
+    headline, counted = _headlines(record)
+    blocks = [f"### {headline}"]
+    if record["gate"]:
+        blocks.append(f"**{record['gate']['message']}**")
+    blocks.append(counted)
+    for table in _tables(record, limit):
+        blocks.append("\n".join(_markdown_table(table)))
+        if table.left_out:
+            blocks.append(f"{table.left_out:,} more rows are not shown.")
+    blocks.append(_escaped(f"{_KEY} {record['coverage']}"))
+    if notes := [f"- {_escaped(it['message'])}" for it in record["diagnostics"]]:
+        blocks += ["<details><summary>Notes</summary>", "\n".join(notes), "</details>"]
+    print("\n\n".join(blocks))
+
+
+def _markdown_table(table: _Table) -> Iterator[str]:
+    titles = {
+        field: title
+        for field, title in (_NUMBERS | {"note": "Note"}).items()
+        if any(row.get(field) for row in table.rows)
+    }
+    yield f"| {' | '.join([table.title, *titles.values()])} |"
+    yield f"|---|{''.join('---|' if it == 'note' else '--:|' for it in titles)}"
+    for row in table.rows:
+        name = _code(row["name"]) if table.has_trace_text else row["name"]
+        yield f"| {' | '.join([name, *(_escaped(row.get(it, '').strip()) for it in titles)])} |"
+
+
+def _code(name: str) -> str:
+    """In a code span, a name can be no link, mention or tag."""
+    text = format_cell(name, _NAME).replace("|", "\\|")
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or text.endswith("\\") else f"`{text}`"
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\1", printable(text))
+
+
+def _headlines(record: Record) -> tuple[str, str]:
+    step = record["step"]
+    if step["low_ns"] is None:
+        verdict = "one sample, so not tested"
+    else:
+        verdict = "no significant change"
+        if step["significant"]:
+            verdict = f"significantly {'slower' if step['change_ns'] > 0 else 'faster'}"
+        verdict = f"interval {_signed(step['low_ns'])} to {_signed(step['high_ns'])}, {verdict}"
+    times = f"from {format_time(step['base_ns'])} to {format_time(step['new_ns'])}"
+    share = "" if step["change_share"] is None else f", {step['change_share']:+.1%}"
+    sides = (
+        f"{name.title()}: {_plural(side['runs'], 'run')}, {_plural(side['steps'], 'step')}."
+        for name in ("base", "new")
+        if (side := record[name])
+    )
+    return f"{_SUBJECTS[record['step_is']]} went {times}{share} ({verdict}).", " ".join(sides)
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _tables(record: Record, limit: int) -> Iterator[_Table]:
+    rows = record["rows"]
+    shown = rows[: limit or None]
+    if shown:
+        yield _Table("Largest changes", list(map(_cells, shown)), len(rows) - len(shown))
+    for status, title in _STATUSES.items():
+        if listed := [row for row in rows if row["status"] == status]:
+            first = listed[: min(limit, _LISTED) or None]
+            yield _Table(title, list(map(_cells, first)), len(listed) - len(first))
+    if record["ledger"]:
+        wall, *parts = record["ledger"]
+        cells = [
+            _numbers(it) | {"name": ACTIVITY_TITLES.get(it["part"], "Together")}
+            for it in (*parts, wall)
+        ]
+        yield _Table("Wall time went to", cells, has_trace_text=False)
+
+
+def _cells(row: Record) -> dict[str, str]:
+    mark = "~" if row["estimated"] else ""
+    passes = {it: _starred(row[it], mark) for it in ("forward", "backward") if row[it]}
+    name = row["key"] or row["base_key"]
+    return {"name": name, "note": ", ".join(_remarks(row)), **_numbers(row, mark), **passes}
+
+
+def _remarks(row: Record) -> Iterator[str]:
+    if row["status"] in ("added", "removed"):
+        yield row["status"]
+        return
+    if row["status"] == "moved":
+        yield f"{row['base_device']} to {row['device']}"
+    if row["matched_by"] != "name":
+        yield f"was {row['base_key']}"
+    if row["base_type"] and row["base_type"] != row["type"]:
+        yield f"was a {row['base_type']}"
+
+
+def _numbers(change: Record, mark: str = "") -> dict[str, str]:
+    high, share = change["high_ns"], change["change_share"]
+    return {
+        "base": mark + format_time(change["base_ns"]),
+        "new": mark + format_time(change["new_ns"]),
+        "change": _starred(change, mark),
+        "margin": "" if high is None else format_time(high - change["change_ns"]),
+        "share": "" if share is None else f"{share:+,.1%}",
+    }
+
+
+def _starred(change: Record, mark: str) -> str:
+    return f"{mark}{_signed(change['change_ns'])}{'*' if change['significant'] else ' '}"
+
+
+def _signed(nanoseconds: float) -> str:
+    return f"{'+' if nanoseconds > 0 else ''}{format_time(nanoseconds)}"

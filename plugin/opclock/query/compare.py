@@ -1,0 +1,177 @@
+"""What changed. In the tab, the run on screen is the new side, and ``base`` names the other."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+from weakref import ref
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from opclock.analysis.compare.boxes import BoxChange, box_changes
+from opclock.analysis.compare.comparison import Comparison, compare
+from opclock.analysis.compare.gate import judge, parse_threshold
+from opclock.analysis.compare.rows import ChangeRow
+from opclock.analysis.grouping import GroupBy
+from opclock.analysis.subset import Subset
+from opclock.model.diagnostics import Diagnostics
+from opclock.model.errors import QueryError
+from opclock.model.trace import Trace, memoized
+from opclock.query.filters import Filter
+from opclock.query.graph import GraphFilter, graph
+from opclock.query.summary import diagnostics
+from opclock.query.table import sort_rows, to_csv
+
+Show = Literal["all", "significant", "added", "removed", "moved"]
+Sort = Literal[
+    "size", "name", "type", "status", "base_ns", "new_ns", "change_ns", "change_share", "low_ns",
+    "forward", "backward",
+]  # fmt: skip
+
+_PASSES = ("forward", "backward")
+_FLAT = [it for it in ChangeRow.__struct_fields__ if it not in ("name", *_PASSES)]
+_OF_A_PASS = ("base_ns", "new_ns", "change_ns", "low_ns", "high_ns", "significant")
+
+
+class CompareQuery(Filter, frozen=True, kw_only=True):
+    """Times are always per step."""
+
+    warm_up: bool = False
+    by: GroupBy = "node"
+    depth: Annotated[int, Meta(ge=1)] | None = None
+    """By scope: count all that lies deeper under its scope at this depth."""
+
+
+class PageQuery(CompareQuery, frozen=True, kw_only=True):
+    show: Show = "all"
+    search: str = ""
+    sort: Sort = "size"
+    descending: bool = True
+    offset: Annotated[int, Meta(ge=0)] = 0
+    limit: Annotated[int, Meta(ge=0)] | None = None
+
+
+class ComparisonPage(Struct):
+    comparison: Comparison
+    """Without its rows."""
+    rows: list[ChangeRow]
+    count: int
+    """Of all rows that match, on every page."""
+    counts: dict[str, int]
+    """For each choice of ``show``, before the search."""
+    largest_ns: float
+    has_passes: bool
+
+
+class GraphChanges(Struct):
+    boxes: dict[str, BoxChange]
+
+
+def comparison(base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery) -> Comparison:
+    if query.depth is not None and (query.by != "scope" or query.depth < 1):
+        raise QueryError("a depth goes with grouping by scope, and is at least 1")
+    if not new:
+        raise QueryError("there is no new run to compare")
+    # A run that is named twice is no second sample.
+    sides = (tuple(map(ref, dict.fromkeys(side))) for side in (base, new))
+    return _compared(new[0], next(sides), next(sides), query.subset, query.by, query.depth)
+
+
+@memoized
+def _compared(
+    keeper: Trace,
+    base: tuple[ref[Trace], ...],
+    new: tuple[ref[Trace], ...],
+    subset: Subset,
+    by: GroupBy,
+    depth: int | None,
+) -> Comparison:
+    """The references are weak, so that a kept result does not keep other runs in memory."""
+    olds, news = ([trace for it in side if (trace := it())] for side in (base, new))
+    return compare(olds, news, subset, by, depth)
+
+
+def comparison_record(
+    base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery, fail_above: str | float | None
+) -> dict[str, Any]:
+    """As the command line and the library give it, with the runs' own diagnostics."""
+    threshold = None if fail_above is None else parse_threshold(fail_above)
+    result = comparison(base, new, query)
+    notes = Diagnostics(result.diagnostics)
+    for name, side in (("Base", base), ("New", new)):
+        for note in (it for trace in side for it in diagnostics(trace)):
+            if note.code != "steps_inferred":
+                notes.add(note.code, f"{name}: {note.message}", note.count)
+    gate = None if threshold is None else judge(result, threshold)
+    record: dict[str, Any] = msgspec.to_builtins(replace(result, diagnostics=list(notes)))
+    return record | {"gate": msgspec.to_builtins(gate)}
+
+
+def flat_rows(rows: Sequence[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:
+    """Records and their fields, with a layer's passes as fields such as ``forward_new_ns``."""
+    passes = _PASSES if any(row[it] for row in rows for it in _PASSES) else ()
+    nested = {f"{name}_{field}": (name, field) for name in passes for field in _OF_A_PASS}
+    flat = [
+        row | {title: row[name] and row[name][field] for title, (name, field) in nested.items()}
+        for row in rows
+    ]
+    return flat, ["name", *_FLAT, *nested]
+
+
+def comparison_page(
+    trace: Trace, query: PageQuery, base: list[Trace], new: list[Trace]
+) -> ComparisonPage:
+    result = comparison(base, [trace, *new], query)
+    rows = _shown(result.rows, query)
+    counts: Counter[str] = Counter(row.status for row in result.rows)
+    counts.update(all=len(result.rows), significant=sum(map(_is_significant, result.rows)))
+    return ComparisonPage(
+        comparison=replace(result, rows=[]),
+        rows=rows[query.offset :][: query.limit],
+        count=len(rows),
+        counts=counts,
+        largest_ns=abs(result.rows[0].change_ns) if result.rows else 0,
+        has_passes=any(row.backward for row in result.rows),
+    )
+
+
+def comparison_csv(trace: Trace, query: PageQuery, base: list[Trace], new: list[Trace]) -> str:
+    rows = _shown(comparison(base, [trace, *new], query).rows, query)
+    return to_csv(*flat_rows(msgspec.to_builtins(rows)))
+
+
+def graph_changes(
+    trace: Trace, query: GraphFilter, base: list[Trace], new: list[Trace]
+) -> GraphChanges:
+    """For the picture that the ``graph`` route gives to the same question."""
+    asked = CompareQuery(step=query.step, rank=query.rank, warm_up=query.warm_up)
+    rows = comparison(base, [trace, *new], asked).rows
+    return GraphChanges(box_changes(trace, query.detail, graph(trace, query).boxes, rows, base))
+
+
+def _is_significant(row: ChangeRow) -> bool:
+    return any(it and it.significant for it in (row, row.forward, row.backward))
+
+
+def _shown(rows: list[ChangeRow], query: PageQuery) -> list[ChangeRow]:
+    if query.show == "significant":
+        rows = list(filter(_is_significant, rows))
+    elif query.show != "all":
+        rows = [row for row in rows if row.status == query.show]
+    for word in query.search.casefold().split():
+        rows = [
+            it for it in rows if word in f"{it.name} {it.type or ''} {it.base_key or ''}".casefold()
+        ]
+    if query.sort == "size":
+        return rows if query.descending else rows[::-1]
+    if query.sort in _PASSES:
+        return sorted(
+            rows,
+            key=lambda row: part.change_ns if (part := getattr(row, query.sort)) else 0,
+            reverse=query.descending,
+        )
+    return sort_rows(rows, query.sort, query.descending)
+
+
+QUERIES = {"compare": comparison_page, "compare_graph": graph_changes}
