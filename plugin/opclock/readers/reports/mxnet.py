@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from opclock.model.aliases import forward_of
-from opclock.model.operators import HOST, Operator, Phase, ReportedTime
+from opclock.model.operators import ReportedTime
 from opclock.model.recording import Recording
 from opclock.readers.delimited import column_key
 from opclock.readers.json_document import json_head, load_json
+from opclock.readers.mxnet_names import copy_kind, device_named, operator_named
 from opclock.readers.reader import Reader
 from opclock.readers.reports.numbers import NS_PER, Numbers, whole
 from opclock.readers.reports.printed import Layout, Table, find_tables, has_table, note_unread
@@ -22,10 +22,8 @@ _MEASURES = (*_TIMES, "Avg Time (ms)", "Min Use (kB)", _PEAK, "Avg Use (kB)")
 _LAYOUT = Layout(("Name", "Total Count"), _MEASURES, numbers=("Total Count", *_MEASURES))
 _BYTES_PER_KB = 1000
 _OPERATOR_SECTIONS = ("operator", "custom operator")
-_MEMORY = re.compile(r"memory:\s*(\w+?)(_pinned|_shared)?/(\d+)", re.IGNORECASE)
+_MEMORY = "memory:"
 _NOT_AN_OPERATOR = re.compile(r"MX|memory:|pool:", re.IGNORECASE)
-_COPY = re.compile(r"(?:Sync)?Copy[CG]PU2[CG]PU", re.IGNORECASE)
-_ENGINE = ("deletevariable", "waitforvar", "setvalueop")
 _JSON_OPENING = re.compile(r'\{\s*"(?:Time|Memory|Unit)"\s*:\s*\{')
 
 
@@ -61,7 +59,7 @@ def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
     for title, table in sections.items():
         for row in table.rows:
             name = row.get("Name")
-            if _MEMORY.fullmatch(name):
+            if name.lower().startswith(_MEMORY):
                 # Early versions print kilobytes under the titles of times.
                 peak = numbers.scaled(
                     row, _PEAK if _PEAK in row.cells else _TIMES[2], _BYTES_PER_KB
@@ -135,10 +133,7 @@ def _read_json(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _note_peak(recording: Recording, name: str, peak: int) -> None:
-    if found := _MEMORY.fullmatch(name):
-        kind, pool, number = found.groups("")
-        device = HOST if kind.upper() == HOST else f"{kind.upper()}:{number}"
-        device += f" ({pool[1:].lower()})" if pool else ""
+    if device := device_named(name.partition(":")[2]):
         recording.peak_memory[device] = max(peak, recording.peak_memory.get(device, 0))
 
 
@@ -150,37 +145,16 @@ def _add_operators(source: Source, recording: Recording, entries: list[_Entry]) 
         )
     ran = {entry.name for entry in entries}
     for name, calls, total, least, most in entries:
-        forward = forward_of(name)
-        # `_backward_X` belongs to `_X` where that is the operator's name.
-        if forward and forward not in ran:
-            forward = next(
-                (it for it in (f"_{forward}", f"_contrib_{forward}") if it in ran), forward
-            )
-        operator = Operator(
-            name,
-            name,
-            scope=forward or name,
-            phase="backward" if forward else _phase(name),
-            in_graph=False,
-        )
         recording.reported.append(
             ReportedTime(
-                recording.operators[operator],
+                recording.operators[operator_named(name, ran)],
                 calls,
-                copy_ns=total if _COPY.match(name) else None,
+                copy_ns=total if copy_kind(name) else None,
                 total_ns=total,
                 min_ns=least,
                 max_ns=most,
             )
         )
-
-
-def _phase(name: str) -> Phase:
-    if "_update" in name.lower():
-        return "optimizer"
-    if "_backward" in name.lower():
-        return "backward"
-    return "other" if name.lower() in _ENGINE or _COPY.match(name) else "forward"
 
 
 def _is_json(source: Source) -> bool:
