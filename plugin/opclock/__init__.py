@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from opclock import keras as keras
     from opclock.capture.notifications import Notification as Notification
     from opclock.capture.notifications import SyncPoint as SyncPoint
+    from opclock.capture.onnx_runtime import profile_onnx as profile_onnx
     from opclock.capture.writer import Writer as Writer
     from opclock.model.errors import InputError as InputError
     from opclock.run import Run as Run
     from opclock.run import load as load
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Notification", "Run", "SyncPoint", "Writer", "load"]
+__all__ = ["InputError", "Notification", "Run", "SyncPoint", "Writer", "load", "profile_onnx"]
 
 # Names are imported on first use: TensorBoard imports this package at start-up, and
 # `opclock.keras` imports a framework.
@@ -26,6 +27,7 @@ _HOMES = {
     "SyncPoint": "capture.notifications",
     "Writer": "capture.writer",
     "load": "run",
+    "profile_onnx": "capture.onnx_runtime",
 }
 
 

@@ -7,7 +7,11 @@ from typing import Any, Protocol
 from opclock.capture.files import Capture
 
 # By the name of the framework's package. Each module has a `create()`.
-_BACKENDS = {"tensorflow": "opclock.capture.tensorflow.backend"}
+_BACKENDS = {
+    "torch": "opclock.capture.pytorch.backend",
+    "jax": "opclock.capture.jax",
+    "tensorflow": "opclock.capture.tensorflow.backend",
+}
 
 
 class ProfilerBusyError(Exception):

@@ -69,6 +69,8 @@ class Graph(Struct):
     """For an inner graph: the call's inputs as compiled, so with the compiled batch size."""
     batch_axes: list[int] = []
     """For an inner graph: the axis along which each input is cut into batches, or -1."""
+    of_modules: bool = False
+    """It holds only the operators that modules call, and the rest belong beside those."""
 
 
 class MergedNode(Struct, gc=False):

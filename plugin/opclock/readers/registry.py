@@ -5,7 +5,15 @@ from fnmatch import fnmatch
 
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
-from opclock.readers import accelerators, benchmark, chrome, notifications, reports, xplane
+from opclock.readers import (
+    accelerators,
+    benchmark,
+    chrome,
+    module_graph,
+    notifications,
+    reports,
+    xplane,
+)
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow import event_file, graph_def, step_stats
@@ -19,6 +27,7 @@ READERS: tuple[Reader, ...] = (
     *chrome.READERS,
     *step_stats.READERS,
     *graph_def.READERS,
+    module_graph.READER,
     *reports.READERS,
 )
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opclock.link.graph.calls import Call, find_calls
 from opclock.link.graph.draft import Draft
 from opclock.link.graph.matching import Candidates, Match, Ran, time_of
+from opclock.link.graph.modules import add_module_graph
 from opclock.link.graph.names import path_of, unwrapped
 from opclock.link.graph.wiring import Wiring
 from opclock.link.graph.work import work_of
@@ -49,7 +50,8 @@ class _Merger:
         self.work = work_of(trace)
         self.draft = Draft(trace.operators)
         self.wiring = Wiring(self.draft, self.work)
-        outer = [graph for graph in graphs if graph.nodes and not graph.call]
+        self.module_graphs = [graph for graph in graphs if graph.of_modules]
+        outer = [it for it in graphs if it.nodes and not it.call and not it.of_modules]
         self.given = Candidates([graph for graph in outer if graph.stage != Stage.REBUILT])
         self.inner_graphs = [graph for graph in graphs if graph.call]
         self.rebuilt = {
@@ -69,7 +71,8 @@ class _Merger:
         for op, operator in enumerate(self.operators):
             if op not in inside:
                 programs[operator.program].append(op)
-        stage = self._add_programs(programs)
+        stage = self._add_modules(programs[""]) if self.module_graphs else None
+        stage = stage or self._add_programs(programs)
         for ops in programs.values():
             self._add_strays(ops, beside_graph=stage is not None)
         self._open_calls()
@@ -88,6 +91,18 @@ class _Merger:
             for op in expected
         ]
         return _Fit(expected, [*ran, *more], graphs.best([*ran, *more]))
+
+    def _add_modules(self, ops: list[int]) -> Stage | None:
+        found, expected = add_module_graph(
+            self.trace, self.module_graphs, self.draft, self.work, ops
+        )
+        self.found_time, self.expected_time = found, expected
+        if self.draft.nodes:
+            return Stage.EXECUTED
+        if ops:
+            self.mismatch = True
+            self._report_mismatch("The stored graph", found / (expected or 1), rebuilt=False)
+        return None
 
     def _add_programs(self, programs: Mapping[str, list[int]]) -> Stage | None:
         """Add the graph of each program that has one, and return the main one's stage."""

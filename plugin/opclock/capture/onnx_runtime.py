@@ -1,0 +1,77 @@
+"""``opclock.profile_onnx``: recording an ONNX Runtime session."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from opclock.capture.files import Capture, File, LogDirectory
+
+_log = logging.getLogger("opclock")
+_WEIGHTS_FILE = "session.optimized_model_external_initializers_file_name"
+
+
+@contextmanager
+def profile_onnx(
+    logdir: str | os.PathLike[str],
+    model: str | bytes | os.PathLike[str],
+    sess_options: Any = None,
+    **session_arguments: Any,
+) -> Iterator[Any]:
+    """Make an ``InferenceSession`` whose runs are profiled, and save them when the block ends.
+
+    Args:
+        logdir: The run's folder. The capture holds the profile and the optimised model.
+        model: As for ``InferenceSession``, as are the other arguments, such as ``providers``.
+
+    The session stays usable afterwards, and is then no longer profiled.
+    """
+    import onnxruntime
+
+    directory = LogDirectory(logdir)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        options = sess_options or onnxruntime.SessionOptions()
+        if sess_options is None:
+            # An entry cannot be taken back, so options that the program owns do not get it.
+            options.add_session_config_entry(_WEIGHTS_FILE, "weights")
+        optimised = Path(options.optimized_model_filepath or Path(folder, "model.onnx"))
+        capture = Capture()
+
+        def create(**settings: object) -> Any:
+            prefix = str(Path(folder, "profile"))
+            with _changed(options, enable_profiling=True, profile_file_prefix=prefix, **settings):
+                return onnxruntime.InferenceSession(model, options, **session_arguments)
+
+        try:
+            session = create(optimized_model_filepath=str(optimised))
+        except Exception as error:
+            # Providers that compile nodes cannot save them. Any other error will come again.
+            session = create(optimized_model_filepath="")
+            message = f"The optimised model could not be saved ({error}), so there is no graph."
+            capture.notes.append(("graph_not_recorded", f"{message} Give the original beside it."))
+        try:
+            yield session
+        finally:
+            try:
+                _add_files(capture, session, optimised)
+                directory.write_capture(capture, f"onnxruntime {onnxruntime.__version__}")
+            except Exception as error:
+                _log.warning("opclock: cannot save to %s: %s.", directory.path, error)
+
+
+def _add_files(capture: Capture, session: Any, optimised: Path) -> None:
+    capture.files.append(File("profile.json", Path(session.end_profiling()).read_bytes()))
+    if not capture.notes and optimised.suffix != ".ort":
+        capture.files.append(File("optimised.onnx", optimised.read_bytes()))
+
+
+@contextmanager
+def _changed(options: Any, **settings: object) -> Iterator[None]:
+    with ExitStack() as undo:
+        for name, value in settings.items():
+            undo.callback(setattr, options, name, getattr(options, name))
+            setattr(options, name, value)
+        yield

@@ -1,0 +1,156 @@
+"""Marks each module's call in the profile, under its name in ``named_modules()``."""
+
+import sys
+import threading
+import warnings
+import weakref
+from contextlib import ExitStack, suppress
+from itertools import chain, count
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
+
+MODULE_MARK = "nn.Module: "
+
+# These go past the dispatcher, so they cost less than `record_function` and no tracer sees them.
+open_mark = torch.autograd._record_function_with_args_enter
+close_mark = torch.autograd._record_function_with_args_exit
+
+
+class ModuleMarks:
+    """Names outlast a window, so that a module is called the same in every capture."""
+
+    def __init__(self) -> None:
+        self.types: dict[str, str] = {}
+        """Each marked name's class."""
+        self.main_root = ""
+        """The first root with modules of its own."""
+        self._names: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._owners: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+        self._open: list[tuple[Any, str, Any]] = []
+        self._thread = 0
+
+    def install(self, undo: ExitStack) -> None:
+        """Global hooks, because a module's own would turn off the fast path of transformers."""
+        self._thread = threading.get_ident()
+        undo.callback(self.close_all)
+        hooks = undo.enter_context(ExitStack())
+
+        def add_hooks(*_: object) -> None:
+            hooks.enter_context(register_module_forward_pre_hook(self._enter))
+            hooks.enter_context(register_module_forward_hook(self._leave, always_call=True))
+
+        def remove_hooks(*_: object) -> None:
+            hooks.close()
+
+        add_hooks()
+        # Code that is compiled with the hooks in place would be compiled again without them.
+        if compiler := getattr(sys.modules.get("torch._dynamo"), "callback_handler", None):
+            compiler.register_start_callback(remove_hooks)
+            undo.callback(_remove, compiler.start_callbacks, remove_hooks)
+            compiler.register_end_callback(add_hooks)
+            undo.callback(_remove, compiler.end_callbacks, add_hooks)
+        # A compiled module warns of global hooks, which a strict filter would make an error.
+        warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global")
+        undo.callback(_remove, warnings.filters, warnings.filters[0])
+        if "keras" in sys.modules:
+            _mark_keras_optimizers(undo)
+
+    def close_all(self) -> None:
+        """A ``KeyboardInterrupt`` passes the hooks by."""
+        while self._open:
+            close_mark(self._open.pop()[2])
+
+    def state_addresses(self) -> set[int]:
+        """Where the parameters and buffers of the marked modules are stored."""
+        addresses = set()
+        for module in list(self._names):
+            held = [*module._parameters.values(), *module._buffers.values()]
+            held += [it.value for it in module.variables] if _is_keras_layer(module) else []
+            for tensor in held:
+                # Sparse, sharded and lazy tensors have no storage of their own.
+                with suppress(Exception):
+                    addresses.add(tensor.untyped_storage().data_ptr())
+        return addresses
+
+    def _enter(self, module: Any, inputs: object) -> None:
+        if torch.compiler.is_compiling() or threading.get_ident() != self._thread:
+            return
+        try:
+            name = self._names.get(module) or self._name(module)
+        except Exception:
+            # Such as a module that cannot be hashed. Its operators count under the one around it.
+            return
+        self._open.append((module, name, open_mark(MODULE_MARK + name)))
+
+    def _leave(self, module: Any, inputs: object, output: object) -> None:
+        if torch.compiler.is_compiling() or threading.get_ident() != self._thread:
+            return
+        if self._open and self._open[-1][0] is module:
+            close_mark(self._open.pop()[2])
+
+    def _name(self, module: Any) -> str:
+        if not self._open:
+            return self._name_root(module)
+        # No parent has registered it: it is a Keras layer, or was made within `forward`.
+        around = self._open[-1][1]
+        label = module.name if _is_keras_layer(module) else type(module).__name__
+        self.main_root = self.main_root or self._open[0][1]
+        name = self._unused(label if around == self.main_root else f"{around}.{label}")
+        self._register(module, name, f"{name}.")
+        return name
+
+    def _name_root(self, root: Any) -> str:
+        """Where two models use the same names, the second's go under its class's."""
+        name = self._unused(type(root).__name__)
+        children = [label for label, child in root.named_children() if child not in self._names]
+        collides = any(label in self._owners for label in children)
+        if children and not collides and not _is_keras_layer(root):
+            self.main_root = self.main_root or name
+        self._register(root, name, f"{name}." if collides else "")
+        return name
+
+    def _register(self, top: Any, name: str, prefix: str) -> None:
+        beneath = () if _is_keras_layer(top) else top.named_modules()
+        for dotted, module in [("", top), *beneath]:
+            if module not in self._names:
+                self._names[module] = own = prefix + dotted if dotted else name
+                self._owners[own] = module
+                self.types[own] = type(module).__name__
+
+    def _unused(self, label: str) -> str:
+        names = chain([label], (f"{label}_{number}" for number in count(1)))
+        return next(name for name in names if name not in self._owners)
+
+
+def _is_keras_layer(module: Any) -> bool:
+    return hasattr(type(module), "torch_params")
+
+
+def _remove(entries: Any, entry: object) -> None:
+    with suppress(ValueError):
+        entries.remove(entry)
+
+
+def _mark_keras_optimizers(undo: ExitStack) -> None:
+    """PyTorch's optimizers mark their own steps."""
+    base = sys.modules.get("keras.src.optimizers.base_optimizer")
+    if base is None:
+        return
+    apply = base.BaseOptimizer.apply
+
+    def marked(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        with torch.profiler.record_function(f"Optimizer.step#{type(optimizer).__name__}.step"):
+            return apply(optimizer, *args, **kwargs)
+
+    undo.enter_context(patch.object(base.BaseOptimizer, "apply", marked))
+
+
+# Between the graphs of a compiled model, the compiler would otherwise compile the hooks.
+with suppress(AttributeError):
+    _frames = torch._C._dynamo.eval_frame
+    _never = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP)
+    for _hook in (ModuleMarks._enter, ModuleMarks._leave):
+        _frames.set_code_exec_strategy(_hook.__code__, _never)
