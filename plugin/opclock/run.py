@@ -15,6 +15,7 @@ from opclock.query.compare import CompareQuery, comparison_record
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
+from opclock.query.plan import PlanQuery, patterns, whole_plan
 from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.summary import summary
 from opclock.query.transfers import TransfersQuery, transfers
@@ -90,6 +91,39 @@ class Run:
     def calls(self, *, step: int | None = None, rank: int | None = None) -> Rows:
         """Each offload call, split into copies, device execution, CPU work and a remainder."""
         return Rows(msgspec.to_builtins(calls(self._trace, Filter(step=step, rank=rank)).rows))
+
+    def plan(
+        self,
+        other: "Run | None" = None,
+        *,
+        speedup: float | str | None = None,
+        bandwidth: float | str | None = None,
+        latency: str | None = None,
+        call_cost: str | None = None,
+        supported: Sequence[str] = (),
+        unsupported: Sequence[str] = (),
+        on_host: Sequence[str] = (),
+        on_device: Sequence[str] = (),
+        step: int | None = None,
+        rank: int | None = None,
+    ) -> dict[str, Any]:
+        """Where each operator should run. Values are written as for ``opclock plan``."""
+        query = PlanQuery(
+            speedup=None if speedup is None else str(speedup),
+            bandwidth=None if bandwidth is None else str(bandwidth),
+            latency=latency,
+            call_cost=call_cost,
+            supported=patterns(supported),
+            unsupported=patterns(unsupported),
+            on_host=patterns(on_host),
+            on_device=patterns(on_device),
+            step=step,
+            rank=rank,
+        )
+        fields: dict[str, Any] = msgspec.to_builtins(
+            whole_plan(self._trace, query, other._trace if other else None)
+        )
+        return fields
 
     def transfers(
         self,

@@ -16,7 +16,7 @@ from opclock.model.arrays import NONE, Ints, Mask, latest_before, look_up, sum_b
 from opclock.model.events import HOST_WORK, Kind
 from opclock.model.hierarchy import nearest
 from opclock.model.operators import HOST
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, memoized, stored
 
 _HANDOVER = 0.1
 """Work on another lane explains a thread's pause if it ends within this last share of it."""
@@ -40,7 +40,7 @@ class _Links(NamedTuple):
     """From when on the time is its own."""
 
 
-@memoized
+@stored
 def critical_path(trace: Trace) -> Pieces:
     """The stretches on the path, by rank and then in order of time. They do not overlap."""
     pieces = work_pieces(trace)

@@ -9,7 +9,7 @@ from opclock.model.arrays import Ints
 from opclock.model.events import Kind
 from opclock.model.intervals import Intervals, join, union
 from opclock.model.operators import HOST
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, stored_per_rank
 
 
 class Ledger(Struct):
@@ -40,7 +40,7 @@ ACTIVITIES: dict[str, tuple[Kind, ...]] = {
 }
 
 
-@memoized
+@stored_per_rank
 def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
     """When each activity is going on anywhere on one rank. They overlap one another.
 

@@ -8,7 +8,7 @@ import numpy as np
 from opclock.model.arrays import NONE, Ints, look_up, max_by, min_by, number_groups, sum_by
 from opclock.model.events import KERNELS, LAUNCHED_WORK, Flag, Kind
 from opclock.model.hierarchy import nearest
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, stored
 
 
 class Batching(NamedTuple):
@@ -44,7 +44,7 @@ class Offloads:
     """By operator."""
 
 
-@memoized
+@stored
 def find_offloads(trace: Trace) -> Offloads:
     events = trace.events
     is_offload = events.flagged(Flag.OFFLOAD) & (events.op != NONE)

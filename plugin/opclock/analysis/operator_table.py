@@ -13,7 +13,7 @@ from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, number_groups, sum_by
 from opclock.model.events import KERNELS
 from opclock.model.intervals import busy_by
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, memoized, stored
 
 
 class OperatorRow(Struct):
@@ -115,7 +115,7 @@ def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = Fals
     )
 
 
-@memoized
+@stored
 def operator_rows(
     trace: Trace,
     by: GroupBy = "node",

@@ -8,12 +8,12 @@ from opclock.analysis.operator_table import OperatorRow, chosen_calls, operator_
 from opclock.analysis.subset import Subset
 from opclock.model.arrays import NONE
 from opclock.model.recording import Interner
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, memoized, stored
 
 ROOT = ""
 
 
-@memoized
+@stored
 def scope_tree(
     trace: Trace, subset: Subset, device: str | None, critical: bool = False
 ) -> dict[str, list[OperatorRow]]:

@@ -13,7 +13,7 @@ from opclock.model.arrays import NONE, Ints, Mask
 from opclock.model.events import COPIES, Flag, Kind
 from opclock.model.hierarchy import at_or_under, nearest_above
 from opclock.model.operators import HOST
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, stored
 
 STYLE_BITS = 8
 """An event's style is its kind, plus these marks."""
@@ -106,7 +106,7 @@ class _PackedLane:
         return bool(self.kinds & (1 << Kind.STEP | 1 << Kind.EXECUTION))
 
 
-@memoized
+@stored
 def lay_out(trace: Trace, bookkeeping: bool) -> Layout:
     events = trace.events
     bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1, dtype=events.lane.dtype))

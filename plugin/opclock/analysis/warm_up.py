@@ -2,7 +2,7 @@
 
 from opclock.analysis.drift import find_shifts
 from opclock.model.operators import Step
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, stored
 
 _TOO_FEW_FOR_STATISTICS = 4
 _PLAINLY_SLOWER = 3
@@ -13,7 +13,7 @@ def step_time(step: Step) -> float:
     return ((step.until if step.inferred else step.end) - step.start) / step.count
 
 
-@memoized
+@stored
 def warm_up_steps(trace: Trace) -> frozenset[int]:
     """Indexes into ``trace.steps``."""
     found: list[int] = []

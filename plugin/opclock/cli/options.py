@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from opclock.cli.progress import describe_load, showing
 from opclock.model.trace import Trace
 from opclock.readers.source import ReadOptions
 from opclock.store.loading import load_paths
+from opclock.store.progress import Progress, reporting_to
 
 
 class Format(str, Enum):
@@ -34,4 +36,6 @@ Limit = Annotated[int, typer.Option(min=0, help="Rows to print in a table; 0 for
 
 
 def open_run(paths: list[str], run: str | None, clock_hz: float | None) -> Trace:
-    return load_paths(paths, run, ReadOptions(clock_hz))
+    progress = Progress()
+    with reporting_to(progress), showing(lambda: describe_load(progress)):
+        return load_paths(paths, run, ReadOptions(clock_hz))

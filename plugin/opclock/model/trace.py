@@ -1,10 +1,10 @@
 """A linked run: everything that analysis works on."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from functools import cached_property, partial, wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +15,7 @@ from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events
 from opclock.model.graph import MergedGraph
 from opclock.model.operators import Lane, Operator, ReportedTime, Step
+from opclock.model.results import Results
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -56,7 +57,7 @@ class Trace:
     """The Unix time at which the trace's clock reads 0, if known."""
     kernels_recorded: bool = False
     peak_memory: dict[str, int] = field(default_factory=dict)
-    results: dict[Hashable, dict[Hashable, Any]] = field(default_factory=dict, repr=False)
+    results: Results = field(default_factory=Results, repr=False, metadata={"transient": True})
     """What ``memoized`` functions have computed."""
 
     @cached_property
@@ -96,17 +97,41 @@ class Trace:
 
 def memoized(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
     """Keep a pure function's latest results with the trace, so that they are freed with it."""
+    return _remembering(function, lambda trace: _RESULTS_KEPT)
 
+
+def stored(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+    """Like ``memoized``, and also on disk if the trace is cached. For what is slow on large runs.
+
+    The ``repr`` of each argument must state its whole value. The result must not name the run's
+    files, since each command spells their paths in its own way.
+    """
+    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT)
+
+
+def stored_per_rank(
+    function: Callable[Concatenate[Trace, P], R],
+) -> Callable[Concatenate[Trace, P], R]:
+    """Like ``stored``, for a function that is asked about every rank in turn."""
+    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT * len(trace.ranks))
+
+
+def _remembering(
+    function: Callable[Concatenate[Trace, P], R], most: Callable[[Trace], int]
+) -> Callable[Concatenate[Trace, P], R]:
     @wraps(function)
     def remembering(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        kept = trace.results.setdefault(function, {})
         key = (args, tuple(sorted(kwargs.items())))
-        try:
-            result: R = kept[key]
-        except KeyError:
-            result = kept[key] = function(trace, *args, **kwargs)
-            for oldest in list(kept)[:-_RESULTS_KEPT]:
-                kept.pop(oldest, None)
-        return result
+        compute = partial(function, trace, *args, **kwargs)
+        return trace.results.once(function, key, compute, partial(most, trace))
 
     return remembering
+
+
+def _shelving(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+    @wraps(function)
+    def shelving(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        question = ascii((function.__module__, function.__qualname__, args, sorted(kwargs.items())))
+        return trace.results.shelved(question, partial(function, trace, *args, **kwargs))
+
+    return shelving

@@ -5,9 +5,11 @@ import gzip
 import io
 import os
 import zlib
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from opclock.model.errors import InputError
 
@@ -28,6 +30,19 @@ class ReadOptions:
     """The device's clock rate. It overrides the one in the file."""
 
 
+class Watcher(NamedTuple):
+    """Is told of all that is read: the cache depends on it, and progress follows it."""
+
+    opening: Callable[[str], None]
+    opened: Callable[[str, Callable[[], int]], None]
+    """Gets the path, and a function that gives the position in the file to any thread."""
+    listed: Callable[[str, list[str]], None]
+    """Gets a folder, and the names of its files."""
+
+
+WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
 class Source:
     """Readers get every byte through this class, so gzip and remote storage need no thought."""
 
@@ -44,14 +59,20 @@ class Source:
         """The other files in its folder."""
         folder = os.path.dirname(self.path)
         names = sorted(entry.name for entry in os.scandir(folder or ".") if entry.is_file())
+        if watcher := WATCHER.get():
+            watcher.listed(folder, names)
         return [Source(os.path.join(folder, name)) for name in names if name != self.name]
 
     def open(self) -> IO[bytes]:
         """The content, decompressed. A damaged gzip stream ends where the damage begins."""
+        if watcher := WATCHER.get():
+            watcher.opening(self.path)
         try:
             file = open(self.path, "rb")  # noqa: SIM115
         except OSError as error:
             raise InputError(self.path, error.strerror or str(error)) from error
+        if watcher:
+            watcher.opened(self.path, file.raw.tell)
         if file.peek(2)[:2] != _GZIP_MAGIC:
             return file
         return cast(IO[bytes], io.BufferedReader(_TolerantGzip(file, self), HEAD_SIZE))

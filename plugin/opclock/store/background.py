@@ -3,18 +3,23 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, is_dataclass, replace
+
+import numpy as np
 
 from opclock.model.errors import InputError
-from opclock.model.events import COLUMNS, is_constant
 from opclock.model.trace import Trace
 from opclock.store.catalog import RunEntry
+from opclock.store.progress import Progress, Report, reporting_to
 
 _log = logging.getLogger(__name__)
 
 _BYTES_PER_OBJECT = 400
-"""A rough size for an operator, a node or an edge."""
+"""A rough size for an operator, a node, an edge or a row."""
+_FEW = 64
+_MEASURE_EVERY_S = 1.0
+"""A run grows as it is asked about, so sizes are taken again."""
 _REST_FACTOR = 3
 """A run that keeps changing rests this many times its loading time between loads."""
 
@@ -29,6 +34,8 @@ class RunState:
     """Why the last load failed."""
     loading_s: float | None = None
     """For how long a load has been under way."""
+    progress: Report | None = None
+    """How far that load has come."""
 
 
 @dataclass
@@ -37,7 +44,9 @@ class _Slot:
     tried: RunEntry | None = None
     started: float | None = None
     rests_until: float = 0
-    size: int = 0
+    progress: Progress = field(default_factory=Progress)
+    needed_with: Collection[str] = ()
+    """The runs of the latest request for it, which must not evict one another."""
     settled: threading.Event = field(default_factory=threading.Event)
     """Set when the first load has ended."""
 
@@ -57,44 +66,51 @@ class BackgroundLoader:
         self._lock = threading.Lock()
         self._slots: dict[str, _Slot] = {}
         """By run name, the least recently used first."""
+        self._measured = time.monotonic()
 
-    def get(self, entry: RunEntry, wait_s: float) -> RunState:
+    def get(self, entry: RunEntry, wait_s: float, needed_with: Collection[str] = ()) -> RunState:
         """Start a load if the run is new or has changed. Wait only if there is nothing to serve."""
         with self._lock:
             slot = self._slots.pop(entry.name, _Slot())
             self._slots[entry.name] = slot
             now = time.monotonic()
+            if slot.started is None or needed_with:
+                slot.needed_with = needed_with
+            if now >= self._measured + _MEASURE_EVERY_S:
+                self._evict(keep=slot)
             if slot.tried != entry and slot.started is None and now >= slot.rests_until:
-                slot.tried, slot.started = entry, now
+                slot.tried, slot.started, slot.progress = entry, now, Progress()
                 # A daemon, so that Ctrl-C need not wait for a long load.
                 threading.Thread(target=self._fill, args=(slot, entry), daemon=True).start()
         slot.settled.wait(wait_s)
         with self._lock:
-            loading_s = None if slot.started is None else time.monotonic() - slot.started
-            return RunState(slot.state.trace, slot.state.loaded, slot.state.error, loading_s)
+            if slot.started is None:
+                return slot.state
+            loading_s = time.monotonic() - slot.started
+            return replace(slot.state, loading_s=loading_s, progress=slot.progress.report())
 
     def _fill(self, slot: _Slot, entry: RunEntry) -> None:
-        with self._workers:
+        with self._workers, reporting_to(slot.progress):
             began = time.monotonic()
             try:
                 state = RunState(self._load([file.path for file in entry.files]), entry)
             except Exception as error:
                 state = RunState(slot.state.trace, slot.state.loaded, _explain(entry, error))
             ended = time.monotonic()
-        size = _size_of(state.trace) if state.trace else 0
         with self._lock:
-            slot.state, slot.size, slot.started = state, size, None
+            slot.state, slot.started = state, None
             slot.rests_until = ended + _REST_FACTOR * (ended - began)
             self._evict(keep=slot)
         slot.settled.set()
 
     def _evict(self, keep: _Slot) -> None:
+        self._measured = time.monotonic()
+        sizes = {name: _size_of(slot.state.trace) for name, slot in self._slots.items()}
         for name, slot in list(self._slots.items()):
-            size = sum(held.size for held in self._slots.values())
-            if size <= self._budget_bytes and len(self._slots) <= self._most_runs:
+            if sum(sizes.values()) <= self._budget_bytes and len(sizes) <= self._most_runs:
                 return
-            if slot is not keep and slot.started is None:
-                del self._slots[name]
+            if slot is not keep and slot.started is None and name not in keep.needed_with:
+                del self._slots[name], sizes[name]
 
 
 def _explain(entry: RunEntry, error: Exception) -> str:
@@ -106,11 +122,23 @@ def _explain(entry: RunEntry, error: Exception) -> str:
     return f"{entry.name}: opclock failed with {error!r}. The server's log has the details."
 
 
-def _size_of(trace: Trace) -> int:
-    columns = (getattr(trace.events, name) for name in COLUMNS)
-    objects = len(trace.operators) + len(trace.graph.nodes) + len(trace.graph.edges)
-    return (
-        sum(column.nbytes for column in columns if not is_constant(column))
-        + sum(map(len, trace.strings))
-        + objects * _BYTES_PER_OBJECT
-    )
+def _size_of(trace: Trace | None) -> int:
+    """With all that has been computed from it."""
+    if trace is None:
+        return 0
+    held = [trace.events, trace.strings, trace.operators, trace.graph.nodes, trace.graph.edges]
+    return _bytes_in((*held, *trace.results), set())
+
+
+def _bytes_in(value: object, seen: set[int]) -> int:
+    if isinstance(value, tuple):
+        return sum(_bytes_in(part, seen) for part in value)
+    if id(value) in seen:
+        return 0
+    seen.add(id(value))
+    if isinstance(value, np.ndarray):
+        return 0 if value.strides == (0,) else value.nbytes
+    if isinstance(value, list) or (isinstance(value, dict) and len(value) > _FEW):
+        return len(value) * _BYTES_PER_OBJECT
+    parts = vars(value) if is_dataclass(value) else value
+    return _bytes_in(tuple(parts.values()), seen) if isinstance(parts, dict) else 0

@@ -1,22 +1,36 @@
-"""From paths to a linked trace."""
+"""From paths to a linked trace, by way of the cache.
 
+The readers are imported when a file needs one: that takes longer than reopening a run does.
+"""
+
+import gc
 import os
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from pathlib import PurePath
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from opclock.link.pipeline import link
+from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import InputError
-from opclock.model.recording import Recording
-from opclock.model.trace import Trace
-from opclock.readers.reader import Role
-from opclock.readers.registry import find_reader, read_source
-from opclock.readers.source import ReadOptions, Source
-from opclock.schemas import MANIFEST_NAME
-from opclock.store.captures import is_manifest, read_capture
-from opclock.store.discovery import find_runs
+from opclock.model.trace import SourceFile, Trace
+from opclock.readers.source import ReadOptions
+from opclock.store.cache import Cache, ResultShelf, key_of
+from opclock.store.inputs import Inputs, canonical, respeller, stamp_of
+from opclock.store.progress import current_progress
 
 _DEFAULTS = ReadOptions()
+
+_loads: set[object] = set()
+"""Those under way that found the garbage collector on, or paused by another."""
+_loads_lock = threading.Lock()
+
+
+@dataclass
+class _Linked:
+    trace: Trace
+    inputs: Inputs
+    problems: dict[str, list[str]]
+    """Of the files that could not be read whole."""
 
 
 def load_paths(
@@ -30,6 +44,9 @@ def load_paths(
 
 
 def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
+    from opclock.store.decoding import is_graph
+    from opclock.store.discovery import find_runs
+
     runs = find_runs(folder)
     chosen = [it for it in runs if run in (None, it.name)] or (runs if not alone else [])
     if len(chosen) == 1:
@@ -42,61 +59,101 @@ def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
     if runs:
         raise InputError(folder, f"it holds no run named {run!r}. Its runs are:{names}")
     files = (entry.path for entry in os.scandir(folder) if entry.is_file())
-    if graphs := [] if alone else [path for path in files if _is_graph(path)]:
+    if graphs := [] if alone else [path for path in files if is_graph(path)]:
         return graphs
     raise InputError(folder, "no profile was found in this folder or below it")
 
 
 def load_files(
-    paths: Sequence[str], options: ReadOptions = _DEFAULTS, required: Collection[str] = ()
+    paths: Sequence[str],
+    options: ReadOptions = _DEFAULTS,
+    required: Collection[str] = (),
+    cache: Cache | None = None,
 ) -> Trace:
-    """One damaged capture or graph costs only itself, unless it is ``required``."""
-    recordings: list[Recording] = []
-    failures: list[InputError] = []
-    graphs_seen: set[bytes] = set()
-    for path in {os.path.realpath(it): it for it in paths}.values():
-        source = Source(path)
-        try:
-            if is_manifest(source):
-                recordings += read_capture(source, options, graphs_seen)
-            else:
-                recordings += read_source(source, options)
-        except InputError as error:
-            is_capture = "plugins" in PurePath(path).parts or source.name == MANIFEST_NAME
-            if path in required or not (is_capture or _is_graph(path)):
-                raise
-            failures.append(error)
-    has_times = any(len(it.events) or it.reported for it in recordings)
-    if failures and not has_times:
-        raise failures[0]
-    if not has_times and not any(it.graphs for it in recordings):
-        reasons = [it.message for recording in recordings for it in recording.diagnostics]
-        raise InputError(paths[0], " ".join(["the capture holds no events.", *reasons[:1]]))
-    _number_hosts(recordings)
-    trace = link(recordings)
-    for failure in failures:
-        trace.diagnostics.add("unreadable_file", f"{failure}. The run is shown without it.")
-    trace.diagnostics.add(
-        "no_timings", "Only a graph was given. Add the profile of its run.", not has_times
+    """One damaged capture, graph or rank costs only itself, unless it is ``required``."""
+    cache = cache or Cache.of_user()
+    files, needed, respell = files_of_run(paths), set(map(canonical, required)), respeller(paths)
+    try:
+        with collector_paused():
+            trace = _reopen(files, options, needed, cache) or _read(files, options, needed, cache)
+    except InputError as error:
+        error.args = error.path, error.cause = respell(error.path), respell(error.cause)
+        raise
+    trace.sources = [SourceFile(respell(it.path), it.format) for it in trace.sources]
+    trace.diagnostics = Diagnostics(
+        Diagnostic(it.code, it.count, respell(it.message)) for it in trace.diagnostics
     )
     return trace
 
 
-def _is_graph(path: str) -> bool:
+def files_of_run(paths: Sequence[str]) -> list[str]:
+    """Each file once, as the cache spells it."""
+    return list({os.path.realpath(it): canonical(it) for it in paths}.values())
+
+
+def run_key(files: list[str], options: ReadOptions) -> str:
+    return key_of("run", files, options)
+
+
+def is_cached(files: list[str], options: ReadOptions, cache: Cache) -> bool:
+    with collector_paused():
+        return _reopen(files, options, set(), cache) is not None
+
+
+def _reopen(
+    files: list[str], options: ReadOptions, required: set[str], cache: Cache
+) -> Trace | None:
+    key = run_key(files, options)
+    linked: _Linked | None = cache.get(key)
+    if not linked or required & linked.problems.keys() or not linked.inputs.unchanged():
+        return None
+    for path, problems in linked.problems.items():
+        from opclock.store.decoding import decode_files
+
+        if next(decode_files([path], options, cache)).problems != problems:
+            return None
+    return _with_shelf(linked, key, cache)
+
+
+def _read(files: list[str], options: ReadOptions, required: set[str], cache: Cache) -> Trace:
+    from opclock.store.decoding import decode_files, link_files
+
+    progress = current_progress()
+    progress.begin([stamp.size if (stamp := stamp_of(path)) else 0 for path in files])
+    decoded, inputs = [], Inputs()
+    # One file that was named alone will gain no others, so its trace is enough to keep.
+    for file in decode_files(files, options, cache, keep=len(files) > 1 or not required):
+        if file.error and file.path in required:
+            raise file.error
+        decoded.append(file)
+        inputs.update(file.inputs)
+        progress.finish_file()
+    problems = {file.path: file.problems for file in decoded if file.problems}
+    progress.stage = "linking"
+    linked = _Linked(link_files(decoded), inputs, problems)
+    progress.stage = "caching"
+    key = run_key(files, options)
+    is_kept = cache.wants(inputs) and cache.put(key, linked)
+    return _with_shelf(linked, key, cache) if is_kept else linked.trace
+
+
+def _with_shelf(linked: _Linked, key: str, cache: Cache) -> Trace:
+    linked.trace.results.shelf = ResultShelf(cache, key_of(key, linked.inputs, linked.problems))
+    return linked.trace
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large graph is millions of objects that all stay, and each collection would visit them."""
+    load = object()
+    with _loads_lock:
+        if _loads or gc.isenabled():
+            _loads.add(load)
+            gc.disable()
     try:
-        reader = find_reader(Source(path))
-    except InputError:
-        return False
-    return reader is not None and reader.role == Role.GRAPH
-
-
-def _number_hosts(recordings: list[Recording]) -> None:
-    """Machines profiled together are the ranks of a job, even where no file says so."""
-    unranked = [it for it in recordings if it.rank is None and it.host]
-    by_folder: dict[str, set[str]] = defaultdict(set)
-    for recording in unranked:
-        by_folder[os.path.dirname(recording.path)].add(recording.host)
-    if any(len(hosts) > 1 for hosts in by_folder.values()):
-        hosts = sorted({it.host for it in unranked}, key=lambda host: (len(host), host))
-        for recording in unranked:
-            recording.rank = hosts.index(recording.host)
+        yield
+    finally:
+        with _loads_lock:
+            if _loads == {load}:
+                gc.enable()
+            _loads.discard(load)

@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -106,6 +106,7 @@ class App:
                 "revision": digest[:16] if state.trace else None,
                 "error": state.error,
                 "loading_s": state.loading_s,
+                "progress": state.progress,
             }
         )
 
@@ -122,10 +123,11 @@ class App:
             for name, names in further.items():
                 if len(names) > 1 and not takes_many[name]:
                     raise ValueError(f"the parameter {name!r} is given more than once")
-            trace = self._trace(_run_name(request))
+            needed = {_run_name(request), *(it for names in further.values() for it in names)}
+            trace = self._trace(_run_name(request), needed)
             runs: dict[str, object] = {}
             for name, names in further.items():
-                traces = [self._trace(it) for it in names]
+                traces = [self._trace(it, needed) for it in names]
                 runs[name] = traces if takes_many[name] else next(iter(traces), None)
             answer = function(trace, query, **runs)
         except _StillLoading as loading:
@@ -134,19 +136,19 @@ class App:
             raise BadRequest(str(error)) from None
         return _csv(answer) if isinstance(answer, str) else _json(answer)
 
-    def _trace(self, name: str) -> Trace:
-        state = self._state(name)
+    def _trace(self, name: str, needed_with: Collection[str]) -> Trace:
+        state = self._state(name, needed_with)
         if state.trace is not None:
             return state.trace
         if state.error and state.loading_s is None:
             raise UnprocessableEntity(state.error)
         raise _StillLoading(state.loading_s)
 
-    def _state(self, name: str) -> RunState:
+    def _state(self, name: str, needed_with: Collection[str] = ()) -> RunState:
         entry = self._index.find(name)
         if entry is None:
             raise NotFound(f"There is no run {name!r}.")
-        return self._loader.get(entry, _WAIT_S)
+        return self._loader.get(entry, _WAIT_S, needed_with)
 
 
 def _run_name(request: Request) -> str:

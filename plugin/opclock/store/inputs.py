@@ -1,0 +1,113 @@
+"""What a cached value was read from, to tell whether it still holds."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from opclock.readers.source import WATCHER, Source, Watcher
+from opclock.store.progress import current_progress
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+    changed_ns: int
+    """Moves also when a copy keeps the old time, and when permissions change."""
+
+
+_MISSING = Stamp(0, 0, 0)
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None where changes cannot be told, as with a pipe. What is read from it is not cached."""
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None if "://" in path else _MISSING
+    except (OSError, ValueError):
+        return None
+    is_file = stat.S_ISREG(status.st_mode)
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
+
+
+def canonical(path: str) -> str:
+    """One spelling for every command. The file's own name stays, since readers go by it."""
+    if "://" in path:
+        return path
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def respeller(paths: Iterable[str]) -> Callable[[str], str]:
+    """Gives the canonical paths in a text the spelling that the user gave them."""
+    given = {}
+    for path in paths:
+        name = len(os.path.basename(path))
+        given[canonical(path)[: -name or None]] = path[: -name or None]
+    if all(ours == theirs for ours, theirs in given.items()):
+        return str
+    folders = "|".join(map(re.escape, sorted(given, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![^\s(])(?:{folders})")
+    return lambda text: pattern.sub(lambda found: given[found[0]], text)
+
+
+@dataclass
+class Inputs:
+    """Every file that was opened, and every folder in which a reader looked for more."""
+
+    files: dict[str, Stamp | None] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)
+    """A digest of the names of its files."""
+
+    @property
+    def size(self) -> int:
+        return sum(stamp.size for stamp in self.files.values() if stamp)
+
+    def unchanged(self) -> bool:
+        if not all(stamp and stamp == stamp_of(path) for path, stamp in self.files.items()):
+            return False
+        try:
+            return all(digest == _listing(folder) for folder, digest in self.folders.items())
+        except OSError:
+            return False
+
+    def update(self, later: "Inputs") -> None:
+        """The first sight of each stays, so that a change in between is found."""
+        self.files.update({k: v for k, v in later.files.items() if k not in self.files})
+        self.folders.update({k: v for k, v in later.folders.items() if k not in self.folders})
+
+
+@contextmanager
+def watching() -> Iterator[Inputs]:
+    """Note all that is read through ``Source`` in this thread."""
+    inputs, progress = Inputs(), current_progress()
+
+    def opening(path: str) -> None:
+        if path not in inputs.files:
+            inputs.files[path] = stamp_of(path)
+
+    def opened(path: str, position: Callable[[], int]) -> None:
+        if stamp := inputs.files[path]:
+            progress.follow(position, stamp.size)
+
+    def listed(folder: str, names: list[str]) -> None:
+        inputs.folders.setdefault(folder, _digest(names))
+
+    token = WATCHER.set(Watcher(opening, opened, listed))
+    try:
+        yield inputs
+    finally:
+        WATCHER.reset(token)
+
+
+def _listing(folder: str) -> str:
+    return _digest([it.name for it in Source(os.path.join(folder, "")).siblings()])
+
+
+def _digest(names: list[str]) -> str:
+    return hashlib.sha256(ascii(names).encode()).hexdigest()
