@@ -35,6 +35,17 @@ def default_calls(graph: Any) -> list[list[str]]:
     return [[node.name for node in graph.node if node.name.startswith("network/")]]
 
 
+def poor_calls(graph: Any) -> list[list[str]]:
+    """As an automatic partitioner might leave it: a call ends at each pool, which the CPU runs."""
+    calls: list[list[str]] = [[]]
+    for name in default_calls(graph)[0]:
+        if name.endswith("/pool"):
+            calls.append([])
+        else:
+            calls[-1].append(name)
+    return calls
+
+
 def _preprocess(frame: Any) -> Any:
     with tf.name_scope("resize"):
         x = tf.raw_ops.ResizeBilinear(images=tf.cast(frame, tf.float32), size=(_SIDE, _SIDE))

@@ -52,6 +52,7 @@ class Emulator:
         self.tracing = False
 
     def load(self, programs: list[Program]) -> None:
+        """They replace any that were loaded before."""
         self._output_counts = {program.call: len(program.outputs) for program in programs}
         self._pipe.send(programs)
         self._pipe.recv()
@@ -167,10 +168,13 @@ def _serve(pipe: Any) -> None:
     # Imported here, so that the worker and the host can load it at the same time.
     import tensorflow as tf
 
-    programs = {program.call: _LoadedProgram(program, tf) for program in pipe.recv()}
-    pipe.send("ready")
+    programs: dict[str, _LoadedProgram] = {}
     tracer = _Tracer()
-    while request := pipe.recv():
+    while (request := pipe.recv()) is not None:
+        if isinstance(request, list):
+            programs = {program.call: _LoadedProgram(program, tf) for program in request}
+            pipe.send("ready")
+            continue
         call, tracing = request
         tracer.begin(call, tracing)
         programs[call].execute(pipe, tracer)

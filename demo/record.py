@@ -1,4 +1,4 @@
-"""Record the demo's two runs: ``python demo/record.py LOGDIR``."""
+"""Record the demo's runs: ``python demo/record.py LOGDIR``."""
 
 import argparse
 import os
@@ -7,7 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-RUNS = {"keras-cnn": "train_cnn.py", "detector-emulated-accelerator": "run_detector.py"}
+RUNS = {
+    "train_cnn.py": ["keras-cnn"],
+    "plan_detector.py": ["detector-emulated-accelerator", "detector-emulated-planned"],
+}
 
 
 def main() -> None:
@@ -15,13 +18,14 @@ def main() -> None:
     parser.add_argument("logdir", type=Path)
     logdir = parser.parse_args().logdir
     environment = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "KERAS_BACKEND": "tensorflow"}
-    for run, script in RUNS.items():
-        folder = logdir / run
-        print(f"Recording {folder}", flush=True)
-        shutil.rmtree(folder / "plugins" / "opclock", ignore_errors=True)
-        for step_times in folder.glob("events.opclock.*"):
-            step_times.unlink()
-        command = [sys.executable, str(Path(__file__).with_name(script)), str(folder)]
+    for script, runs in RUNS.items():
+        folders = [logdir / run for run in runs]
+        for folder in folders:
+            print(f"Recording {folder}", flush=True)
+            shutil.rmtree(folder / "plugins" / "opclock", ignore_errors=True)
+            for step_times in folder.glob("events.opclock.*"):
+                step_times.unlink()
+        command = [sys.executable, str(Path(__file__).with_name(script)), *map(str, folders)]
         subprocess.run(command, env=environment, check=True)
 
 

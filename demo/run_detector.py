@@ -2,20 +2,22 @@
 
 import argparse
 import json
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
 
 import emulator
 import numpy as np
 
 import opclock
 
-FRAMES = 30
+_WARM_UP_FRAMES = 10
+_DISTINCT_FRAMES = 8
 
 
-def record(logdir: Path, calls: list[list[str]] | None) -> list[dict[str, Any]]:
-    """Return the worker's wall-clock record. ``calls`` holds the node names of each call."""
-    device = emulator.Emulator()
+def record(
+    device: emulator.Emulator, logdir: Path, calls: list[list[str]] | None, profiled: int = 6
+) -> None:
+    """``calls`` holds the node names of each call, and ``profiled`` counts frames."""
     # Imported once the worker has started, which needs as long to load TensorFlow.
     import detector
     import tensorflow as tf
@@ -27,12 +29,12 @@ def record(logdir: Path, calls: list[list[str]] | None) -> list[dict[str, Any]]:
     model = offload(graph, calls, detector.INPUT, detector.OUTPUTS, device.execute)
     device.load(model.programs)
     random = np.random.default_rng(0)
-    frames = [
-        random.integers(256, size=detector.FRAME_SHAPE, dtype=np.uint8) for _ in range(FRAMES)
-    ]
-    tensors = [tf.constant(frame) for frame in frames]
+    frames = random.integers(256, size=(_DISTINCT_FRAMES, *detector.FRAME_SHAPE), dtype=np.uint8)
+    count = 2 * _WARM_UP_FRAMES + profiled
+    tensors = list(islice(cycle(map(tf.constant, frames)), count))
 
-    with opclock.Writer(logdir, steps=(10, 15)) as writer:
+    steps = (_WARM_UP_FRAMES, _WARM_UP_FRAMES + profiled - 1)
+    with opclock.Writer(logdir, steps=steps) as writer:
         for program in model.programs:
             writer.add_inner_graph(
                 program.call, program.graph_def, inputs=program.inputs, outputs=program.outputs
@@ -52,18 +54,23 @@ def record(logdir: Path, calls: list[list[str]] | None) -> list[dict[str, Any]]:
 
     whole = offload(graph, [], detector.INPUT, detector.OUTPUTS, device.execute)
     np.testing.assert_allclose(scores[:10], whole.function(tensors[-1])[1][:10], rtol=1e-3)
-    print(f"{FRAMES} frames; the last one's best detections match a run on the CPU alone")
-    return device.close()
+    print(f"{count} frames; the last one's best detections match a run on the CPU alone")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logdir", type=Path)
-    parser.add_argument("--calls", type=Path, help="JSON: a list of node names per offload call")
+    parser.add_argument(
+        "--calls",
+        type=Path,
+        help="JSON: a list of node names per offload call, or the file of opclock plan --node-lists",
+    )
     parser.add_argument("--wall-clock", type=Path, help="save the worker's own record here")
     arguments = parser.parse_args()
     calls = json.loads(arguments.calls.read_text()) if arguments.calls else None
-    wall_clock = record(arguments.logdir, calls)
+    device = emulator.Emulator()
+    record(device, arguments.logdir, calls["calls"] if isinstance(calls, dict) else calls)
+    wall_clock = device.close()
     if arguments.wall_clock:
         arguments.wall_clock.write_text(json.dumps(wall_clock))
 

@@ -1,0 +1,1 @@
+"""Where each operator should run: on the host, or in which call to the device."""

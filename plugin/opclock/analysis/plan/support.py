@@ -1,0 +1,154 @@
+"""Which pieces have no choice of side: by what the device supports, and by the user's pins."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import translate
+from functools import cache
+from typing import NamedTuple
+
+from opclock.analysis.plan.dataflow import Dataflow, is_state
+from opclock.analysis.plan.measured import Measured
+from opclock.analysis.plan.problem import components
+from opclock.analysis.plan.settings import Settings
+from opclock.link.graph.names import path_of
+from opclock.model.errors import QueryError
+from opclock.model.graph import GRAPH_INPUTS, GRAPH_OUTPUTS, MergedGraph, MergedNode
+
+SEEN = "seen"
+"""In place of a supported type: none but those that ran on the device."""
+
+_HOST_ONLY = re.compile(
+    # Input, output and Python.
+    r".*(Iterator|Dataset|Queue|Reader|Summary|PyFunc|Checkpoint).*|Optional.*|Decode.*|Encode.*"
+    r"|Parse.*|(Read|Write)File|(Save|Restore|Print)(V2)?|Assert"
+    # Strings and tables.
+    r"|.*(String|Regex|HashTable|LookupTable).*"
+    # Results whose size depends on the data.
+    r"|.*NonMaxSuppression.*|Where|Unique.*|ListDiff|DynamicPartition"
+)
+_CONTROL_FLOW = re.compile(r"(Ref)?(Enter|Exit|Merge|Switch|NextIteration)|_SwitchN|LoopCond")
+_VARIANT = re.compile(r"^_(Mkl)?(Native)?(Fused(?!BatchNorm))?(?=[A-Z])")
+_DOES_NO_WORK = frozenset(
+    {"Identity", "IdentityN", "NoOp", "ReadVariableOp", "Reshape", "Snapshot"}
+)
+
+
+class Constraints(NamedTuple):
+    fixed: dict[int, bool]
+    assumed: set[int]
+    """The nodes that are only assumed to be able to run on the device."""
+    refused: list[int]
+    """The nodes that were pinned to a side that they cannot be on."""
+
+
+def plain_path(node: MergedNode) -> tuple[str, ...]:
+    """Where a node is in the model, whichever call it runs in."""
+    return node.path if node.call is None else path_of(node.node.name, node.node.scope)
+
+
+def plain_type(executed: str) -> str:
+    """``_MklNativeFusedConv2D`` is the CPU's way to run ``Conv2D``."""
+    return _VARIANT.sub("", executed)
+
+
+class _Patterns:
+    """A pattern is a type, a node or a scope, and may hold ``*`` and ``?``."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._exact = {it.rstrip("/") for it in patterns}
+        self._wild = {it: _compiled(it) for it in self._exact if "*" in it or "?" in it}
+        self.unused = set(self._exact)
+
+    def closeness(self, node: MergedNode, types: Sequence[str]) -> int:
+        """0 for no match. The node's own name beats its type, and that the deepest scope."""
+        if not self._exact:
+            return 0
+        path = plain_path(node)
+        scopes = ["/".join(path[:depth]) for depth in range(1, len(path))]
+        closest = 0
+        for level, names in enumerate(
+            [*zip(scopes), types, (node.key, node.node.name, "/".join(path))], start=1
+        ):
+            found = self._exact.intersection(names)
+            found.update(it for it, wild in self._wild.items() if any(map(wild.match, names)))
+            self.unused -= found
+            closest = level if found else closest
+        return closest
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(translate(pattern.replace("[", "[[]")))
+
+
+def constraints(
+    graph: MergedGraph,
+    measured: Measured,
+    flow: Dataflow,
+    settings: Settings,
+    seen_elsewhere: Collection[str] = (),
+) -> Constraints:
+    nodes = graph.nodes
+    seen = {plain_type(it) for it in seen_elsewhere}
+    seen.update(plain_type(it.node.type) for it in nodes if it.on_device and it.ops)
+    supported, unsupported, to_host, to_device = map(
+        _Patterns, (settings.supported, settings.unsupported, settings.on_host, settings.on_device)
+    )
+    able: dict[int, bool] = {}
+    pins: dict[int, dict[int, bool]] = {}
+    assumed = set()
+    for piece, members in enumerate(flow.pieces):
+        is_sealed = any(node in measured.calls for node in members)
+        if is_sealed or not members:
+            able[piece] = is_sealed
+        for index in members:
+            node = nodes[index]
+            kind = plain_type(node.node.type)
+            types = [kind, node.node.type]
+            host, device = (it.closeness(node, types) for it in (to_host, to_device))
+            if host or device:
+                pins.setdefault(piece, {})[index] = device > host
+            is_listed = all(
+                it in seen or supported.closeness(node, types if it == kind else [it])
+                for it in (kind, *node.node.fused)
+            )
+            is_named = device > max(host, len(plain_path(node)) - 1)
+            is_free = kind in _DOES_NO_WORK or is_state(graph, index)
+            is_end = node.node.type in GRAPH_INPUTS | GRAPH_OUTPUTS and not is_state(graph, index)
+            if is_sealed:
+                continue
+            if unsupported.closeness(node, [*types, *node.node.fused]):
+                able[piece] = False
+            elif is_end and not measured.on_device[index]:
+                able[piece] = False
+                pins.get(piece, {}).pop(index, None)
+            elif not (measured.on_device[index] or is_listed or is_named or is_free):
+                is_text = any(it.dtype == "string" for it in node.node.outputs)
+                is_loose = len(members) == 1 and _CONTROL_FLOW.fullmatch(kind)
+                if settings.supported or is_text or is_loose or _HOST_ONLY.fullmatch(kind):
+                    able[piece] = False
+                else:
+                    assumed.add(index)
+    if unused := sorted(to_host.unused | to_device.unused):
+        raise QueryError(f"{unused[0]!r} is no node, scope or type in the planned graph")
+    fixed, refused = _settle(flow, able, pins)
+    return Constraints(fixed, assumed, refused)
+
+
+def _settle(
+    flow: Dataflow, able: dict[int, bool], pins: dict[int, dict[int, bool]]
+) -> tuple[dict[int, bool], list[int]]:
+    """One side for all that share a variable. What is possible beats a pin, and the host a tie."""
+    leaders = components(len(flow.pieces), flow.ties)
+    forced: dict[int, bool] = {}
+    for piece, side in able.items():
+        forced[leaders[piece]] = forced.get(leaders[piece], side) or side
+    wished: dict[int, bool] = {}
+    for piece, wishes in pins.items():
+        wished[leaders[piece]] = wished.get(leaders[piece], True) and all(wishes.values())
+    sides = wished | forced
+    fixed = {piece: sides[leader] for piece, leader in enumerate(leaders) if leader in sides}
+    refused = [
+        node for piece, it in pins.items() for node, side in it.items() if side != fixed[piece]
+    ]
+    return fixed, refused

@@ -1,0 +1,167 @@
+"""A plan in words: the advice, what it rests on, and what to be wary of."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from opclock.analysis.plan.planner import Planned
+from opclock.analysis.plan.rates import ASSUMED_SPEEDUP, Source
+from opclock.analysis.plan.report import Move, Prediction, Range, is_operator
+from opclock.analysis.plan.settings import Settings
+from opclock.analysis.plan.support import plain_type
+from opclock.model.operators import HOST
+from opclock.model.trace import Trace
+from opclock.model.units import format_rate, format_time
+
+_MOST_NAMED = 6
+_TRUSTED_ERROR = 0.15
+_MOSTLY = 0.5
+_LARGE = 0.2
+
+
+class Basis(Struct):
+    """One of the model's inputs."""
+
+    setting: str
+    """The setting that overrides it, if any."""
+    name: str
+    value: str
+    source: Source
+    how: str
+
+
+def format_range(times: Range) -> str:
+    low, high = format_time(times.low), format_time(times.high)
+    return low if low == high else f"{low} to {high}"
+
+
+def advice(moves: list[Move], current: Prediction, proposed: Prediction, pinned: bool) -> str:
+    counts: Counter[str] = Counter()
+    for move in moves:
+        counts[move.to] += move.nodes
+    before, after = current.latency_ns.high, proposed.latency_ns
+    if not counts and after.high == before:
+        return "Keep the current placement: no move is predicted to shorten the step."
+    parts = [f"{_plural(count, 'operator')} to the {side}" for side, count in counts.items()]
+    action = f"move {' and '.join(parts)}" if parts else "regroup the offload calls"
+    changes = dict.fromkeys(_change(it, before) for it in (after.high, after.low))
+    sentence = f"{action}: the step is predicted to be {' to '.join(changes)}."
+    sentence = sentence.replace(" shorter to ", " to ") if after.high < before else sentence
+    return f"With your pins, {sentence}" if pinned else sentence[0].upper() + sentence[1:]
+
+
+def _change(after: int, before: int) -> str:
+    share = abs(after - before) / max(before, 1)
+    return f"{share:.{int(share < 0.1)}%} {'shorter' if after <= before else 'longer'}"
+
+
+def basis(plan: Planned, settings: Settings) -> list[Basis]:
+    timed = [it for node, it in plan.times.items() if plan.measured.time_ns[node]]
+    guessed = sum(it.assumed for it in timed)
+    low, high = settings.speedup or ASSUMED_SPEEDUP
+    rows = [
+        Basis(
+            "speedup",
+            "Device speed-up",
+            f"{low:g}×" if low == high else f"{low:g}× to {high:g}×",
+            "assumed",
+            f"for {guessed:,} of {_plural(len(timed), 'timed operator')}, whose time on the other "
+            "side no second run shows",
+        )
+    ]
+    for title, link in zip(("to device", "to host"), plan.links.values(), strict=True):
+        rate, latency = link.bytes_per_second, link.latency_ns
+        rows.append(Basis("bandwidth", f"Bandwidth {title}", format_rate(rate.value), *rate[1:]))
+        rows.append(Basis("latency", f"Latency {title}", format_time(latency.value), *latency[1:]))
+    call = plan.call_ns
+    rows.append(Basis("call_cost", "Cost per call", format_time(call.value), *call[1:]))
+    if settings.supported:
+        rows.append(
+            Basis("supported", "Supported", "those listed", "given", "and those seen on it")
+        )
+    else:
+        how = "all but input, output, Python, strings, branches and data-dependent sizes"
+        rows.append(Basis("supported", "Supported", "most types", "assumed", how))
+    if unknown := sum(it.assumed for it in plan.flow.flows):
+        value = f"{unknown:,} of {len(plan.flow.flows):,}"
+        rows.append(Basis("", "Unknown tensor sizes", value, "assumed", "as their neighbours'"))
+    if plan.outside_ns:
+        how = "the part of the step in which no planned node ran; no placement changes it"
+        rows.append(Basis("", "Outside the graph", format_time(plan.outside_ns), "measured", how))
+    return rows
+
+
+def cautions(trace: Trace, plan: Planned, error: float | None) -> list[str]:
+    graph, nodes, problem = trace.graph, trace.graph.nodes, plan.cautious
+    arriving = [it for it in plan.moved() if not plan.measured.on_device[it]]
+    devices = sorted({lane.device for lane in trace.lanes} - {HOST})
+    notes = []
+    if error is not None and abs(error) > _TRUSTED_ERROR:
+        notes.append(
+            f"The model misses the measured step by {abs(error):.0%}, so take the direction of its "
+            "advice and not its figures."
+        )
+    if plan.step_ns and plan.outside_ns > _MOSTLY * plan.step_ns:
+        notes.append(
+            f"{plan.outside_ns / plan.step_ns:.0%} of the step is outside the graph, and no "
+            "placement shortens that."
+        )
+    if not any(plan.measured.on_device):
+        notes.append("This run used no device: the plan is for one that is assumed or given.")
+    if len(devices) > 1 and len(trace.ranks) == 1:
+        notes.append(f"The plan treats {_named(devices)} as one device.")
+    if any("emulated" in it for it in devices):
+        notes.append("The device is emulated, and its times say nothing about a real one.")
+    if refused := plan.constraints.refused:
+        notes.append(
+            f"Pinned, but unable to move: {_named(nodes[it].key for it in refused)}. An "
+            "unsupported operator stays on the host with its loop and its variables, and a call "
+            "that cannot be opened stays on the device."
+        )
+    if unseen := [it for it in arriving if it in plan.constraints.assumed]:
+        unseen.sort(key=lambda it: -plan.times[it].here_ns)
+        notes.append(
+            "The plan moves types that were never seen on the device: "
+            f"{_named(plain_type(nodes[it].node.type) for it in unseen)}. If it lacks one, mark "
+            "that as unsupported."
+        )
+    if fused := [it for it in arriving if nodes[it].node.fused and is_operator(graph, it)]:
+        notes.append(
+            f"The host ran {_plural(len(fused), 'moved operator')} fused with others. The node "
+            "lists name only the fused node: add its parts if your partitioner sees them."
+        )
+    copied = (
+        flow
+        for flow, transfer in zip(plan.flow.flows, problem.transfers, strict=True)
+        if problem.copies(transfer, plan.current) or problem.copies(transfer, plan.proposed)
+    )
+    if sized := [nodes[plan.flow.pieces[it.source][-1]].key for it in copied if it.assumed]:
+        notes.append(f"Copied, but of assumed size: the output of {_named(sized)}.")
+    whole = sum(problem.cost(plan.current))
+    for piece, members in enumerate(plan.flow.pieces):
+        is_stuck = len(members) > 1 and problem.fixed.get(piece) is False
+        if is_stuck and problem.host_ns[piece] > _LARGE * whole:
+            slowest = max(members, key=lambda it: plan.times[it].here_ns)
+            notes.append(
+                f"The loop around {nodes[slowest].key} takes {format_time(problem.host_ns[piece])} "
+                "and stays on the host: loops move whole, and part of it cannot. To plan its body, "
+                "record that without the loop."
+            )
+    sealed = [it for it in plan.times if it in plan.measured.calls]
+    if sealed:
+        notes.append(
+            f"Kept whole on the device, for want of a timed inner graph: "
+            f"{_named(nodes[it].key for it in sealed)}."
+        )
+    return notes
+
+
+def _named(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - _MOST_NAMED
+    return ", ".join(distinct[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
