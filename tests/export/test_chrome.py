@@ -60,8 +60,10 @@ def test_tracks_flows_and_estimates(exported, odd_name):
     # The copy seems to start before its launch, so it has no arrow.
     assert [(a["name"], b["name"]) for a, b in flows] == [("launch", "gemm"), ("launch", "~bias")]
     assert flows[1][1]["args"] == {
-        "operator": "net/conv", "type": "Conv2D", "step": 4, "estimated": "duration",
+        "kind": "kernel", "operator": "net/conv", "type": "Conv2D", "step": 4,
+        "estimated": "duration",
     }  # fmt: skip
+    assert [it["args"]["bytes"] for it in slices if "bytes" in it["args"]] == [64]
 
 
 @pytest.mark.parametrize("nests", [True, False])

@@ -1,7 +1,8 @@
 """The merged timeline as a Chrome trace, written in batches from the columns."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from opclock.model.trace import Trace
 
 _BATCH = 1 << 15
 _ESTIMATES = {"start": Flag.ESTIMATED_START, "duration": Flag.ESTIMATED_DURATION}
+_NO_BYTES = (Kind.STEP, Kind.EXECUTION)
 # Times are written from whole numbers, as microseconds with three decimals.
-_SLICE = ',\n{"ph":"X",%s,"ts":%d.%03d,"dur":%d.%03d,%s}'
+_SLICE = ',\n{"ph":"X",%s,"ts":%d.%03d,"dur":%d.%03d,%s%s%s}}'
 _FLOW = (
     ',\n{"ph":"s","cat":"launch","name":"launch","id":%d,%s,"ts":%d.%03d}'
     ',\n{"ph":"f","bp":"e","cat":"launch","name":"launch","id":%d,%s,"ts":%d.%03d}'
@@ -46,9 +48,10 @@ def chrome_trace(trace: Trace, subset: Subset) -> Iterator[str]:
     origin = {} if trace.origin_ns is None else {"origin_unix_ns": str(trace.origin_ns + zero)}
     yield f'{{"displayTimeUnit":"ns","otherData":{json.dumps({"writer": "opclock"} | origin)},'
     yield '"traceEvents":[\n' + ",\n".join(map(json.dumps, tracks.metadata))
+    describe = lru_cache(_BATCH)(partial(_description, trace))
     for first in range(0, len(rows), _BATCH):
         batch = rows[first : first + _BATCH]
-        yield _slices(trace, batch, tracks, zero)
+        yield _slices(trace, batch, tracks, zero, describe)
         yield _flows(trace, batch, chosen, tracks, zero)
     yield "\n]}\n"
 
@@ -102,40 +105,47 @@ def _depths(parent: Ints, rows: Ints) -> Ints:
     return depth
 
 
-def _slices(trace: Trace, rows: Ints, tracks: _Tracks, zero: int) -> str:
+def _slices(
+    trace: Trace, rows: Ints, tracks: _Tracks, zero: int, describe: Callable[..., str]
+) -> str:
     events = trace.events
-    described = ("name", "kind", "op", "flags", "value", "shape", "detail", "step")
-    alike, first = number_groups(*(getattr(events, column)[rows] for column in described))
-    descriptions = [_description(trace, row) for row in rows[first].tolist()]
+    described = [
+        getattr(events, it)[rows] for it in ("name", "kind", "op", "flags", "shape", "detail")
+    ]
+    alike, first = number_groups(*described)
+    descriptions = list(map(describe, *(column[first].tolist() for column in described)))
+    steps = [f',"step":{step.number}' for step in trace.steps] + [""]
+    sizes = np.where(np.isin(events.kind[rows], _NO_BYTES), NONE, events.value[rows])
     columns = (
         map(tracks.ids.__getitem__, tracks.of_event[rows].tolist()),
         *_microseconds(events.start[rows] - zero),
         *_microseconds(events.duration[rows]),
         map(descriptions.__getitem__, alike.tolist()),
+        map(steps.__getitem__, events.step[rows].tolist()),
+        ("" if size == NONE else f',"bytes":{size}' for size in sizes.tolist()),
     )
     return "".join(map(_SLICE.__mod__, zip(*columns, strict=True)))
 
 
-def _description(trace: Trace, row: int) -> str:
-    events = trace.events
-    kind, op, step = Kind(int(events.kind[row])), events.op[row], events.step[row]
-    estimated = " and ".join(name for name, bit in _ESTIMATES.items() if events.flags[row] & bit)
-    has_bytes = events.value[row] != NONE and kind not in (Kind.STEP, Kind.EXECUTION)
+def _description(
+    trace: Trace, name: int, kind: int, op: int, flags: int, shape: int, detail: int
+) -> str:
+    """The members that alike events share, with ``args`` left open."""
+    estimated = " and ".join(what for what, bit in _ESTIMATES.items() if flags & bit)
     args = {
+        "kind": Kind(kind).name.lower(),
         "operator": "" if op == NONE else trace.operator_keys[op],
         "type": "" if op == NONE else trace.operators[op].type,
-        "step": "" if step == NONE else trace.steps[step].number,
-        "bytes": int(events.value[row]) if has_bytes else "",
-        "shape": trace.strings[events.shape[row]],
-        "detail": trace.strings[events.detail[row]],
+        "shape": trace.strings[shape],
+        "detail": trace.strings[detail],
         "estimated": estimated,
     }
     members = {
-        "name": ("~" if estimated else "") + trace.strings[events.name[row]],
-        "cat": f"opclock.{kind.name.lower()}",
-        "args": {name: value for name, value in args.items() if value != ""},
+        "name": ("~" if estimated else "") + trace.strings[name],
+        "cat": f"opclock.{args['kind']}",
+        "args": {key: value for key, value in args.items() if value},
     }
-    return json.dumps(members, separators=(",", ":"))[1:-1]
+    return json.dumps(members, separators=(",", ":"))[1:-2]
 
 
 def _flows(trace: Trace, rows: Ints, chosen: Mask, tracks: _Tracks, zero: int) -> str:
