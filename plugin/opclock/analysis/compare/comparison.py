@@ -12,7 +12,7 @@ from opclock.analysis.compare.difference import Basis, Change, basis_of, changes
 from opclock.analysis.compare.entries import entries
 from opclock.analysis.compare.matching import shared_share
 from opclock.analysis.compare.rows import ChangeRow, change_rows
-from opclock.analysis.compare.series import Series, ledger_series, samples, step_series
+from opclock.analysis.compare.series import Series, ledger_series, samples, step_series, unrest
 from opclock.analysis.grouping import GroupBy
 from opclock.analysis.ledger import Ledger
 from opclock.analysis.operator_calls import operator_calls
@@ -25,6 +25,7 @@ from opclock.model.trace import Trace
 _SAME_PROGRAM = 0.75
 """The share of time in common operators below which two runs are not repeats."""
 _WORTH_A_NOTE = 0.1
+_RESTLESS = 0.3
 
 
 class Side(Struct):
@@ -124,7 +125,10 @@ def _ledger(base: Sequence[Trace], new: Sequence[Trace], subset: Subset) -> list
     sides = [[ledger_series(it, subset) for it in side] for side in (base, new)]
     means = np.array([it.mean for side in sides for it in side])
     used = np.flatnonzero(~np.isnan(means).any(axis=0) & means.any(axis=0))
-    kept = ([Series(it.mean[used], it.variance[used], it.samples) for it in side] for side in sides)
+    kept = (
+        [it._replace(mean=it.mean[used], variance=it.variance[used]) for it in side]
+        for side in sides
+    )
     parts = ("wall_ns", *Ledger.__struct_fields__)
     found = changes(next(kept), next(kept), len(used))
     return [LedgerChange(part=parts[at], **asdict(it)) for at, it in zip(used, found, strict=True)]
@@ -146,6 +150,7 @@ def _note_doubts(
 ) -> None:
     wall = result.ledger[0].change_ns if result.ledger else result.step.change_ns
     doubts = {
+        "restless_run": sum(unrest(it, subset) > _RESTLESS for it in traces),
         "step_is_sum_of_rows": result.step_is == "rows",
         "no_steps": not any(it.steps for it in traces),
         "steps_against_whole_run": not result.like_for_like,

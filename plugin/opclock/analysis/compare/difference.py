@@ -11,10 +11,14 @@ from opclock.model.arrays import Floats
 
 CONFIDENCE = 0.95
 
-SHARED_VARIANCE = 0.25
-SHARED_SHARE = 0.01
-"""One run cannot show how far a second would differ, and more steps do not average that away. So
-its mean is taken to be off by this part of its steps' variance, and by this share of itself."""
+# One run cannot show how far a second would differ, and more steps do not average that away. So
+# its mean is taken to be off by a part of its steps' variance, by a least share of itself, and by
+# the square of its unrest. benchmarks/compare.py measures how well that holds.
+_SHARED_VARIANCE = 0.1
+_LEAST_SHARE = 0.01
+
+_WIDEST_LOG = 20
+"""Keeps an interval that says nothing finite."""
 
 Basis = Literal["runs", "steps", "none"]
 """What the noise is judged from."""
@@ -64,10 +68,10 @@ def relative_change(base: Sequence[Series], new: Sequence[Series]) -> Change:
     if basis_of(base, new) == "none" or not (before[0] > 0 and after[0] > 0):
         return changes(base, new, 1)[0]
     scaled = (
-        [Series(run.mean / mean, run.variance / mean**2, run.samples) for run in side]
+        [run._replace(mean=run.mean / mean, variance=run.variance / mean**2) for run in side]
         for side, mean in ((base, before), (new, after))
     )
-    factor = np.exp(_margin(_noise(*scaled), 1))
+    factor = np.exp(np.minimum(_margin(_noise(*scaled), 1), _WIDEST_LOG))
     return _listed(before, after, (after / factor - before, after * factor - before))[0]
 
 
@@ -82,7 +86,7 @@ def _noise(base: Sequence[Series], new: Sequence[Series]) -> _Noise:
         return _noise_of_steps(base[0], new[0])
     # Pooled, so that a lone run can be set against several.
     freedom = len(base) + len(new) - 2
-    squares = sum((run.mean - mean) ** 2 for mean, side in _with_means(base, new) for run in side)
+    squares = sum(np.var([run.mean for run in side], axis=0) * len(side) for side in (base, new))
     variance = np.zeros(len(base[0].mean))
     for side in (base, new):
         # A few runs can agree by luck, more closely than their own steps allow.
@@ -91,13 +95,9 @@ def _noise(base: Sequence[Series], new: Sequence[Series]) -> _Noise:
     return _Noise(variance, np.full(len(variance), freedom, float))
 
 
-def _with_means(*sides: Sequence[Series]) -> list[tuple[Floats, Sequence[Series]]]:
-    return [(_mean(side), side) for side in sides]
-
-
 def _noise_of_steps(*runs: Series) -> _Noise:
-    measured = [run.variance * (1 / run.samples + SHARED_VARIANCE) for run in runs]
-    assumed = [(run.mean * SHARED_SHARE) ** 2 for run in runs]
+    measured = [run.variance * (1 / run.samples + _SHARED_VARIANCE) for run in runs]
+    assumed = [run.mean**2 * (_LEAST_SHARE**2 + run.unrest**4) for run in runs]
     # Welch's degrees of freedom, of the measured part alone.
     total = np.sum(measured, axis=0)
     doubt = np.sum([it**2 / (run.samples - 1) for it, run in zip(measured, runs, strict=True)], 0)
@@ -127,7 +127,7 @@ def _listed(before: Floats, after: Floats, interval: tuple[Floats, Floats] | Non
             low_ns=low,
             high_ns=high,
             # Less than a nanosecond is rounding.
-            significant=low is not None and abs(new - base) >= 1 and not low <= 0 <= high,
+            significant=abs(new - base) >= 1 and ((low or 0) > 0 or (high or 0) < 0),
         )
         for base, new, low, high in zip(before.tolist(), after.tolist(), lows, highs, strict=True)
     ]

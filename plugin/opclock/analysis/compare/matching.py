@@ -94,10 +94,10 @@ def _pair(
 
 def shared_share(first: Entries, second: Entries) -> float:
     """How much of their time is in rows that both have: the lesser of the two shares."""
-    places = match_runs([first, second]).places
+    ours, theirs = match_runs([first, second]).places
     shares = [
         float(run.total.mean[np.isin(own, other)].sum() / whole)
-        for run, own, other in ((first, *places), (second, *places[::-1]))
+        for run, own, other in ((first, ours, theirs), (second, theirs, ours))
         if (whole := run.total.mean.sum())
     ]
     return min(shares, default=1.0)

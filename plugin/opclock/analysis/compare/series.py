@@ -22,13 +22,15 @@ class Series(NamedTuple):
     variance: Floats
     """From one sample to the next."""
     samples: int
+    unrest: float
+    """Of the run that they come from."""
 
     def placed(self, place: Ints, count: int) -> "Series":
         """Move the quantities to these places. The other places hold 0; NONE leaves one out."""
         table = np.zeros((2, count))
         kept = place != NONE
         table[:, place[kept]] = self.mean[kept], self.variance[kept]
-        return Series(table[0], table[1], self.samples)
+        return self._replace(mean=table[0], variance=table[1])
 
 
 class Samples(NamedTuple):
@@ -53,19 +55,36 @@ def samples(trace: Trace, subset: Subset) -> Samples:
     held = sample != NONE
     steps = np.array([it.count for it in trace.steps], float)[held]
     lengths = np.array([step_time(it) for it in trace.steps])[held]
-    weight = np.bincount(sample[held], steps, count)
+    weight = np.bincount(sample[held], steps, count).astype(float)
     of_call = np.where(chosen, look_up(sample, operator_calls(trace).step), NONE)
     return Samples(of_call, weight, np.bincount(sample[held], lengths * steps, count) / weight)
 
 
 def group_series(trace: Trace, subset: Subset, group: Ints, count: int) -> Series:
     """The operator table's ``total_ns`` for any grouping of the calls, which NONE leaves out."""
+    count_of_samples = len(samples(trace, subset).weight)
+    return Series(*_moments(trace, subset, group, count), count_of_samples, unrest(trace, subset))
+
+
+@memoized
+def unrest(trace: Trace, subset: Subset) -> float:
+    """The operators' standard deviations from step to step, added up, as a share of the step.
+
+    On a busy machine a different operator is held up in each step, so this is high even where the
+    steps are all alike.
+    """
+    mean, variance = _moments(trace, subset, operator_calls(trace).op, len(trace.operators))
+    whole = max(mean.sum(), samples(trace, subset).step_ns.mean())
+    return float(np.sqrt(variance).sum() / whole) if whole else 0.0
+
+
+def _moments(trace: Trace, subset: Subset, group: Ints, count: int) -> tuple[Floats, Floats]:
     weight = samples(trace, subset).weight
     owner, sample, total = _cells(trace, subset, group)
     mean = np.bincount(owner, total, count) / weight.sum()
     squares = np.bincount(owner, (total / weight[sample] - mean[owner]) ** 2, count)
     absent = len(weight) - np.bincount(owner, minlength=count)
-    return Series(mean, (squares + absent * mean**2) / max(len(weight) - 1, 1), len(weight))
+    return mean, (squares + absent * mean**2) / max(len(weight) - 1, 1)
 
 
 def _cells(trace: Trace, subset: Subset, group: Ints) -> tuple[Ints, Ints, Ints]:
@@ -84,7 +103,7 @@ def step_series(trace: Trace, subset: Subset, *, from_rows: bool) -> Series:
     if from_rows:
         _, sample, total = _cells(trace, subset, operator_calls(trace).op)
         step_ns = np.bincount(sample, total, len(weight)) / weight
-    return _of_table(step_ns[:, None], weight)
+    return _of_table(step_ns[:, None], weight, unrest(trace, subset))
 
 
 def ledger_series(trace: Trace, subset: Subset) -> Series:
@@ -97,9 +116,10 @@ def ledger_series(trace: Trace, subset: Subset) -> Series:
     # A step in which no kernel ran is not one whose kernels went unrecorded.
     table = np.where(np.isnan(table).all(axis=0), np.nan, np.nan_to_num(table))
     steps = np.array([count for *_, count in rows], float)
-    return _of_table(table / steps[:, None], steps)
+    return _of_table(table / steps[:, None], steps, unrest(trace, subset))
 
 
-def _of_table(table: Floats, weight: Floats) -> Series:
+def _of_table(table: Floats, weight: Floats, of_run: float) -> Series:
     mean = np.average(table, axis=0, weights=weight)
-    return Series(mean, ((table - mean) ** 2).sum(axis=0) / max(len(table) - 1, 1), len(table))
+    variance = ((table - mean) ** 2).sum(axis=0) / max(len(table) - 1, 1)
+    return Series(mean, variance, len(table), of_run)

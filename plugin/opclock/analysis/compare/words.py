@@ -2,7 +2,10 @@
 
 from opclock.analysis.compare.difference import CONFIDENCE, Basis
 
-WARM_UP = "Warm-up steps of the {side} side were left out. --warm-up counts them."
+WARM_UP = (
+    "Warm-up steps of the {side} side were left out. "
+    "To count them: --warm-up, or Count warm-up in the tab."
+)
 INFERRED = (
     "The {side} side's steps were inferred from repetition. Mark the steps to be sure that both "
     "sides are cut alike."
@@ -12,6 +15,9 @@ OUTSIDE = (
     "'opclock ops' shows it."
 )
 DOUBTS = {
+    "restless_run": "Operator times swing widely from step to step, as on a busy machine or with "
+    "batches of different sizes, so only large changes can be told. Use a quieter machine, or "
+    "record more runs a side.",
     "step_is_sum_of_rows": "A run has no timestamps, so on both sides the step time is the sum of "
     "the operators' times, and there is no ledger. Record traces to compare wall time.",
     "no_steps": "No run has steps, so each counts as one. That is fair only if all did the same "
