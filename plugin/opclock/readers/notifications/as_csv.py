@@ -29,7 +29,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
         try:
             if (first := next(filter(None, cells))).startswith("#"):
                 _read_comment(" ".join(cells[cells.index(first) :]).strip(), text, table)
-            else:
+            elif not first.startswith("```"):
                 row = ["" if position is None else cells[position] for position in positions]
                 _read_row(row, text, table, executions)
         except InputError:

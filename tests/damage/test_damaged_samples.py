@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from damaged_input import SAMPLES, damaged, open_in_place_of
+from opclock.readers.registry import READERS, find_reader
+from opclock.readers.source import Source
+
+ROUNDS = int(os.environ.get("OPCLOCK_DAMAGE_ROUNDS", 30))
+FOUND = sorted((Path(__file__).parent / "found").glob("*/*"))
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def test_every_format_has_a_sample():
+    readers = (find_reader(Source(str(path))) for path in SAMPLES)
+    # The lesser tables of a Parquet export are only ever read along with the leading one.
+    wanted = {it.format for it in READERS} - {"neuron-parquet-table"}
+    assert wanted <= {it.format for it in readers if it}
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_damage_gives_a_run_or_a_clean_refusal(sample, tmp_path):
+    data = sample.read_bytes()
+    assert open_in_place_of(sample, data, tmp_path) is not None
+    for seed in range(ROUNDS):
+        try:
+            open_in_place_of(sample, damaged(data, Random(f"{sample.name} {seed}")), tmp_path)
+        except Exception as error:
+            raise AssertionError(f"seed {seed}: {error!r}") from error
+
+
+@pytest.mark.parametrize("found", FOUND, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_what_the_fuzzer_found_stays_mended(found, tmp_path):
+    """Each file is a damaged form of the sample that its folder is named after."""
+    (sample,) = (it for it in SAMPLES if it.name == found.parent.name)
+    open_in_place_of(sample, found.read_bytes(), tmp_path)

@@ -1,0 +1,5 @@
+
+
+fedPlaceholder
+
+net/mmMatMulfed
