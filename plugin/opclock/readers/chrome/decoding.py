@@ -19,6 +19,7 @@ from opclock.readers.chrome.table import (
     BEGIN,
     COMPLETE,
     END,
+    UNNAMED,
     Sort,
     Table,
     Track,
@@ -130,7 +131,8 @@ class _Sorts(dict[tuple[Any, ...], int]):
         phase, category, name, pid, tid, traits = key
         phase = _OLD_PHASES.get(phase, _text(phase))
         track = self._tracks.setdefault((pid, tid), Track(_text(pid), _text(tid)))
-        self.sorts.append(Sort(phase, _text(category), _text(name), track, traits))
+        shown = _text(name) or (UNNAMED if phase == COMPLETE else "")
+        self.sorts.append(Sort(phase, _text(category), shown, track, traits))
         is_blank = not phase and name is None
         self.roles.append(_SKIPPED if is_blank else self._role_of_phase.get(phase, _SKIPPED))
         self[key] = index = len(self)

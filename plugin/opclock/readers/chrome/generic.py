@@ -4,7 +4,7 @@ from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
 from opclock.readers.chrome.decoding import Args, Layout, read_table
-from opclock.readers.chrome.table import ASYNC_BEGIN, Sort
+from opclock.readers.chrome.table import ASYNC_BEGIN, UNNAMED, Sort
 from opclock.readers.labels import Label
 from opclock.readers.source import ReadOptions, Source
 
@@ -21,7 +21,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     has_threads = any(it.phase != ASYNC_BEGIN for it in table.sorts)
 
     def label(sort: Sort) -> Label:
-        name = sort.name or "(unnamed)"
+        name = sort.name or UNNAMED
         if sort.phase == ASYNC_BEGIN and has_threads:
             return Label(Kind.CONTAINER, name, detail=sort.category)
         operator = Operator(name, name, scope="", phase="other", in_graph=False)

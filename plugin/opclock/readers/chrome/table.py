@@ -13,6 +13,7 @@ from opclock.model.recording import Recording
 from opclock.readers.labels import Label, label_columns
 
 COMPLETE, BEGIN, END, ASYNC_BEGIN, ASYNC_END = "X", "B", "E", "b", "e"
+UNNAMED = "(unnamed)"
 _EPOCH_LIKE_NS = 10**18
 
 

@@ -65,7 +65,8 @@ def traits_of(sort: Sort) -> Traits:
 
 
 def is_node(sort: Sort) -> bool:
-    return sort.category == "Node" and not sort.name.endswith(_FENCES)
+    is_plain_node = sort.category == "Node" and not sort.name.endswith(_FENCES)
+    return is_plain_node or sort.name.endswith(_TIMED)
 
 
 def is_kernel(sort: Sort) -> bool:
