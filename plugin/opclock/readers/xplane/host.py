@@ -197,7 +197,9 @@ def _note_peak_memory(plane: Plane, recording: Recording) -> None:
 
 
 def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) -> None:
-    marks = np.flatnonzero(plane.has("step_num") & (columns["op"] == NONE))
+    # Keras 2 wraps opclock's marks in its own, which count from 0 in every epoch.
+    own = plane.has("opclock_steps")
+    marks = np.flatnonzero((own if own.any() else plane.has("step_num")) & (columns["op"] == NONE))
     if not len(marks):
         return
     numbers = plane.number("step_num")[marks]

@@ -10,6 +10,8 @@ from opclock.readers.xplane.spans import has_inner
 from opclock.readers.xplane.xla.dataflow import CONTROL_FLOW
 from opclock.readers.xplane.xla.executions import Executions, Runs
 
+_NOTABLE_SHARE = 0.1
+
 
 def add_cpu_instructions(executions: Executions) -> None:
     host, recording = executions.host, executions.recording
@@ -63,11 +65,21 @@ def _true_ends(executions: Executions, rows: Ints) -> Ints:
     marker = look_up(markers, match(executions.launches.producer[markers], rows))
     executions.recording.diagnostics.add(
         "unfinished_instructions",
-        f"{executions.recording.path}: XLA instructions were still running when the profile "
-        "ended, so their times are too low. Block on the results before profiling ends.",
+        f"{executions.recording.path}: XLA instructions have no end marker, so their times may "
+        "be too low. Block on the results before profiling ends.",
         int(((marker == NONE) & plane.has("_p")[rows]).sum()),
     )
-    return np.maximum(plane.end[rows], look_up(plane.start, marker))
+    end: Ints = np.maximum(plane.end[rows], look_up(plane.start, marker))
+    beyond = end - plane.end[rows]
+    if beyond.sum() > _NOTABLE_SHARE * plane.duration[rows].sum():
+        executions.recording.diagnostics.add(
+            "instructions_queued",
+            "XLA's CPU instructions that hand their work to a thread pool count until it is done, "
+            "which includes queueing behind other instructions. Read their times as upper bounds; "
+            "the timeline shows what ran beside them.",
+            int((beyond > 0).sum()),
+        )
+    return end
 
 
 def _runs(executions: Executions, rows: Ints, module: Ints, anchor: Ints) -> Ints:

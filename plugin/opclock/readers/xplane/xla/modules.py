@@ -2,23 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cached_property
 
 from google.protobuf.message import DecodeError
 
 from opclock.model.graph import Graph, Node, Stage
-from opclock.model.operators import Operator, Phase
+from opclock.model.operators import Operator
 from opclock.model.recording import Recording
 from opclock.readers import wire
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.xla.dataflow import Flat, Instruction, flatten
-from opclock.readers.xplane.xla.origins import Origin, is_from_jax, origin_of
+from opclock.readers.xplane.xla.origins import Origin, origin_of
+from opclock.readers.xplane.xla.placement import Placement, common
 from opclock.schemas import message_class
 
 _NAME_AND_ID = re.compile(r"(.*)\((-?\d{1,20})\)", re.DOTALL)
 _TENSORFLOW_FUNCTION = re.compile(r"[a_]_(?:inference_|(?=forward_|backward_))(.+?)_\d+(?:__.*)?")
-_MOVES_DATA = {"copy", "copy-start", "copy-done", "transpose", "reshape", "broadcast", "parameter"}
 
 
 def split_id(name: str) -> tuple[str, int | None]:
@@ -34,13 +34,12 @@ def plain_name(name: str) -> str:
 
 
 class Module:
-    def __init__(self, name: str, program: str, encoded: bytes, recording: Recording) -> None:
+    def __init__(self, name: str, program: str, encoded: bytes) -> None:
         self.name = name
         self.program = program
         """Its name among the profile's programs."""
         self._encoded = encoded
-        self._recording = recording
-        self._inferred: set[str] = set()
+        self._ran: set[str] = set()
 
     def opcode(self, name: str, stated: str = "") -> str:
         if found := self._instructions.get(name):
@@ -54,14 +53,8 @@ class Module:
     ) -> Operator:
         """What the events state serves only where the profile does not hold the module."""
         if found := self._instructions.get(name):
-            if name in self._inferred:
-                self._inferred.remove(name)
-                self._recording.diagnostics.add(
-                    "scope_inferred",
-                    "Copies and changes of layout that XLA added belong to no layer. Each is "
-                    "counted under the layer that reads it; group by type to see them apart.",
-                )
-            origin = self._origins[name]
+            self._ran.add(name)
+            origin = self._placement.origins[name]
             return Operator(name, found.node.type, self.program, "", *origin)
         origin = origin_of(op_name) if op_name else Origin("", "other")
         op_type = op_type or self.opcode(name)
@@ -74,16 +67,21 @@ class Module:
             return None
         # Identical fusions share the first one's kernel, whose time is then that of them all.
         twins = [
-            self._origins[it.name]
+            self._placement.origins[it.name]
             for it in self._twins[self._signature(node)]
             if it is node or _kernel_name(it.name) not in kernels
         ]
-        return Operator(node.name, node.type, self.program, "", *_common(twins))
+        return Operator(node.name, node.type, self.program, "", *common(twins))
+
+    @property
+    def inferred_count(self) -> int:
+        """How many of its operators have a layer that their names do not state."""
+        return len(self._ran & self._placement.inferred)
 
     def graph(self) -> Graph | None:
         if not self._instructions:
             return None
-        for name, origin in self._origins.items():
+        for name, origin in self._placement.origins.items():
             self._instructions[name].node.scope = origin.scope
         nodes = [it.node for it in self._instructions.values()]
         return Graph(nodes, Stage.EXECUTED, self.program, self.program, outputs=self._flat.outputs)
@@ -100,33 +98,8 @@ class Module:
         return self._flat.instructions
 
     @cached_property
-    def _origins(self) -> dict[str, Origin]:
-        """By instruction. Where names are silent, the flow of data says some of the rest."""
-        instructions = self._instructions
-        named = {name: origin_of(it.op_name) for name, it in instructions.items() if it.op_name}
-        trains = any(it.phase == "backward" for it in named.values())
-        origins: dict[str, Origin] = {}
-        readers: dict[str, list[str]] = defaultdict(list)
-        after_gradients: set[str] = set()
-        for name, (node, op_name) in instructions.items():
-            scope, phase = named.get(name, Origin())
-            for source in node.inputs:
-                readers[source.node].append(name)
-            if phase == "backward" or any(it.node in after_gradients for it in node.inputs):
-                after_gradients.add(name)
-            # JAX marks both passes, so what else it makes of gradients is the update.
-            if phase is None and name in after_gradients and is_from_jax(op_name):
-                phase = "optimizer"
-            is_unplaced = not op_name or (trains and not scope)
-            origins[name] = Origin(scope, phase or ("other" if is_unplaced else None))
-        for name, (node, op_name) in reversed(instructions.items()):
-            # Such an instruction has no name, or that of the argument which it rearranges.
-            if "/" not in op_name and set(node.fused or [node.type]) <= _MOVES_DATA:
-                shared = _common(origins[it] for it in readers[name])
-                if shared.scope:
-                    origins[name] = shared
-                    self._inferred.add(name)
-        return origins
+    def _placement(self) -> Placement:
+        return Placement(self._instructions)
 
     @cached_property
     def _by_kernel(self) -> dict[str, Node]:
@@ -146,19 +119,6 @@ class Module:
 
 def _kernel_name(instruction: str) -> str:
     return re.sub(r"\W", "_", instruction)
-
-
-def _common(origins: Iterable[Origin]) -> Origin:
-    """The innermost scope that holds them all, and their phase if they agree."""
-    distinct = set(origins)
-    levels = zip(*(it.scope.split("/") for it in distinct), strict=False)
-    shared = []
-    for names in levels:
-        if len(set(names)) > 1:
-            break
-        shared.append(names[0])
-    phases: set[Phase | None] = {it.phase for it in distinct}
-    return Origin("/".join(shared), phases.pop() if len(phases) == 1 else "other")
 
 
 class Modules:
@@ -196,7 +156,7 @@ class Modules:
                 namesakes.append(key)
             if number := namesakes.index(key):
                 program += f" #{number + 1}"
-            self._ran[key] = Module(name, program, versions.get(program_id, b""), self._recording)
+            self._ran[key] = Module(name, program, versions.get(program_id, b""))
         return self._ran[key]
 
     def add_graphs(self) -> None:
@@ -208,6 +168,13 @@ class Modules:
             "damaged. Their times are right, but they have no graph and may lack layers. "
             "Record with the profiler option enable_hlo_proto.",
             sum(graph is None for graph in graphs),
+        )
+        self._recording.diagnostics.add(
+            "scope_inferred",
+            "Instructions that XLA added or rewrote name no layer. A copy counts under the layer "
+            "that reads it, and a gradient's product under the layer whose operand it shares. "
+            "Check a surprising layer against the graph.",
+            sum(module.inferred_count for module in self._ran.values()),
         )
 
 

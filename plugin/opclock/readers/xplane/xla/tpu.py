@@ -19,6 +19,8 @@ from opclock.readers.xplane.xla.modules import split_id
 from opclock.readers.xplane.xla.shapes import arrays_in, without_layouts
 
 _MODULES, _INSTRUCTIONS, _STEPS = "XLA Modules", "XLA Ops", "Steps"
+_OWN_DURATION = "device_duration_ps"
+_NOTABLE_DIFFERENCE = 0.01
 _SPARSE_CORE = "Sparse Core Ops"
 _SHOWN_ONLY = ("Async XLA Ops", "XLA TraceMe", "Host Offload Ops", _SPARSE_CORE)
 _TEXT = re.compile(r"(?:ROOT )?%?(\S+) = (.*?) ([a-z][\w-]*)\((.*)", re.DOTALL)
@@ -51,7 +53,7 @@ class _Spelled(NamedTuple):
 def decode_tpu(plane: Plane) -> None:
     # The other lines are derived from these, and would count their work again.
     wanted = (_MODULES, _INSTRUCTIONS, _STEPS, *_SHOWN_ONLY)
-    plane.decode_events(("_c", "_ct", "group_id"), wanted_line=lambda _, name: name in wanted)
+    plane.decode_events(("_c", "_ct", _OWN_DURATION), wanted_line=lambda _, name: name in wanted)
 
 
 def add_tpu_steps(plane: Plane, recording: Recording) -> bool:
@@ -136,6 +138,22 @@ class _Tpu:
         keys = (types, module, encloses.astype(np.int8), np.isin(rows, moved).astype(np.int8))
         columns = classify(self._recording, self._label, *keys)
         self._extend(_INSTRUCTIONS, rows, plane.end[rows], columns)
+        self._compare_clocks(
+            rows[(columns["kind"] == Kind.KERNEL) & plane.has(_OWN_DURATION)[rows]]
+        )
+
+    def _compare_clocks(self, kernels: Ints) -> None:
+        """Events are stretched to fit the host's clock, and also state the TPU's own duration."""
+        own = self._plane.number(_OWN_DURATION)[kernels] // 1000
+        difference = abs(self._plane.duration[kernels] - own)
+        if difference.sum() > _NOTABLE_DIFFERENCE * own.sum() + len(kernels):
+            self._recording.diagnostics.add(
+                "tpu_clocks_differ",
+                "Times are on the profile's timeline, where they differ by over 1% from the "
+                "durations that the TPU states by its own clock. Do not trust small differences "
+                "between instructions; tools that use the TPU's clock will show other figures.",
+                int((difference > _NOTABLE_DIFFERENCE * own + 1).sum()),
+            )
 
     def _add_host_copies(self, rows: Ints) -> Ints:
         """Such a copy runs beside the core, from its start to its done. Returns the dones."""
