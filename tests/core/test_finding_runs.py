@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -63,3 +64,20 @@ def test_what_is_no_profile_is_refused_with_the_cause(tmp_path, content, cause):
     for path in (tmp_path, tmp_path / "host.xplane.pb"):
         with pytest.raises(opclock.InputError, match=rf"host\.xplane\.pb: .*{cause}"):
             opclock.load(path)
+
+
+@pytest.mark.parametrize(
+    ("fuller", "digest"),
+    [("mxnet.profile.json", "mxnet.dumps.txt"), ("tvm-debug-table.txt", "tvm-debug-trace.json")],
+)
+def test_a_table_and_its_trace_count_once(fuller, digest):
+    samples = Path(__file__).parent.parent / "samples"
+    assert (
+        opclock.load(samples / digest, samples / fuller).ops()
+        == opclock.load(samples / fuller).ops()
+    )
+
+
+def test_a_loose_step_takes_its_number_from_its_name(tmp_path):
+    write_step(tmp_path, 61)
+    assert [step["number"] for step in opclock.load(tmp_path).overview()["steps"]] == [61]

@@ -147,6 +147,22 @@ def test_layer_and_phase_come_from_the_name(name, scope, phase):
     assert (operator.scope, operator.phase) == (scope, phase)
 
 
+def test_gradients_and_reads_join_the_layer_of_the_node_that_they_serve():
+    layers = {
+        "net/conv/Relu": "net/conv",
+        "net/conv/convolution/ReadVariableOp": "net/conv",
+        "gradient_tape/net/conv/convolution/Conv2DBackpropFilter": "net/conv",
+        "net/Add": "net",
+        "gradient_tape/net/reshape/Reshape": "net/reshape",
+        "Cast_7": "",
+        "Cast_7/ReadVariableOp": "",
+    }
+    built = Built()
+    for at, name in enumerate(layers):
+        built.op(name, at, at + 1)
+    assert {it.name: it.scope for it in built.trace().operators} == layers
+
+
 def test_background_operators_are_input():
     built = Built()
     built.op("decode", 0, 9, flags=Flag.BACKGROUND)

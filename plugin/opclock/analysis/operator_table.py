@@ -22,7 +22,7 @@ class OperatorRow(Struct):
     name: str
     type: str | None
     device: str | None
-    calls: float
+    calls: float | None
     defined: int
     host_ns: float | None
     host_self_ns: float | None
@@ -144,13 +144,18 @@ def rows_of(
     chosen = np.flatnonzero(group != NONE)
     group = group[chosen]
     sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
+    # A report may print times without counts.
+    sums["calls"] = [it or None for it in sums["calls"]]
     phases = np.array([it.phase or "" for it in trace.operators])
     if "backward" in phases:
         for phase in ("forward", "backward"):
             members = np.full(len(calls), NONE)
             members[chosen] = np.where((phases == phase)[calls.op[chosen]], group, NONE)
             passed = group_times(trace, members, count)
-            sums[f"{phase}_ns"] = _listed(np.where(passed.calls, passed.total_ns, NONE), divisor)
+            sums[f"{phase}_ns"] = _listed(
+                np.where(np.bincount(members + 1, minlength=count + 1)[1:], passed.total_ns, NONE),
+                divisor,
+            )
     else:
         sums["forward_ns"] = sums["backward_ns"] = [None] * count
     if critical and trace.windows:

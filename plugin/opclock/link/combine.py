@@ -32,7 +32,10 @@ class Part:
 def without_duplicates(recordings: list[Recording]) -> list[Recording]:
     """Keep the best rendering of each recording."""
     best: dict[object, Recording] = {}
+    formats = {recording.format for recording in recordings}
     for index, recording in enumerate(recordings):
+        if recording.digest_of in formats:
+            continue
         key = (recording.fingerprint, recording.rank or 0) if recording.fingerprint else index
         if key not in best or recording.fidelity > best[key].fidelity:
             best[key] = recording

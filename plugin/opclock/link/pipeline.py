@@ -5,9 +5,10 @@ from opclock.link.clocks import align_clocks
 from opclock.link.combine import combine, without_duplicates
 from opclock.link.executions import place_executions
 from opclock.link.graph import merge_graphs
+from opclock.link.layers import describe_operators
 from opclock.link.nesting import sort_and_nest
 from opclock.link.repetition import infer_steps
-from opclock.link.scopes import describe_operators, scope_by_nesting
+from opclock.link.scopes import scope_by_nesting
 from opclock.link.steps import assign_steps, find_device_steps, find_steps, find_windows
 from opclock.model.recording import Recording
 from opclock.model.trace import Trace

@@ -1,6 +1,4 @@
-"""Gives every operator its layer and its phase: from its name, or from what encloses it."""
-
-import re
+"""Gives operators their layer and phase from the modules and passes that enclose them."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,18 +10,6 @@ from opclock.model.operators import Operator, Phase
 from opclock.model.recording import Interner, string_table
 from opclock.model.trace import Trace
 
-# Inlining a loop or branch repeats the outer path after `body/_1/`, so all before it can go.
-_INLINED = re.compile(r"^.*(?:^|/)(?:body|cond|then|else)/_\d+/")
-_CALL = re.compile(r"(?:^(?:(?:while|cond)(?:_\d+)?/)*|(?<=/))(?:Stateful)?PartitionedCall[_\d]*/")
-_GRADIENT = re.compile(r"^(?:.*/)?(?:gradient_tape|gradients)(?:_\d+)?/")
-_GRADIENT_OF_NODE = re.compile(r"(?:^|/)[^/]*_grad(?:_\d+)?(?:/.*)?$")
-_OPTIMIZER = re.compile(
-    r"(?:^|/)(?:adam[wa]?x?|nadam|ada(?:grad|delta|factor)|sgd|gradient_?descent|momentum|rms_?prop"
-    r"|ftrl|lamb|lion|muon|loss_scale_optimizer|optimizer|OptimizeLoss)(?:_\d+)?(?:/|$)",
-    re.IGNORECASE,
-)
-_APPLIES_GRADIENT = re.compile(r"(?:Resource)?(?:Sparse)?Apply[A-Z]")
-_GRAPPLER = re.compile(r"(?:ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer)(?:/|$)")
 _PHASES: tuple[Phase | None, ...] = (None, "optimizer", "backward", "input")
 
 
@@ -65,20 +51,6 @@ def scope_by_nesting(trace: Trace) -> None:
     events.op = look_up(follows, events.op)
     events.op[rows] = renamed[group]
     trace.operators = list(operators)
-
-
-def describe_operators(trace: Trace) -> None:
-    """Drop the operators that nothing points at, and read scope and phase from the names."""
-    used = np.zeros(len(trace.operators) + 1, np.bool_)
-    used[trace.events.op] = True
-    used[[row.op for row in trace.reported]] = True
-    kept = [it for it, is_used in zip(trace.operators, used, strict=False) if is_used]
-    trains = any(it.phase == "backward" or _GRADIENT.match(it.name) for it in kept)
-    new_index = (np.cumsum(used[:-1]) - 1).astype(np.int32)
-    if len(kept) < len(trace.operators):
-        trace.events.op = look_up(new_index, trace.events.op)
-        trace.reported = [replace(row, op=int(new_index[row.op])) for row in trace.reported]
-    trace.operators = [_described(it, trains) for it in kept]
 
 
 def _paths(trace: Trace, is_scope: Mask, paths: Interner[str]) -> Ints:
@@ -148,29 +120,3 @@ def _placed(operator: Operator, path: str, phase: Phase | None) -> Operator:
         phase = operator.phase or phase or "forward"
         return replace(operator, name=f"{path}/{operator.name}", scope=path, phase=phase)
     return replace(operator, phase=operator.phase or phase)
-
-
-def _described(operator: Operator, trains: bool) -> Operator:
-    scope = _layer_of(operator.name) if operator.scope is None else operator.scope
-    return replace(operator, scope=scope, phase=operator.phase or _phase(operator, scope, trains))
-
-
-def _layer_of(name: str) -> str:
-    """A node's scope, without what inlining and differentiation add: both passes share a layer."""
-    name = _CALL.sub("", _INLINED.sub("", name))
-    scope = name.rpartition("/")[0]
-    if gradient := _GRADIENT.match(name):
-        return _GRADIENT_OF_NODE.sub("", scope[gradient.end() :])
-    return scope
-
-
-def _phase(operator: Operator, scope: str, trains: bool) -> Phase:
-    if _APPLIES_GRADIENT.match(operator.type):
-        return "optimizer"
-    if _GRADIENT.match(operator.name):
-        return "backward"
-    if _OPTIMIZER.search(scope):
-        return "optimizer"
-    # In a training step, a node outside every layer could belong to any pass.
-    unplaced = operator.scope is None and (not scope or _GRAPPLER.match(scope))
-    return "other" if unplaced and (trains or not operator.in_graph) else "forward"

@@ -1,5 +1,7 @@
 """Finds the steps and the recorded windows, and gives each event its step."""
 
+import os
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +14,7 @@ from opclock.model.operators import Step
 from opclock.model.trace import Trace, Window
 
 _COUNTED = (Kind.STEP, Kind.EXECUTION, *HOST_WORK, *LAUNCHED_WORK)
+_STEP_IN_NAME = re.compile(r"(?<![a-z])step[-_ ]?(\d{1,15})(?!\d)", re.IGNORECASE)
 
 
 def find_steps(trace: Trace, parts: list[Part]) -> None:
@@ -129,6 +132,7 @@ def _steps_of(trace: Trace, part: Part, counted: Mask) -> list[Step]:
     for step, following in pairwise(steps):
         step.until = max(step.end, following.start)
     if not steps and recording.is_one_step and (extent := _extent(trace, part, counted)):
-        number = NONE if recording.step is None else recording.step
+        named = _STEP_IN_NAME.search(os.path.basename(recording.path))
+        number = recording.step if recording.step is not None else int(named[1]) if named else NONE
         steps.append(Step(number, *extent, extent[1], part.rank))
     return steps

@@ -62,6 +62,8 @@ class Recording:
     """A device was traced, so finding no kernel means that none ran."""
     fingerprint: str | None = None
     """Equal for two renderings of one recording, of which only one is counted."""
+    digest_of: str = ""
+    """The format of the fuller file that this one sums up. Beside such a file, it is left out."""
     fidelity: int = 0
     """Of two renderings, the one with the higher fidelity is kept."""
 

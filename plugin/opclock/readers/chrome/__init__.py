@@ -52,6 +52,8 @@ def _is_tvm(source: Source) -> bool:
 
 
 READERS: tuple[Reader, ...] = (
+    # An export keeps its source's names, which must not make it pass for that format.
+    Reader(generic.FORMAT, _shows(_has("writer", 'opclock"')), generic.read),
     Reader(kineto.FORMAT, _is_kineto, kineto.read, names=("*.pt.trace.json",)),
     Reader(
         onnx_runtime.FORMAT,

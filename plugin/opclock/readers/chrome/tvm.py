@@ -17,7 +17,7 @@ _LAYOUT = Layout(Args, pairs_in_file_order=True)
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:
-    recording = Recording(source.path, FORMAT, is_one_step=True)
+    recording = Recording(source.path, FORMAT, is_one_step=True, digest_of="tvm-debug-table")
     table, _ = read_table(source, recording.diagnostics, _LAYOUT)
     graphs = _graph_beside(source, options)
     types = {node.name: node.type for it in graphs for graph in it.graphs for node in graph.nodes}

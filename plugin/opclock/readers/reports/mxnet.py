@@ -49,7 +49,7 @@ class _Dump(Struct, rename="pascal"):
 
 
 def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
-    recording = Recording(source.path, FORMAT)
+    recording = Recording(source.path, FORMAT, digest_of="mxnet")
     sections = _last_dump(source, recording)
     rows = [row for table in sections.values() for row in table.rows]
     numbers = Numbers(source, rows, _MEASURES)
@@ -106,7 +106,7 @@ def _last_dump(source: Source, recording: Recording) -> dict[str, Table]:
 
 
 def _read_json(source: Source, options: ReadOptions) -> list[Recording]:
-    recording = Recording(source.path, FORMAT)
+    recording = Recording(source.path, FORMAT, digest_of="mxnet")
     dump = load_json(source, recording.diagnostics, _Dump)
     for measure, unit in (("Time", "ms"), ("Memory", "kB")):
         if (stated := dump.unit.get(measure, unit)).strip().lower() != unit.lower():
