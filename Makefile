@@ -26,6 +26,7 @@ lint: build frontend/node_modules/.complete
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
 	$(NPM) run check
 
 build: $(STATIC)
