@@ -1,6 +1,7 @@
 """A system trace as JSON: the tool's export, and what ``nrt_sys_trace_fetch_events`` returns."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 from msgspec import Struct
@@ -44,10 +45,11 @@ class Event(Attributes, gc=False):
 
     name: str = ""
     event_type: str = ""
-    timestamp: int = NONE
-    timestamp_ns: int = NONE
+    timestamp: int | Decimal = NONE
+    """A float would lose the last digits of a Unix time."""
+    timestamp_ns: int | Decimal = NONE
     timestamp_unit: str = ""
-    duration: int = NONE
+    duration: int | Decimal = NONE
     phase: str = ""
     tracking_id: int = NONE
     group: str = ""
@@ -56,6 +58,9 @@ class Event(Attributes, gc=False):
     process_id: int | str = ""
     thread_id: int = NONE
     data: Attributes | None = None
+
+    def __post_init__(self) -> None:
+        self.phase = self.phase.strip().lower()
 
 
 class _Warning(Struct):
@@ -92,7 +97,7 @@ class Collector:
 
     def add(self, events: list[Event]) -> None:
         self._batches.append(system_spans.from_rows(map(self._row, events)))
-        pairing = [(_PHASES.get(it.phase.lower(), WHOLE), it.tracking_id % 2**63) for it in events]
+        pairing = [(_PHASES.get(it.phase, WHOLE), it.tracking_id % 2**63) for it in events]
         self._pairing.append(np.array(pairing, np.int64).reshape(-1, 2))
 
     def finish(self, recording: Recording, source: Source) -> list[Recording]:
@@ -109,8 +114,8 @@ class Collector:
         scale = _NS_PER_UNIT.get(event.timestamp_unit, 1)
         return (
             texts[event.name or event.event_type],
-            max(event.timestamp_ns, event.timestamp * scale),
-            0 if event.phase else max(event.duration * scale, NONE),
+            max(_nanoseconds(event.timestamp_ns), _nanoseconds(event.timestamp, scale)),
+            0 if event.phase in (*_PHASES, "instant") else _nanoseconds(event.duration, scale),
             FRAMEWORK if is_framework else HARDWARE if is_hardware else RUNTIME,
             texts[f"{event.instance_id} {event.process_id}"],
             NONE if event.thread_id == NONE else event.thread_id % 2**63,
@@ -124,6 +129,11 @@ class Collector:
                 for it in (data.model_id, data.model_name, data.tensor_name)
             ),
         )
+
+
+def _nanoseconds(time: int | Decimal, scale: int = 1) -> int:
+    is_number = isinstance(time, int) or time.is_finite()
+    return round(time * scale) if is_number and 0 <= time < 2**62 // scale else NONE
 
 
 READER = Reader(FORMAT, _sniff, _read, names=("system_profile.json",))

@@ -32,6 +32,8 @@ _NUMBERS = (
 _HOST_KINDS = {"signpost": Kind.CONTAINER, "tt_dnn_device": Kind.LAUNCH}
 _COLLECTIVE = re.compile(r"All_?(?:Gather|Reduce|To_?All|Broadcast)|Reduce_?Scatter", re.IGNORECASE)
 _LOGICAL_SIZE = re.compile(r".*\[(\d+)\]")
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean)?:?", re.IGNORECASE)
+"""A row that someone added in a spreadsheet."""
 _REPLAYED = "trace replay"
 
 
@@ -76,6 +78,8 @@ def _decode(source: Source, recording: Recording) -> _Ops:
         sizes += [_size_titles(len(sizes) // 4, axis) for axis in "WZYX"]
     texts, rows = recording.strings, array("q")
     for code, type, device, replay, *cells in whole_rows(table, source, *_TEXTS, *_NUMBERS, *sizes):
+        if not type and _TOTAL.fullmatch(code):
+            continue
         numbers = [count_in(table, *it) for it in zip(cells, _NUMBERS, strict=False)]
         kind = _HOST_KINDS.get(type.lower(), Kind.OPERATOR)
         name, shape = code or "(unnamed operation)", _shape(cells[len(_NUMBERS) :])
