@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument(
         "--calls",
         type=Path,
-        help="JSON: a list of node names per offload call, or the file of opclock plan --node-lists",
+        help="JSON: a list of node names per offload call, or a plan's node lists",
     )
     parser.add_argument("--wall-clock", type=Path, help="save the worker's own record here")
     arguments = parser.parse_args()

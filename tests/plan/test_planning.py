@@ -147,6 +147,12 @@ def test_a_gpu_run_has_no_cost_per_call(logs):
     assert [it["name"] for it in plan["moves"]] == ["post/TopK"]
 
 
+def test_replicas_on_several_devices_are_not_added_up(corpus):
+    plan = opclock.load(corpus / "xplane" / "tpu-inference.xplane.pb").plan()
+    assert abs(plan["model_error"]) < 0.1
+    assert any("as one device" in it for it in plan["cautions"])
+
+
 def test_operators_that_ran_side_by_side_share_the_time():
     built = Built(graphs=[graph("a = Sin()", "b = Cos()", "c = Add(a, b)")])
     built.op("a", 0, 1000, op_type="Sin")
@@ -179,6 +185,19 @@ def test_a_loop_moves_whole_or_not_at_all(tmp_path):
     assert any("The loop around loop/heavy" in it for it in held["cautions"])
 
 
+def test_what_lies_between_two_inner_loops_belongs_to_the_outer_one(tmp_path):
+    def inner(name, source):
+        lines = (line.replace("loop/", f"{name}/") for line in LOOP[1:-1])
+        return [line.replace("Enter(x)", f"Enter({source})") for line in lines]
+
+    outer = [line.replace("Tanh(loop/heavy)", "Tanh(second/exit)") for line in LOOP]
+    lines = [*outer, *inner("first", "loop/heavy"), "between = Erf(first/exit)"]
+    lines += inner("second", "between")
+    times = {"loop/light": 10, "first/heavy": 9000, "between": 10, "after": 5000}
+    run = opclock.load(write_on_host(tmp_path, lines, times))
+    assert offloaded(run.plan(unsupported="Erf")) == ["after"]
+
+
 def test_a_variable_stays_with_all_its_users(tmp_path):
     lines = ("w = VarHandleOp()", "read = ReadVariableOp(w)", "y = MatMul(read)")
     lines += ("update = AssignSubVariableOp(w, y)",)
@@ -201,7 +220,7 @@ def test_the_command_prints_the_plan_and_writes_the_lists(logs, tmp_path):
     assert done.stdout.startswith("Move 4 operators to the device")
     assert "2× to 20× (assumed" in done.stdout
     assert json.loads((tmp_path / "lists.json").read_text())["calls"] == [NETWORK]
-    done = command("plan", logs / "host", "--other", logs / "offload", "--format", "csv")
+    done = command("plan", logs / "host", "--other", logs / "offload", "--format=csv")
     rows = by_name(csv.DictReader(io.StringIO(done.stdout)))
     assert rows.keys() == {"image", *MICROSECONDS}
     assert rows["net/conv"]["assumed"] == "False"

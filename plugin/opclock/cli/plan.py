@@ -112,7 +112,8 @@ def _print_plan(result: Plan, limit: int) -> None:
     if result.measured_step_ns is not None:
         _print_text(
             f"Check: the measured step is {format_time(result.measured_step_ns)}, and the model of "
-            f"the current placement is off by {result.model_error:+.1%}."
+            f"the current placement is off by {result.model_error:+.1%}. It is built from this "
+            "run, so that shows only whether its parts add up."
         )
     _print_text(
         f"Compute, copies and calls are {result.gap:.1%} above the minimum cut's lower bound of "

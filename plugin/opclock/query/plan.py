@@ -112,6 +112,7 @@ def plan(trace: Trace, query: PlanQuery, other: Trace | None = None) -> Plan:
     )
     moves, step, bound = report.moves(graph, planned), planned.step_ns, planned.lower_bound_ns
     error = current.latency_ns.high / step - 1 if step else None
+    gain = current.latency_ns.high - proposed.latency_ns.high
     return Plan(
         advice=words.advice(moves, current, proposed, bool(query.on_host or query.on_device)),
         current=current,
@@ -122,7 +123,7 @@ def plan(trace: Trace, query: PlanQuery, other: Trace | None = None) -> Plan:
         gap=(sum(planned.cautious.cost(planned.proposed)) - bound) / max(bound, 1),
         moves=moves,
         basis=words.basis(planned, query.settings),
-        cautions=words.cautions(trace, planned, error),
+        cautions=words.cautions(trace, planned, error, gain),
     )
 
 

@@ -39,7 +39,7 @@ export function Gantt({ bars, span, label }: { bars: Bar[]; span: number; label:
                   style={{ ...place, background, color: textOn(background) }}
                   onPointerMove={(event) => setHover({ bar, x: event.clientX, y: event.clientY })}
                 >
-                  {bar.duration_ns > LABELLED_FROM * span && shorten(bar.label)}
+                  {bar.duration_ns > LABELLED_FROM * span && shorten(bar.label.split("/").at(-1)!)}
                 </span>
               );
             })}

@@ -125,11 +125,11 @@ function Check({ plan }: { plan: Plan }) {
     <p class="plan-check muted">
       {error === null
         ? "The run has no step time to check the model against."
-        : `Measured step: ${formatTime(step)}. The model of the current placement is ` +
-          `${formatShare(Math.abs(error))} ${error < 0 ? "below" : "above"} that.`}{" "}
+        : `Check: the measured step is ${formatTime(step)}, and the model of it, built from the ` +
+          `same run, is off by ${formatShare(Math.abs(error))}.`}{" "}
       <span title="The minimum cut is the least compute plus transfer, if calls were free">
-        The proposal is {formatShare(plan.gap)} above the lower bound of{" "}
-        {formatTime(plan.lower_bound_ns)}.
+        The proposal's compute, copies and calls are {formatShare(plan.gap)} above the lower bound
+        of {formatTime(plan.lower_bound_ns)}.
       </span>{" "}
       {plan.proposed.latency_ns.low < plan.proposed.latency_ns.high &&
         "The charts show the cautious end of the speed-up."}

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
+from opclock.analysis.plan.loops import NEXT_ITERATIONS, find_loops
 from opclock.analysis.plan.measured import Measured, measure
 from opclock.analysis.plan.problem import ON_HOST, components, numbered
 from opclock.analysis.subset import Subset
@@ -18,10 +19,8 @@ from opclock.model.errors import QueryError
 from opclock.model.graph import CONTROL, GRAPH_INPUTS, GRAPH_OUTPUTS, TRANSFERS, Edge, MergedGraph
 from opclock.model.trace import Trace, memoized
 
-VARIABLES = frozenset({"VarHandleOp", "Variable", "VariableV2"})
+_VARIABLES = frozenset({"VarHandleOp", "Variable", "VariableV2"})
 _CONSTANTS = frozenset({"Const", "HostConst"})
-_ENTERS, _EXITS = ("Enter", "RefEnter"), ("Exit", "RefExit")
-_NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 _SIZE_WHEN_NONE_IS_KNOWN = 2**20
 
 
@@ -75,9 +74,11 @@ def dataflow(trace: Trace, subset: Subset) -> Dataflow:
         return call_of.get(node, len(graph.nodes) if measured.on_device[node] else ON_HOST)
 
     # A loop that is split today can evidently be split.
-    loops = [] if resident else [it for it in _loops(graph, edges) if len({*map(place, it)}) == 1]
+    loops = (
+        [] if resident else [it for it in find_loops(graph, edges) if len({*map(place, it)}) == 1]
+    )
     leader = components(len(graph.nodes), [*loops, *([c, *inner] for c, inner in sealed.items())])
-    forward = [it for it in edges if graph.nodes[it.source].node.type not in _NEXT_ITERATIONS]
+    forward = [it for it in edges if graph.nodes[it.source].node.type not in NEXT_ITERATIONS]
     order = _in_order(kept, forward, leader)
     members: dict[int, list[int]] = {piece: [] for piece in order}
     for node in sorted(kept):
@@ -152,40 +153,6 @@ def _needed_edges(
     return edges
 
 
-def _loops(graph: MergedGraph, edges: Sequence[Edge]) -> list[list[int]]:
-    """The nodes of each outermost loop, from its ``Enter`` nodes to its ``Exit`` nodes."""
-    types = [it.node.type for it in graph.nodes]
-    readers: dict[int, list[int]] = defaultdict(list)
-    sources: dict[int, list[int]] = defaultdict(list)
-    for edge in edges:
-        readers[edge.source].append(edge.target)
-        sources[edge.target].append(edge.source)
-    enters = [node for node in readers if types[node] in _ENTERS]
-    ends = [node for node in sources if types[node] in (*_EXITS, *_NEXT_ITERATIONS)]
-
-    def spread(starts: list[int], links: Mapping[int, list[int]], stops: Sequence[str]) -> set[int]:
-        seen, pending = set(starts), list(starts)
-        while pending:
-            new = set(links.get(pending.pop(), ())) - seen
-            seen |= new
-            pending += (node for node in new if types[node] not in stops)
-        return seen
-
-    # What follows an inner loop is reached from the outer loop's own end.
-    inside = spread(enters, readers, _EXITS) | spread(ends, sources, _ENTERS)
-    links = [
-        (edge.source, edge.target)
-        for edge in edges
-        if edge.source in inside and edge.target in inside
-        if not (types[edge.source] in _EXITS and types[edge.target] in _ENTERS)
-    ]
-    leaders = components(len(types), links)
-    loops: dict[int, list[int]] = defaultdict(list)
-    for node in sorted(inside):
-        loops[leaders[node]].append(node)
-    return [it for it in loops.values() if any(types[node] in _EXITS for node in it)]
-
-
 def _in_order(nodes: Iterable[int], edges: Sequence[Edge], group: Sequence[int]) -> list[int]:
     """The nodes' groups, each after those that it reads. A cycle is broken at its first group."""
     blockers = dict.fromkeys(sorted({group[node] for node in nodes}), 0)
@@ -212,7 +179,7 @@ def is_state(graph: MergedGraph, node: int, port: int = 0) -> bool:
     """Whether an output is a handle on state, which cannot be copied."""
     defined = graph.nodes[node].node
     dtype = defined.outputs[port].dtype if 0 <= port < len(defined.outputs) else ""
-    return defined.type in VARIABLES or dtype == "resource"
+    return defined.type in _VARIABLES or dtype == "resource"
 
 
 def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequence[Edge]) -> None:
@@ -222,16 +189,16 @@ def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequ
     waits_for: list[set[int]] = [set() for _ in flow.pieces]
     readers: dict[tuple[int, int], set[int]] = defaultdict(set)
     ties: dict[int, list[int]] = {}
-    has_no_result = set()
+    used = set()
     for edge in edges:
         source, target = piece_of[edge.source], piece_of[edge.target]
         if source < target:
             waits_for[target].add(source)
         if edge.port == CONTROL:
             continue
-        has_no_result.add(edge.source)
+        used.add(edge.source)
         if is_state(graph, edge.source, edge.port):
-            has_no_result.add(edge.target)
+            used.add(edge.target)
             if (flow.current[source] == ON_HOST) == (flow.current[target] == ON_HOST):
                 ties.setdefault(source, [source]).append(target)
         elif source < target:
@@ -240,7 +207,7 @@ def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequ
         # What nothing reads is a result. A GPU that keeps one today may keep it.
         stays = flow.resident and flow.current[piece] != ON_HOST
         is_last = len(flow.pieces[piece]) == 1 or node in measured.calls
-        if node not in has_no_result and not stays and is_last and _makes_a_result(graph, node):
+        if node not in used and not stays and is_last and _makes_a_result(graph, node):
             readers[node, 0].add(caller)
             waits_for[caller].add(piece)
     sizes = _Sizes(graph, edges, list(piece_of))

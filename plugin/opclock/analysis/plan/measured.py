@@ -146,7 +146,9 @@ def _add_call(
     executing, overhead = inner_ns, None
     copies = (row.h2d_ns or 0) + (row.d2h_ns or 0) if row else 0
     if row and not row.blocking:
-        executing = (row.executions or 0) * (row.execution_ns or 0) / steps
+        # Replicas run side by side, each on a device of its own.
+        replicas = len({engine.device for engine in row.engines}) or 1
+        executing = (row.executions or 0) * (row.execution_ns or 0) / steps / replicas
     elif row and row.parts:
         executing = (row.parts.device_ns + row.parts.inner_cpu_ns) / steps
         overhead = row.parts.remainder_ns / steps

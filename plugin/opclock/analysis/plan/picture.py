@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from opclock.analysis.plan.planner import Planned
 from opclock.analysis.plan.problem import ON_HOST, Placement
-from opclock.analysis.plan.support import plain_path
+from opclock.analysis.plan.support import plain_path, plain_type
 from opclock.model.events import Events
 from opclock.model.graph import CONTROL, MergedGraph, MergedNode
 from opclock.model.operators import HOST, Operator, ReportedTime
@@ -22,14 +22,16 @@ def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:
     for node, time in plan.times.items():
         merged, side = graph.nodes[node], on_device[node]
         path, device = plain_path(merged), "device" if side else HOST
-        drawn = MergedNode(merged.key, path, replace(merged.node, device=device), [], side)
+        kind = plain_type(merged.node.type) if side else merged.node.type
+        defined = replace(merged.node, type=kind, device=device)
+        drawn = MergedNode(merged.key, path, defined, [], side)
         run.graph.nodes.append(drawn)
         if merged.ops:
             op, moved = len(run.operators), side != plan.measured.on_device[node]
             time_ns = round(time.moved_most_ns if moved else plan.measured.time_ns[node])
             drawn.ops = [op]
             scope = "/".join(path[:-1])
-            run.operators.append(Operator(merged.key, merged.node.type, "", device, scope))
+            run.operators.append(Operator(merged.key, kind, "", device, scope))
             host_ns, device_ns = (None, time_ns) if side else (time_ns, None)
             run.reported.append(ReportedTime(op, 1, host_ns, device_ns, estimated=moved))
     index = {node: position for position, node in enumerate(plan.times)}

@@ -86,13 +86,18 @@ def basis(plan: Planned, settings: Settings) -> list[Basis]:
     if unknown := sum(it.assumed for it in plan.flow.flows):
         value = f"{unknown:,} of {len(plan.flow.flows):,}"
         rows.append(Basis("", "Unknown tensor sizes", value, "assumed", "as their neighbours'"))
+    on_host = [node for node in plan.times if not plan.measured.on_device[node]]
+    shared = sum(plan.times[node].here_ns for node in on_host)
+    if shared and (side_by_side := sum(plan.measured.time_ns[n] for n in on_host) / shared) > 1.05:
+        how = "operators that ran side by side share the time that they took"
+        rows.append(Basis("", "Host parallelism", f"{side_by_side:.2f}×", "measured", how))
     if plan.outside_ns:
         how = "the part of the step in which no planned node ran; no placement changes it"
         rows.append(Basis("", "Outside the graph", format_time(plan.outside_ns), "measured", how))
     return rows
 
 
-def cautions(trace: Trace, plan: Planned, error: float | None) -> list[str]:
+def cautions(trace: Trace, plan: Planned, error: float | None, gain_ns: int) -> list[str]:
     graph, nodes, problem = trace.graph, trace.graph.nodes, plan.cautious
     arriving = [it for it in plan.moved() if not plan.measured.on_device[it]]
     devices = sorted({lane.device for lane in trace.lanes} - {HOST})
@@ -102,6 +107,8 @@ def cautions(trace: Trace, plan: Planned, error: float | None) -> list[str]:
             f"The model misses the measured step by {abs(error):.0%}, so take the direction of its "
             "advice and not its figures."
         )
+    elif error and plan.step_ns and 0 < gain_ns < abs(error) * plan.step_ns:
+        notes.append("The predicted gain is smaller than the model's own error on this run.")
     if plan.step_ns and plan.outside_ns > _MOSTLY * plan.step_ns:
         notes.append(
             f"{plan.outside_ns / plan.step_ns:.0%} of the step is outside the graph, and no "
@@ -111,8 +118,6 @@ def cautions(trace: Trace, plan: Planned, error: float | None) -> list[str]:
         notes.append("This run used no device: the plan is for one that is assumed or given.")
     if len(devices) > 1 and len(trace.ranks) == 1:
         notes.append(f"The plan treats {_named(devices)} as one device.")
-    if any("emulated" in it for it in devices):
-        notes.append("The device is emulated, and its times say nothing about a real one.")
     if refused := plan.constraints.refused:
         notes.append(
             f"Pinned, but unable to move: {_named(nodes[it].key for it in refused)}. An "
