@@ -44,7 +44,8 @@ def benchmark_targets(
         raise InputError(first.source, "--only needs one Keras, PyTorch or TensorFlow model")
     if batches and not all(any(it.shape and not it.shape[0] for it in t.specs) for t in targets):
         raise InputError(first.source, "it has no open batch size for --batch. Give --shape.")
-    wanted = list(product(shapes or [None], batches or [1]))
+    given: list[str | None] = [*shapes] or [None]
+    wanted = list(product(given, batches or [1]))
     try:
         inputs = [[target.inputs(*it) for it in wanted] for target in targets]
         if layers is not None and by_layer:

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from opclock.bench.display import Table, table_text, time_cell
 from opclock.bench.waiting import find_waits
 from opclock.capture.files import LogDirectory
@@ -74,6 +72,8 @@ def _finished(result: Any) -> Any:
 @contextmanager
 def _sampling_memory() -> Iterator[list[int]]:
     """The profilers of TensorFlow and JAX give no peak for the CPU."""
+    import psutil
+
     process, stop = psutil.Process(), threading.Event()
     samples = [process.memory_info().rss]
 

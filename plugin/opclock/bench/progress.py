@@ -18,7 +18,14 @@ def progress_bar(shown: bool) -> Iterator[Report]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
+    with Progress(
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        # Or else each line that the function prints would redraw the bar, inside the timer.
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
         task = bar.add_task("Starting")
         drawn = 0.0
 

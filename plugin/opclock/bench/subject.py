@@ -41,6 +41,8 @@ class Call:
     """The other Keras variables, which JAX must be handed."""
     in_place: bool = False
     """It overwrites its inputs."""
+    compiled: Any = field(default=None, init=False)
+    """The engine's own form of ``function``."""
 
 
 @dataclass

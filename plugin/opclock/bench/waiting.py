@@ -35,6 +35,11 @@ def _torch(torch: Any, result: object) -> dict[str, Wait]:
 
 
 def _tensorflow(tf: Any, result: object) -> dict[str, Wait]:
+    from opclock.capture.tensorflow.collector import is_ready
+
+    # Waiting for a TensorFlow that was only imported would start it, and claim the GPU.
+    if not is_ready():
+        return {}
     has_device = any(it.device_type != "CPU" for it in tf.config.get_visible_devices())
     is_async = has_device or not tf.config.experimental.get_synchronous_execution()
     # A session returns only when it is done.

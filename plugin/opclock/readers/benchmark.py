@@ -56,11 +56,13 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
 def _decode(source: Source) -> Benchmark:
     text = source.read_text()
     try:
-        if (version := msgspec.json.decode(text, type=_Header).format_version) > VERSION:
+        if (
+            version := msgspec.json.decode(text, type=_Header, strict=False).format_version
+        ) > VERSION:
             raise source.error(
                 f"the benchmark has format version {version}. Upgrade opclock to read it."
             )
-        benchmark = msgspec.json.decode(text, type=Benchmark)
+        benchmark = msgspec.json.decode(text, type=Benchmark, strict=False)
     except msgspec.DecodeError as error:
         raise source.error(f"the benchmark's result is damaged ({error})") from error
     if not benchmark.timings or (benchmark.kind == "comparison" and len(benchmark.timings) != 2):

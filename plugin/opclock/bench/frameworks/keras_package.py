@@ -80,21 +80,17 @@ class KerasPackage:
             call.state = [it for it in layer.variables if id(it) not in trained]
         return call
 
-    def inference(self, model: Any, pack: Callable[[Any], Any]) -> Callable[..., Any]:
+    def inference(self, model: Any, pack: Callable[[Any], Any]) -> Any:
         """The model as a function of tensors, compiled as ``predict`` would compile it."""
         framework: Any = sys.modules[self.backend]
 
         def run(*tensors: Any) -> Any:
             return model(pack(tensors), training=False)
 
-        compiled: Callable[..., Any]
         if self.backend == "tensorflow":
-            compiled = framework.function(
-                run, autograph=False, jit_compile=getattr(model, "jit_compile", None)
-            )
-        else:
-            compiled = framework.jit(run) if self.backend == "jax" else framework.no_grad()(run)
-        return compiled
+            with_xla = getattr(model, "jit_compile", None)
+            return framework.function(run, autograph=False, jit_compile=with_xla)
+        return framework.jit(run) if self.backend == "jax" else framework.no_grad()(run)
 
     def fresh_optimizer(self, optimizer: Any, weights: list[Any]) -> Any:
         """A copy with state of its own, so that the user's is never touched."""

@@ -19,13 +19,13 @@ from opclock.model.operators import HOST
 
 
 def forward(call: Call) -> Task:
-    return _looping(lambda: (traced(call.function, call.tensors), call.tensors))
+    return _looping(lambda: (concrete(call), call.tensors))
 
 
 def backward(call: Call) -> Task:
     def gradient_function() -> tuple[Any, list[Any]]:
         # The tape keeps what the backward pass needs of the forward one, outside the timer.
-        gradients, seeds = taped(call, traced(call.function, call.tensors), persistent=False)
+        gradients, seeds = taped(call, concrete(call), persistent=False)
         function = traced(gradients, seeds)
         if not function.outputs:
             raise NothingToTimeError
@@ -62,6 +62,13 @@ def taped(call: Call, function: Callable[..., Any], persistent: bool) -> tuple[A
         return tape.gradient(outputs, [*sources, *call.weights], list(seeds))
 
     return gradients, [tf.ones_like(it) for it in outputs]
+
+
+def concrete(call: Call) -> Any:
+    """Traced once, for both passes."""
+    if call.compiled is None:
+        call.compiled = traced(call.function, call.tensors)
+    return call.compiled
 
 
 def traced(function: Callable[..., Any], tensors: list[Any]) -> Any:
@@ -119,10 +126,9 @@ def _looping(build: Callable[[], tuple[Any, list[Any]]]) -> Task:
     def loop() -> Callable[[Any], Any]:
         function, tensors = build()
         # The results are carried out of the loop, or else the optimizer would drop their work.
-        first = function(*tensors)
-        first = [
-            it if it.dtype in (tf.resource, tf.variant) else tf.zeros((), it.dtype) for it in first
-        ]
+        dtypes = [it.dtype for it in function.outputs]
+        has_zeros = not {tf.resource, tf.variant}.intersection(dtypes)
+        first = [tf.zeros((), it) for it in dtypes] if has_zeros else function(*tensors)
         unknown = [tf.TensorShape(None)] * len(first)
 
         def run(number: Any, *given: Any) -> Any:

@@ -85,7 +85,7 @@ class Walk:
         call = self._call(node, inputs)
         part.layer.shapes = shapes_of([it.tensor for it in inputs])
         try:
-            results = engine.traced(call.function, call.tensors)(*call.tensors)
+            results = engine.concrete(call)(*call.tensors)
         except Exception as error:
             part.layer.reason = f"It failed with {reason_of(error)}"
             return []
