@@ -1,9 +1,14 @@
 import type { ComponentType } from "preact";
 import type { RunInfo } from "./shell/Header";
+import { BenchmarksView } from "./views/benchmarks/BenchmarksView";
+import { hasBenchmarks } from "./views/benchmarks/server";
 import { CallsView } from "./views/calls/CallsView";
+import { CompareView } from "./views/compare/CompareView";
 import { GraphView } from "./views/graph/GraphView";
 import { OperatorsView } from "./views/operators/OperatorsView";
 import { OverviewView } from "./views/overview/OverviewView";
+import { PlanView } from "./views/plan/PlanView";
+import { RanksView } from "./views/ranks/RanksView";
 import { TimelineView } from "./views/timeline/TimelineView";
 import { TransfersView } from "./views/transfers/TransfersView";
 
@@ -24,4 +29,14 @@ export const TABS: readonly [Tab, ...Tab[]] = [
   { id: "timeline", title: "Timeline", View: TimelineView },
   { id: "calls", title: "Calls", View: CallsView },
   { id: "transfers", title: "Transfers", View: TransfersView },
+  { id: "compare", title: "Compare", View: CompareView },
+  { id: "plan", title: "Plan", View: PlanView },
+  {
+    id: "ranks",
+    title: "Ranks",
+    View: RanksView,
+    perStep: true,
+    applies: (info) => info.ranks.length > 1,
+  },
+  { id: "benchmarks", title: "Benchmarks", View: BenchmarksView, applies: hasBenchmarks },
 ];

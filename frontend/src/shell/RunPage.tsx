@@ -7,6 +7,7 @@ import { forgetEvent, perStep, rank, run, step } from "../state";
 import { withoutHistory } from "../url";
 import { Header, type RunInfo } from "./Header";
 import { Ledger } from "./Ledger";
+import { LoadProgress, type Progress } from "./LoadProgress";
 import { Diagnostics, Notice } from "./Notices";
 import { Figures, type Summary } from "./summary";
 import { usePoll } from "./usePoll";
@@ -17,6 +18,7 @@ interface Status {
   revision: string | null;
   error: string | null;
   loading_s: number | null;
+  progress: Progress | null;
 }
 
 const WHOLE_RUN = { step: null, rank: null, warm_up: null };
@@ -63,7 +65,9 @@ export function RunPage({ runs }: { runs: string[] }) {
         </Failed>
       ) : (
         <Loading title={`Reading ${shorten(run.value)}…`}>
-          {status?.loading_s != null && <p>{Math.round(status.loading_s)} s</p>}
+          {status?.progress && (
+            <LoadProgress progress={status.progress} seconds={status.loading_s ?? 0} />
+          )}
         </Loading>
       )}
     </>

@@ -30,7 +30,7 @@ COLUMNS = [
     ),
     Column(
         "excess_ns",
-        "Excess",
+        "Excess per step",
         "ns",
         "Own time beyond the median rank's, in one of the steps that every rank recorded.",
     ),

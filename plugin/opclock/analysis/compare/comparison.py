@@ -150,7 +150,8 @@ def _note_doubts(
 ) -> None:
     wall = result.ledger[0].change_ns if result.ledger else result.step.change_ns
     doubts = {
-        "restless_run": sum(unrest(it, subset) > _RESTLESS for it in traces),
+        "restless_run": result.basis == "steps"
+        and sum(unrest(it, subset) > _RESTLESS for it in traces),
         "step_is_sum_of_rows": result.step_is == "rows",
         "no_steps": not any(it.steps for it in traces),
         "steps_against_whole_run": not result.like_for_like,
