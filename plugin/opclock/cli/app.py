@@ -13,8 +13,8 @@ from opclock.cli.compare import compare
 from opclock.cli.ingest import ingest
 from opclock.cli.ops import ops
 from opclock.cli.overview import overview
-from opclock.cli.ranks import ranks
 from opclock.cli.plan import plan
+from opclock.cli.ranks import ranks
 from opclock.cli.summary import summary
 from opclock.cli.transfers import transfers
 from opclock.model.errors import InputError, QueryError

@@ -1,0 +1,65 @@
+from array import array
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from answers import spelled_out
+from opclock.model.diagnostics import Diagnostic, Diagnostics
+from opclock.model.events import Events
+from opclock.model.graph import Graph, Node, Stage
+from opclock.model.operators import Lane
+from opclock.model.recording import Interner
+from opclock.query.operators import OperatorsQuery
+from opclock.store.entry import Entry, read_entry
+from opclock.store.packing import pack, unpack
+
+LEAVES = st.none() | st.booleans() | st.integers(-9, 9) | st.floats() | st.text(max_size=3)
+VALUES = st.recursive(
+    LEAVES | st.builds(Lane, st.text(max_size=2)) | st.sampled_from(Stage),
+    lambda it: st.lists(it) | st.lists(it).map(tuple) | st.dictionaries(st.integers(0, 9), it),
+    max_leaves=20,
+)
+
+
+@given(VALUES)
+@settings(max_examples=60, deadline=None)
+def test_any_mixture_comes_back_with_its_types(value):
+    assert spelled_out(unpack(*pack(value))) == spelled_out(value)
+
+
+@pytest.mark.parametrize("count", [0, 3, 600_000])
+def test_arrays_come_back_from_a_file_whether_read_or_mapped(tmp_path, count):
+    table = np.arange(12.0).reshape(3, 4)
+    value = [
+        Events.of(count, start=np.arange(count)),
+        (table.T, table[:, 1], table[:0], np.array(5), np.int32(7), np.array(["a", "bc"])),
+        (Interner({Lane("main"): 0}), array("q", [1]), Diagnostics([Diagnostic("a", 2, "b")])),
+        OperatorsQuery(by="type", step=3),
+    ]
+    Entry(value).write(str(tmp_path / "entry"))
+    again = read_entry(str(tmp_path / "entry"), mapped=True)
+    assert spelled_out(again) == spelled_out(value)
+    again[0].start += 1
+    assert spelled_out(read_entry(str(tmp_path / "entry"), mapped=True)) == spelled_out(value)
+
+
+def test_what_was_shared_stays_shared():
+    inner = Graph([Node("a", "Add")])
+    first, second = unpack(*pack([Node(name, "Call", inner=inner) for name in "xy"]))
+    assert first.inner is second.inner and first.inner == inner
+
+
+@pytest.mark.parametrize("value", [object(), len, np.array([None]), range(3)])
+def test_what_would_not_come_back_is_refused(value):
+    with pytest.raises(TypeError):
+        pack(value)
+
+
+@pytest.mark.parametrize(
+    "name", ["pathlib:Path", "opclock.store.cache:Path", "opclock.store.cache:key_of"]
+)
+def test_only_opclocks_own_classes_are_made(name):
+    with pytest.raises(ValueError, match="not one of opclock's"):
+        unpack(["objects", name, pack({})[0]], [])
