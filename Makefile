@@ -10,7 +10,7 @@ export PATH := $(PATH):$(BIN)
 
 NPM := npm --prefix frontend
 STATIC := plugin/opclock/tensorboard/static/index.js
-SOURCES := $(shell find frontend/src protos -type f) frontend/build.js frontend/package-lock.json
+SOURCES := $(shell find frontend/src protos -type f) $(wildcard frontend/*.js) frontend/package-lock.json
 
 .PHONY: demo test lint build browser
 .DELETE_ON_ERROR:

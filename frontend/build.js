@@ -2,11 +2,12 @@
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { notices } from "./notices.js";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const outdir = here("../plugin/opclock/tensorboard/static");
 
-const { outputFiles } = await build({
+const { outputFiles, metafile } = await build({
   entryPoints: {
     index: here("src/index.tsx"),
     "layout.worker": here("src/views/graph/layout.worker.ts"),
@@ -16,8 +17,11 @@ const { outputFiles } = await build({
   format: "esm",
   target: "es2022",
   minify: true,
+  metafile: true,
   write: false,
 }).catch(() => process.exit(1)); // esbuild has printed the errors.
+
+outputFiles.push({ path: `${outdir}/THIRD_PARTY_NOTICES.txt`, contents: notices(metafile) });
 
 await mkdir(outdir, { recursive: true });
 for (const { path, contents } of outputFiles) {
