@@ -12,6 +12,7 @@ from opclock.analysis.transfers import TransferBy
 from opclock.model.trace import Trace
 from opclock.query.calls import calls
 from opclock.query.compare import CompareQuery, comparison_record
+from opclock.query.export import ExportFormat, ExportQuery, write_export
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
@@ -162,6 +163,23 @@ class Run:
         query = CompareQuery(by=by, depth=depth, step=step, rank=rank, warm_up=warm_up)
         record = comparison_record(base, after, query, fail_above)
         return record | {"rows": Rows(record["rows"])}
+
+    def export(
+        self,
+        path: Path,
+        format: ExportFormat,
+        *,
+        table: str | None = None,
+        by: str | None = None,
+        per_step: bool = False,
+        step: int | None = None,
+        rank: int | None = None,
+    ) -> None:
+        """Write the timeline, the graph or a table to a file, as ``opclock export`` does."""
+        query = ExportQuery(
+            format=format, table=table, by=by, per_step=per_step, step=step, rank=rank
+        )
+        write_export(self._trace, query, os.fspath(path))
 
 
 def load(*paths: Path, run: str | None = None, clock_hz: float | None = None) -> Run:

@@ -2,19 +2,18 @@ import gzip
 from pathlib import Path
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from opclock.cli.export import export
+import opclock
+from opclock.cli.app import app
 from opclock.model.errors import InputError, QueryError
 
 REPORT = Path(__file__).parents[1] / "samples" / "nnabla.csv"
 
 
 def run(*arguments, source=REPORT):
-    app = typer.Typer()
-    app.command()(export)
-    return CliRunner().invoke(app, [str(source), *map(str, arguments)], catch_exceptions=False)
+    words = ["export", str(source), *map(str, arguments)]
+    return CliRunner().invoke(app, words, catch_exceptions=False)
 
 
 def test_a_file_and_standard_output_hold_the_same(tmp_path):
@@ -22,6 +21,8 @@ def test_a_file_and_standard_output_hold_the_same(tmp_path):
     run("--format", "csv", "--by", "type", "-o", tmp_path / "ops.csv.gz")
     assert gzip.decompress((tmp_path / "ops.csv.gz").read_bytes()).decode() == printed
     assert [line.split(",")[0] for line in printed.splitlines()] == ["name", "Affine", "ReLU"]
+    opclock.load(REPORT).export(tmp_path / "ops.csv", "csv", by="type")
+    assert (tmp_path / "ops.csv").read_text() == printed
 
 
 @pytest.mark.parametrize(

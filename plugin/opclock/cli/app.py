@@ -10,6 +10,7 @@ from opclock import __version__
 from opclock.cli.bench import bench
 from opclock.cli.calls import calls
 from opclock.cli.compare import compare
+from opclock.cli.export import export
 from opclock.cli.ingest import ingest
 from opclock.cli.ops import ops
 from opclock.cli.overview import overview
@@ -23,7 +24,19 @@ from opclock.query.table import printable
 UNUSABLE_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (summary, overview, ops, calls, transfers, plan, ranks, compare, bench, ingest):
+for command in (
+    summary,
+    overview,
+    ops,
+    calls,
+    transfers,
+    plan,
+    ranks,
+    compare,
+    export,
+    bench,
+    ingest,
+):
     app.command()(command)
 
 
