@@ -67,7 +67,7 @@ def main() -> None:
     )
     parser.add_argument("--wall-clock", type=Path, help="save the worker's own record here")
     arguments = parser.parse_args()
-    calls = json.loads(arguments.calls.read_text()) if arguments.calls else None
+    calls = json.loads(arguments.calls.read_bytes()) if arguments.calls else None
     device = emulator.Emulator()
     record(device, arguments.logdir, calls["calls"] if isinstance(calls, dict) else calls)
     wall_clock = device.close()

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import subprocess
 import sys
 
@@ -37,6 +38,14 @@ def test_names_stay_text(folder):
 def test_the_summary_comes_as_text_and_csv(folder):
     assert "Kernels      3: busy 1.40 ms" in command("summary", folder).stdout
     assert "kernels.sum_ns,1400000\n" in command("summary", folder, "--format", "csv").stdout
+
+
+def test_csv_is_utf8_where_the_terminal_is_not(tmp_path):
+    write_step(tmp_path, 0, [("卷积", "Relu", (), 5, None)])
+    asked = [sys.executable, "-m", "opclock", "ops", tmp_path, "--format"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "卷积,Relu".encode() in subprocess.check_output([*asked, "csv"], env=windows)
+    assert rb"\u5377" in subprocess.check_output([*asked, "table"], env=windows)
 
 
 def test_unusable_input_exits_with_2_and_one_message(tmp_path, folder):

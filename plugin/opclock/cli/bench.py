@@ -9,11 +9,10 @@ import msgspec
 import typer
 
 from opclock.cli.options import Format, OutputFormat
-from opclock.cli.output import print_diagnostics, print_json
+from opclock.cli.output import print_csv, print_diagnostics, print_json
 from opclock.model.diagnostics import Diagnostic
 from opclock.model.errors import InputError, QueryError
 from opclock.query.benchmarks import BenchmarkReport, records, report
-from opclock.query.table import to_csv
 
 _NOT_IN_CSV = ("results_ns", "cooldowns", "readings", "warnings", "waited_for")
 
@@ -154,7 +153,7 @@ def _print(result: BenchmarkReport, unit: str | None, output: Format) -> None:
         rows = _in_unit(
             [{k: v for k, v in it.items() if k not in _NOT_IN_CSV} for it in rows], unit
         )
-        sys.stdout.write(to_csv(rows, list(rows[0])))
+        print_csv(rows, list(rows[0]))
     else:
         fields = ("name", "kind", "framework", "sums", "overhead_ns", "ratio")
         about = {field: getattr(result, field) for field in fields}

@@ -1,7 +1,5 @@
 """``opclock calls``."""
 
-import textwrap
-
 import msgspec
 
 from opclock.cli.options import (
@@ -14,7 +12,13 @@ from opclock.cli.options import (
     StepNumber,
     open_run,
 )
-from opclock.cli.output import print_diagnostics, print_json, print_rows, print_table
+from opclock.cli.output import (
+    print_diagnostics,
+    print_json,
+    print_paragraph,
+    print_rows,
+    print_table,
+)
 from opclock.query import calls as query
 from opclock.query.filters import Filter
 from opclock.query.summary import diagnostics
@@ -53,9 +57,8 @@ def _print_explained(result: query.Calls) -> None:
     else:
         print("No host node in this run hands a compiled program to a device.")
     for row in result.rows[:_EXPLAINED]:
-        print(
-            f"\n{printable(row.name)}\n{textwrap.indent(textwrap.fill(row.explanation, 96), '  ')}"
-        )
+        print(f"\n{printable(row.name)}")
+        print_paragraph(row.explanation, "  ")
     if result.engines:
         print()
         print_table(msgspec.to_builtins(result.engines), query.ENGINE_COLUMNS)

@@ -1,11 +1,10 @@
 """A comparison for people: in a terminal, or as Markdown for a pull request."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from opclock.cli.output import format_cell, print_table
+from opclock.cli.output import format_cell, print_paragraph, print_table
 from opclock.model.units import format_time
 from opclock.query.summary import ACTIVITY_TITLES
 from opclock.query.table import Column, printable
@@ -39,7 +38,7 @@ class _Table(NamedTuple):
 
 def print_text(record: Record, limit: int) -> None:
     for line in _headlines(record):
-        print(textwrap.fill(line, 98))
+        print_paragraph(line)
     for table in _tables(record, limit):
         widths = {it: max(len(row.get(it, "")) for row in table.rows) for it in _NUMBERS}
         columns = [
@@ -55,9 +54,11 @@ def print_text(record: Record, limit: int) -> None:
         print_table(rows, [first, *columns, note])
         if table.left_out:
             print(f"{table.left_out:,} more rows: pass --limit 0 to see all.")
-    print(f"\n{_KEY}\n{textwrap.fill(record['coverage'], 98)}")
+    print(f"\n{_KEY}")
+    print_paragraph(record["coverage"])
     if record["gate"]:
-        print(f"\n{textwrap.fill(record['gate']['message'], 98)}")
+        print()
+        print_paragraph(record["gate"]["message"])
 
 
 def print_markdown(record: Record, limit: int) -> None:

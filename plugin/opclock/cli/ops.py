@@ -1,10 +1,10 @@
 """``opclock ops``."""
 
-from enum import Enum
 from typing import Annotated
 
 import typer
 
+from opclock.analysis.grouping import GroupBy
 from opclock.cli.options import (
     ClockHz,
     Format,
@@ -35,18 +35,9 @@ _IN_TABLE = (
 _ALSO_IN_TABLE = {"node": ("type", "device"), "scope": ("forward_ns", "backward_ns")}
 
 
-class By(str, Enum):
-    node = "node"
-    type = "type"
-    scope = "scope"
-    shape = "shape"
-    device = "device"
-    phase = "phase"
-
-
 def ops(
     paths: Paths,
-    by: Annotated[By, typer.Option(help="What one row stands for.")] = By.node,
+    by: Annotated[GroupBy, typer.Option(help="What one row stands for.")] = "node",
     tree: Annotated[
         bool, typer.Option("--tree", help="Layers as a tree, each with all that ran within it.")
     ] = False,
@@ -69,7 +60,7 @@ def ops(
 ) -> None:
     """List the operators, with their host, device and copy time."""
     query = OperatorsQuery(
-        by="scope" if tree else by.value,
+        by="scope" if tree else by,
         tree=tree,
         search=search,
         device=device,

@@ -1,6 +1,7 @@
 """Results to standard output, and diagnostics to standard error. Names stay plain text."""
 
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,11 +14,34 @@ from opclock.query.table import Column, printable, to_csv
 
 _NOT_RECORDED = "–"
 _WIDTH_WHEN_PIPED = 160
+_PARAGRAPH_WIDTH = 98
 
 
 def print_json(value: object) -> None:
+    _print_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def print_csv(rows: Iterable[Mapping[str, object]], fields: Sequence[str]) -> None:
+    _print_bytes(to_csv(rows, fields).encode())
+
+
+def _print_bytes(data: bytes) -> None:
+    """Data is UTF-8 with plain newlines on every system, whatever the terminal's encoding."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    sys.stdout.buffer.write(data)
+
+
+def print_paragraph(text: str, indent: str = "", later_indent: str | None = None) -> None:
+    """Lines break at spaces only, so that names and flags can be copied."""
+    lines = textwrap.fill(
+        printable(text),
+        _PARAGRAPH_WIDTH,
+        initial_indent=indent,
+        subsequent_indent=later_indent or indent,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+    print(lines)
 
 
 def print_record(record: object, output: Format) -> None:
@@ -25,7 +49,7 @@ def print_record(record: object, output: Format) -> None:
     if output == Format.json:
         print_json(record)
     else:
-        sys.stdout.write(to_csv(_flattened(msgspec.to_builtins(record)), ("field", "value")))
+        print_csv(_flattened(msgspec.to_builtins(record)), ("field", "value"))
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
@@ -46,7 +70,7 @@ def print_rows(
     if output == Format.json:
         print_json({"rows": rows, "diagnostics": diagnostics})
     elif output == Format.csv:
-        sys.stdout.write(to_csv(rows, fields))
+        print_csv(rows, fields)
     else:
         print_table(rows[: limit or None], shown)
         if 0 < limit < len(rows):

@@ -1,6 +1,5 @@
 """``opclock overview``."""
 
-import textwrap
 from typing import Annotated
 
 import msgspec
@@ -18,12 +17,12 @@ from opclock.cli.options import (
     WarmUp,
     open_run,
 )
-from opclock.cli.output import print_diagnostics, print_record, print_table
+from opclock.cli.output import print_diagnostics, print_paragraph, print_record, print_table
 from opclock.cli.summary import print_ledger
 from opclock.model.units import format_time
 from opclock.query import overview as query
 from opclock.query.summary import diagnostics
-from opclock.query.table import Column, printable
+from opclock.query.table import Column
 
 _CRITICAL_COLUMNS = (
     Column("name", "On the critical path (inferred)", "text"),
@@ -61,29 +60,25 @@ def overview(
     print_diagnostics(notes)
 
 
-def _paragraph(text: str, indent: str = "") -> None:
-    print(textwrap.fill(printable(text), 98, initial_indent=indent, subsequent_indent=indent))
-
-
 def _print_findings(result: query.Overview) -> None:
     for number, finding in enumerate(result.findings, start=1):
         saving = f"{format_time(finding.saving_ns)}, {finding.saving_share:.0%}"
-        _paragraph(f"{number}. {finding.title} (could save at most {saving})")
-        _paragraph(f"{finding.evidence} {finding.advice}", "   ")
+        print_paragraph(f"{number}. {finding.title} (could save at most {saving})")
+        print_paragraph(f"{finding.evidence} {finding.advice}", "   ")
     print("" if result.findings else "No findings.\n")
 
 
 def _print_details(result: query.Overview) -> None:
     if result.reconciliation:
         print()
-        _paragraph(result.reconciliation.explanation)
+        print_paragraph(result.reconciliation.explanation)
     if result.critical_path and result.critical_path.operators:
         print()
         print_table(msgspec.to_builtins(result.critical_path.operators), _CRITICAL_COLUMNS)
     if result.costly_launches:
         print("\nThese cost more to launch than to run:")
     for row in result.costly_launches[:_LAUNCHES_SHOWN]:
-        _paragraph(f"{row.name}: {row.reason}", "  ")
+        print_paragraph(f"{row.name}: {row.reason}", "  ")
     moved = [("Step time", shift) for shift in result.step_shifts]
     moved += [
         (it.name, shift)
@@ -94,7 +89,9 @@ def _print_details(result: query.Overview) -> None:
     if moved and result.steps:
         print()
         for subject, shift in moved:
-            _paragraph(f"{subject}: {_describe(shift, [step.number for step in result.steps])}")
+            print_paragraph(
+                f"{subject}: {_describe(shift, [step.number for step in result.steps])}"
+            )
 
 
 def _describe(shift: Shift, numbers: list[int]) -> str:

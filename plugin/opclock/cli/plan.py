@@ -1,6 +1,5 @@
 """``opclock plan``."""
 
-import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,12 +19,18 @@ from opclock.cli.options import (
     StepNumber,
     open_run,
 )
-from opclock.cli.output import print_diagnostics, print_json, print_rows, print_table
+from opclock.cli.output import (
+    print_diagnostics,
+    print_json,
+    print_paragraph,
+    print_rows,
+    print_table,
+)
 from opclock.model.errors import InputError
 from opclock.model.units import format_size, format_time
 from opclock.query.plan import Plan, PlanQuery, patterns, plannable, whole_plan
 from opclock.query.summary import diagnostics
-from opclock.query.table import Column, printable
+from opclock.query.table import Column
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -102,7 +107,7 @@ def plan(
 
 
 def _print_plan(result: Plan, limit: int) -> None:
-    _print_text(result.advice)
+    print_paragraph(result.advice)
     current, proposed = _facts(result.current), _facts(result.proposed)
     _print_cells(
         ("Predicted, per step", "Current", "Proposed"),
@@ -110,12 +115,12 @@ def _print_plan(result: Plan, limit: int) -> None:
     )
     print()
     if result.measured_step_ns is not None:
-        _print_text(
+        print_paragraph(
             f"Check: the measured step is {format_time(result.measured_step_ns)}, and the model of "
             f"the current placement is off by {result.model_error:+.1%}. It is built from this "
             "run, so that shows only whether its parts add up."
         )
-    _print_text(
+    print_paragraph(
         f"Compute, copies and calls are {result.gap:.1%} above the minimum cut's lower bound of "
         f"{format_time(result.lower_bound_ns)}. ~ marks an estimate; a single figure is for the "
         "cautious end of the speed-up."
@@ -134,10 +139,10 @@ def _print_plan(result: Plan, limit: int) -> None:
     for it in result.basis:
         flag = f" [--{it.setting.replace('_', '-')}]" if it.setting else ""
         how = f"{it.source}: {it.how}" if it.how else it.source
-        _print_text(f"{it.name}: {it.value} ({how}){flag}", "  ")
+        print_paragraph(f"{it.name}: {it.value} ({how}){flag}", "  ", "    ")
     print(end="\n" * bool(result.cautions))
     for caution in result.cautions:
-        _print_text(caution)
+        print_paragraph(caution)
 
 
 def _facts(it: Prediction) -> dict[str, str]:
@@ -157,16 +162,3 @@ def _print_cells(titles: tuple[str, ...], rows: list[tuple[object, ...]]) -> Non
     print()
     columns = [Column(title, title, "text") for title in titles]
     print_table([dict(zip(titles, row, strict=True)) for row in rows], columns)
-
-
-def _print_text(text: str, indent: str = "") -> None:
-    print(
-        textwrap.fill(
-            printable(text),
-            100,
-            initial_indent=indent,
-            subsequent_indent=indent * 2,
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-    )

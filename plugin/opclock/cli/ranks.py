@@ -1,12 +1,11 @@
 """``opclock ranks``."""
 
-import textwrap
-from enum import Enum
 from typing import Annotated
 
 import msgspec
 import typer
 
+from opclock.analysis.rank_spread import SpreadBy
 from opclock.cli.options import (
     ClockHz,
     Format,
@@ -18,21 +17,22 @@ from opclock.cli.options import (
     WarmUp,
     open_run,
 )
-from opclock.cli.output import print_diagnostics, print_json, print_rows, print_table
+from opclock.cli.output import (
+    print_diagnostics,
+    print_json,
+    print_paragraph,
+    print_rows,
+    print_table,
+)
 from opclock.query import ranks as query
 from opclock.query.summary import ACTIVITY_TITLES, diagnostics
 
 _OPERATORS_IN_TABLE = 10
 
 
-class By(str, Enum):
-    node = "node"
-    type = "type"
-
-
 def ranks(
     paths: Paths,
-    by: Annotated[By, typer.Option(help="What one row of operators stands for.")] = By.node,
+    by: Annotated[SpreadBy, typer.Option(help="What one row of operators stands for.")] = "node",
     warm_up: WarmUp = True,
     limit: Limit = 16,
     run: RunName = None,
@@ -43,7 +43,7 @@ def ranks(
     """Compare a job's ranks: their ledgers, the stragglers, and each operator's spread."""
     trace = open_run(paths, run, clock_hz)
     shown = None if output == Format.json else _OPERATORS_IN_TABLE
-    asked = query.RanksQuery(by=by.value, step=step, warm_up=warm_up, limit=shown)
+    asked = query.RanksQuery(by=by, step=step, warm_up=warm_up, limit=shown)
     result, notes = query.ranks(trace, asked), diagnostics(trace)
     rows = msgspec.to_builtins(result.rows)
     if output == Format.json:
@@ -52,7 +52,8 @@ def ranks(
         fields = [*(it.field for it in query.COLUMNS), "straggler", "cause", *ACTIVITY_TITLES]
         print_rows([row | row["ledger"] for row in rows], fields, query.COLUMNS, output, [])
     else:
-        print(textwrap.fill(result.verdict, 100), end="\n\n")
+        print_paragraph(result.verdict)
+        print()
         rows.sort(key=lambda row: -(row["excess_ns"] or 0))
         print_rows(rows, [], query.COLUMNS, output, [], limit)
         if len(rows) > 1:

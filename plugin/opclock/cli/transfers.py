@@ -1,11 +1,11 @@
 """``opclock transfers``."""
 
-from enum import Enum
 from typing import Annotated
 
 import msgspec
 import typer
 
+from opclock.analysis.transfers import TransferBy
 from opclock.cli.options import (
     ClockHz,
     Format,
@@ -22,15 +22,9 @@ from opclock.query import transfers as query
 from opclock.query.summary import diagnostics
 
 
-class By(str, Enum):
-    direction = "direction"
-    tensor = "tensor"
-    operator = "operator"
-
-
 def transfers(
     paths: Paths,
-    by: Annotated[By, typer.Option(help="What one row stands for.")] = By.direction,
+    by: Annotated[TransferBy, typer.Option(help="What one row stands for.")] = "direction",
     bandwidth: Annotated[
         str | None, typer.Option(help="Such as 12GB/s. Times the copies that were not recorded.")
     ] = None,
@@ -43,7 +37,7 @@ def transfers(
 ) -> None:
     """List the copies, with their bytes, bandwidth and the time not hidden behind computation."""
     trace = open_run(paths, run, clock_hz)
-    asked = query.TransfersQuery(by=by.value, bandwidth=bandwidth, step=step, rank=rank)
+    asked = query.TransfersQuery(by=by, bandwidth=bandwidth, step=step, rank=rank)
     result = query.transfers(trace, asked)
     notes = diagnostics(trace) + result.diagnostics
     if output == Format.json:

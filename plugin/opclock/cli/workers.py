@@ -88,9 +88,7 @@ class DaskWorkers:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError(
-                address, "--scheduler needs Dask: pip install 'opclock[dask]'"
-            ) from None
+            raise InputError(address, "--scheduler needs Dask: pip install distributed") from None
         self._address = address
         try:
             self._client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)

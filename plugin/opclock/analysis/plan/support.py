@@ -14,9 +14,6 @@ from opclock.link.graph.names import path_of
 from opclock.model.errors import QueryError
 from opclock.model.graph import GRAPH_INPUTS, GRAPH_OUTPUTS, MergedGraph, MergedNode
 
-SEEN = "seen"
-"""In place of a supported type: none but those that ran on the device."""
-
 _HOST_ONLY = re.compile(
     # Input, output and Python.
     r".*(Iterator|Dataset|Queue|Reader|Summary|PyFunc|Checkpoint).*|Optional.*|Decode.*|Encode.*"
