@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import opclock
@@ -106,3 +108,10 @@ def test_a_trace_json_leaves_out_derived_lanes(save):
         ("dense/MatMul", 5000, 2501)
     ]
     assert run.summary()["diagnostics"] == []
+
+
+def test_a_stream_is_found_after_a_paste_has_changed_its_spaces(tmp_path):
+    sample = Path(__file__).parents[1] / "samples" / "tf-trace.json"
+    pasted = tmp_path / "trace.json"
+    pasted.write_bytes(sample.read_bytes().replace(b"Stream #", "Stream\xa0#".encode()))
+    assert opclock.load(pasted).summary()["kernels"]["count"] == 1

@@ -128,3 +128,9 @@ def test_however_it_was_saved(tmp_path, saved):
 def test_what_cannot_be_read_is_refused_with_its_line(tmp_path, rows, cause):
     with pytest.raises(opclock.InputError, match=cause):
         opclock.load(write_device(tmp_path, HEADER + rows))
+
+
+def test_a_misspelt_column_is_refused_with_the_columns_that_are_needed(tmp_path):
+    path = write_device(tmp_path, HEADER.replace("phase,cycle", "phase,cycles") + pair(1, 2))
+    with pytest.raises(opclock.InputError, match="no line names the columns op, phase, cycle"):
+        opclock.load(path)

@@ -201,7 +201,7 @@ class _Builder:
         name = args.name or args.labels if isinstance(args, Args) else args.get("name")
         if name is not None and sort.name in self._names:
             key = sort.track if sort.name == "thread_name" else sort.track.pid
-            self._names[sort.name].setdefault(key, str(name).strip())
+            self._names[sort.name].setdefault(key, " ".join(str(name).split()))
 
 
 def _text(value: Id) -> str:

@@ -16,6 +16,13 @@ _REQUIRED = ("op", "phase", "cycle")
 _COLUMNS = ("call", "execution", "engine", "op", "phase", "cycle", "step", "kind", "bytes")
 _PHASES = {"start": 0, "begin": 0, "end": 1, "stop": 1}
 _SETTING = re.compile(r"#\s*([A-Za-z][\w -]*?)\s*[:=]\s*(.*)")
+_CLOCK_LINE = re.compile(r"^#\s*clock_hz\s*[:=]", re.MULTILINE)
+
+
+def _sniff(source: Source) -> bool:
+    """With a clock rate and a misspelt column, reading says which columns it needs."""
+    head = source.head_text
+    return find_header(head, _REQUIRED) is not None or bool(_CLOCK_LINE.search(head, 0, 512))
 
 
 def _read(source: Source, options: ReadOptions) -> list[Recording]:
@@ -106,7 +113,7 @@ def _read_comment(line: str, text: Table, table: Notifications) -> None:
 
 READER = Reader(
     FORMAT,
-    lambda source: find_header(source.head_text, _REQUIRED) is not None,
+    _sniff,
     _read,
     Role.DEVICE,
     names=("*notifications*.csv",),
