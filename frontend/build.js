@@ -10,6 +10,7 @@ const outdir = here("../plugin/opclock/tensorboard/static");
 const { outputFiles, metafile } = await build({
   entryPoints: {
     index: here("src/index.tsx"),
+    report: here("src/offline/report.tsx"),
     "layout.worker": here("src/views/graph/layout.worker.ts"),
   },
   outdir,

@@ -12,6 +12,20 @@ export const revision = signal("");
 
 const STILL_LOADING = 202;
 
+/** What stands in for the server in an exported report. */
+interface Offline {
+  answer(url: string): Promise<unknown>;
+  layoutWorker: string;
+  hasTab(id: string): boolean;
+  hasFigures(step: number | null, rank: number | null): boolean;
+}
+
+export let offline: Offline | undefined;
+
+export function workOffline(report: Offline): void {
+  offline = report;
+}
+
 export function staticUrl(name: string): string {
   return new URL(`static/${name}`, document.baseURI).href;
 }
@@ -33,6 +47,11 @@ export function queryUrl(route: string, params: Params = {}): string {
 }
 
 export async function getJson<T>(url: string, abort?: AbortSignal): Promise<T> {
+  if (offline) {
+    const answer = await offline.answer(url);
+    abort?.throwIfAborted();
+    return answer as T;
+  }
   for (;;) {
     const response = await fetch(url, { signal: abort ?? null }).catch((cause: unknown) => {
       if (abort?.aborted) throw cause;

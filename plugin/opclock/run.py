@@ -1,7 +1,7 @@
 """The library's view of a run. It gives the same numbers as the command line and the tab."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from opclock.analysis.transfers import TransferBy
 from opclock.model.trace import Trace
 from opclock.query.calls import calls
 from opclock.query.compare import CompareQuery, comparison_record
-from opclock.query.export import ExportFormat, ExportQuery, write_export
+from opclock.query.export import ExportFormat, ExportQuery, Sides, write_comparison, write_export
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
@@ -156,12 +156,18 @@ class Run:
         step: int | None = None,
         rank: int | None = None,
         warm_up: bool = False,
+        html: Path | None = None,
     ) -> dict[str, Any]:
-        """What changed per step, from this run and ``more_base`` to the ``new`` runs."""
+        """What changed per step, from this run and ``more_base`` to the ``new`` runs.
+
+        ``html`` names a file for a report that opens on the comparison.
+        """
         base = [it._trace for it in (self, *more_base)]
         after = [it._trace for it in ([new] if isinstance(new, Run) else new)]
         query = CompareQuery(by=by, depth=depth, step=step, rank=rank, warm_up=warm_up)
         record = comparison_record(base, after, query, fail_above)
+        if html is not None:
+            write_comparison(Sides(base, after, query, record["gate"]), os.fspath(html))
         return record | {"rows": Rows(record["rows"])}
 
     def export(
@@ -172,12 +178,15 @@ class Run:
         table: str | None = None,
         by: str | None = None,
         per_step: bool = False,
+        steps: str | Iterable[int] | None = None,
         step: int | None = None,
         rank: int | None = None,
     ) -> None:
-        """Write the timeline, the graph or a table to a file, as ``opclock export`` does."""
+        """Write a report, the timeline, the graph or a table, as ``opclock export`` does."""
+        if not isinstance(steps, str | None):
+            steps = ",".join(map(str, steps))
         query = ExportQuery(
-            format=format, table=table, by=by, per_step=per_step, step=step, rank=rank
+            format=format, table=table, by=by, steps=steps, per_step=per_step, step=step, rank=rank
         )
         write_export(self._trace, query, os.fspath(path))
 

@@ -86,4 +86,6 @@ export interface Details {
   work_count: number;
   node: NodeFacts | null;
   event: EventFacts | null;
+  /** From a report that holds no more than the row. */
+  partial?: boolean;
 }

@@ -9,11 +9,11 @@ import typer
 from opclock.cli.options import ClockHz, Paths, Rank, RunName, StepNumber, open_run
 from opclock.cli.output import print_diagnostics
 from opclock.model.errors import QueryError
-from opclock.query.export import ExportQuery, write_export
 from opclock.query.summary import diagnostics
 
 
 class FileFormat(str, Enum):
+    html = "html"
     chrome = "chrome"
     dot = "dot"
     json = "json"
@@ -27,7 +27,8 @@ def export(
         FileFormat,
         typer.Option(
             "--format",
-            help="chrome: the timeline, for Perfetto. dot, json: the graph. csv, parquet: a table.",
+            help="html: a report that opens offline. chrome: the timeline, for Perfetto. "
+            "dot, json: the graph. csv, parquet: a table.",
         ),
     ],
     output: Annotated[
@@ -48,18 +49,31 @@ def export(
     per_step: Annotated[
         bool, typer.Option("--per-step", help="The mean of one step, in place of totals.")
     ] = False,
+    steps: Annotated[
+        str | None,
+        typer.Option(metavar="3,7-9", help="The steps of a report's timeline. Default: what fits."),
+    ] = None,
     run: RunName = None,
     step: StepNumber = None,
     rank: Rank = None,
     clock_hz: ClockHz = None,
 ) -> None:
-    """Write the timeline, the graph or a table in a format that other tools read."""
+    """Write a report, or the timeline, the graph or a table for other tools."""
+    # Imported here, so that the other commands start no slower.
+    from opclock.query.export import ExportQuery, write_export
+
     query = ExportQuery(
-        format=file_format.value, table=table, by=by, per_step=per_step, step=step, rank=rank
+        format=file_format.value,
+        table=table,
+        by=by,
+        steps=steps,
+        per_step=per_step,
+        step=step,
+        rank=rank,
     )
     query.check()
-    if query.format == "parquet" and output == "-" and sys.stdout.isatty():
-        raise QueryError("Parquet is not text: name a file with -o")
+    if query.format in ("parquet", "html") and output == "-" and sys.stdout.isatty():
+        raise QueryError(f"{query.format} is not for a terminal: name a file with -o")
     trace = open_run(paths, run, clock_hz)
     write_export(trace, query, None if output == "-" else output)
     print_diagnostics(diagnostics(trace))

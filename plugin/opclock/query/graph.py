@@ -65,7 +65,7 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
     times, divisor = node_times(trace, subset), subset.divisor(trace)
     selected, found = _selected(trace, query), _found(trace, query.search.strip().casefold())
     if query.critical and not query.search.strip():
-        found = _on_critical_path(trace, subset)
+        found = on_critical_path(trace, subset)
     target = next(iter(_slowest(times, selected, 1)), None)
     # A group's members are not brought out one by one, unless none of them is drawn.
     scene = Scene(trace, query.detail)
@@ -134,7 +134,7 @@ def _found(trace: Trace, search: str) -> Mask:
     return np.array([all(word in text for word in words) for text in texts], np.bool_)
 
 
-def _on_critical_path(trace: Trace, subset: Subset) -> Mask:
+def on_critical_path(trace: Trace, subset: Subset) -> Mask:
     on_path = chosen_calls(trace, subset) & (critical_time_of_calls(trace) > 0)
     found = np.zeros(len(trace.graph.nodes), np.bool_)
     found[node_of_operators(trace)[operator_calls(trace).op[on_path]]] = True

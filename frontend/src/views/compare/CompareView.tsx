@@ -1,4 +1,4 @@
-import { useQuery } from "../../api";
+import { offline, useQuery } from "../../api";
 import { Checkbox, Segmented, Toolbar } from "../../components/controls";
 import { Empty, Failed, Loading } from "../../components/states";
 import { formatTime, plural } from "../../format";
@@ -27,7 +27,7 @@ const VERDICTS = {
 export function CompareView() {
   return (
     <>
-      <Sides />
+      {!offline && <Sides />}
       {namesIn(baseRuns).length ? (
         <Changes />
       ) : (

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { staticUrl } from "../../api";
+import { offline, staticUrl } from "../../api";
 import { widthOf } from "./BoxShape";
 import { arrangeInLayers } from "./layering";
 import { layOut, type Layout, type Outline } from "./layout";
@@ -22,7 +22,8 @@ export function useLayout(picture: Picture): Drawing | undefined {
 
   useEffect(() => {
     const request = JSON.parse(outline) as Outline;
-    const worker = idle.current ?? new Worker(staticUrl("layout.worker.js"), { type: "module" });
+    const worker =
+      idle.current ?? new Worker(offline?.layoutWorker ?? staticUrl("layout.worker.js"));
     idle.current = undefined;
     const giveUp = () => {
       clearTimeout(timer);

@@ -7,6 +7,7 @@ import { paintRow } from "./paintEvents";
 import {
   paintArrow,
   paintAxis,
+  paintGap,
   paintGaps,
   paintGrid,
   paintMeasure,
@@ -66,6 +67,8 @@ function paint(canvas: HTMLCanvasElement, timeline: Timeline, inks: Inks): void 
     context.fillRect(0, band.top + band.height + shift - 1, width, 1);
   }
   paintGaps(frame, view.outline.value.captures, header);
+  for (const gap of view.outline.value.left_out ?? [])
+    paintGap(frame, gap, "Not in this report", header);
 
   let marks = 0;
   for (const row of view.rows()) {

@@ -54,24 +54,29 @@ export function paintSteps(frame: Frame, steps: readonly Step[], picked: number 
 
 /** Shades the time between captures, which must not read as idle time. */
 export function paintGaps(frame: Frame, captures: readonly Span[], top: number): void {
-  const { context, palette, range, height } = frame;
+  const { range } = frame;
   const first = Math.max(
     firstIndex(captures.length, (i) => captures[i]!.start > range.start),
     1,
   );
   for (let i = first; i < captures.length && captures[i - 1]!.end < range.end; i++) {
     const gap = { start: captures[i - 1]!.end, end: captures[i]!.start };
-    const [left, width] = extent(frame, gap.start, gap.end);
-    if (width < 1) continue;
-    context.fillStyle = mix(palette.surface, palette.grid, 0.35);
-    context.fillRect(left, top, width, height - top);
-    if (width < 90) continue;
-    context.fillStyle = palette.muted;
-    context.textAlign = "center";
-    context.fillText("Not recorded", left + width / 2, (top + height) / 2);
-    context.fillText(formatTime(lengthOf(gap)), left + width / 2, (top + height) / 2 + 15);
-    context.textAlign = "left";
+    paintGap(frame, gap, "Not recorded", top);
   }
+}
+
+export function paintGap(frame: Frame, gap: Span, label: string, top: number): void {
+  const { context, palette, height } = frame;
+  const [left, width] = extent(frame, gap.start, gap.end);
+  if (width < 1) return;
+  context.fillStyle = mix(palette.surface, palette.grid, 0.35);
+  context.fillRect(left, top, width, height - top);
+  if (width < 90) return;
+  context.fillStyle = palette.muted;
+  context.textAlign = "center";
+  context.fillText(label, left + width / 2, (top + height) / 2);
+  context.fillText(formatTime(lengthOf(gap)), left + width / 2, (top + height) / 2 + 15);
+  context.textAlign = "left";
 }
 
 /** A ring round one event, wide enough to find however thin the event is. */

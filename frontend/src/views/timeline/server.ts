@@ -27,6 +27,8 @@ export interface Outline {
   lanes: Lane[];
   steps: Step[];
   captures: Span[];
+  /** What was recorded, but is not in this report. */
+  left_out?: Span[];
   kinds: string[];
   estimates: boolean;
   has_bookkeeping: boolean;

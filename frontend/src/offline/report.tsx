@@ -1,0 +1,49 @@
+/** The dashboard in one file: the tab's own views, with `answer` in place of the server. */
+import { render } from "preact";
+import "../base.css";
+import { workOffline } from "../api";
+import { App } from "../shell/App";
+import { rank, run, step, tab } from "../state";
+import { followTheme } from "../theme";
+import { withoutHistory } from "../url";
+import * as compare from "../views/compare/settings";
+import { answer } from "./answer";
+import { Banner } from "./Banner";
+import { contents, part, remark } from "./contents";
+
+const { comparison, choices } = contents;
+const worker = new Blob([await part<string>(contents.layout_worker)], { type: "text/javascript" });
+
+workOffline({
+  answer,
+  layoutWorker: URL.createObjectURL(worker),
+  hasTab: (id) => id !== "plan" && (id !== "compare" || comparison !== null),
+  hasFigures: (step, rank) => choices.some((it) => it.step === step && it.rank === rank),
+});
+// For holding these answers against the server's.
+Object.assign(window, { opclockAnswer: answer });
+
+withoutHistory(() => {
+  const isLink = run.value !== "";
+  run.value = contents.run;
+  compare.baseRuns.value = comparison?.base.join("\n") ?? "";
+  if (isLink) return;
+  step.value = contents.step;
+  rank.value = contents.rank;
+  if (!comparison) return;
+  tab.value ||= "compare";
+  compare.grouping.value = comparison.query.by;
+  compare.depth.value = comparison.query.depth ?? 0;
+  compare.countWarmUp.value = comparison.query.warm_up;
+});
+
+for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (remark.value = ""));
+followTheme();
+document.getElementById("unscripted")?.remove();
+render(
+  <>
+    <Banner />
+    <App />
+  </>,
+  document.body,
+);

@@ -1,0 +1,92 @@
+/** The operator table, and the details of a row. */
+import type { Details } from "../details/types";
+import type { Grouping } from "../state";
+import type { OperatorPage, OperatorRow } from "../views/operators/rows";
+import { contents, lacking, part, type StoredAnswer } from "./contents";
+import { eventFacts } from "./events";
+import { nodeFacts } from "./graph";
+import type { Question } from "./question";
+
+export interface Figures {
+  answers: StoredAnswer[];
+  /** A tree's rows are depth first. */
+  tables: { by: Grouping; tree: boolean; device: string | null; page: OperatorPage }[];
+  details: Details[];
+}
+
+const aliases = new Map(Object.entries(contents.aliases));
+
+async function table(question: Question, tree: boolean, device: string | null) {
+  const { tables } = await part<Figures>(question.choice().figures);
+  const by = question.text("by") ?? "node";
+  const found = tables.find((it) => it.by === by && it.tree === tree && it.device === device);
+  if (!found) throw lacking(`a table for ${device} alone`);
+  return found.page;
+}
+
+export async function operators(question: Question): Promise<OperatorPage> {
+  const isTree = question.flag("tree") && question.text("by") === "scope";
+  const page = await table(question, isTree, question.text("device"));
+  const words = question.words();
+  const matches = ({ key, type }: OperatorRow) => {
+    const names = [key, type ?? "", ...(aliases.get(type ?? "") ?? [])].join(" ").toLowerCase();
+    return words.every((word) => names.includes(word));
+  };
+  const sorted = (rows: OperatorRow[]) =>
+    question.sorted(rows, (row) => row[question.text("sort") ?? "total_ns"]);
+  const { rows, opened } = isTree
+    ? unfolded(page.rows, question, words.length ? matches : undefined, sorted)
+    : { rows: sorted(page.rows.filter(matches)), opened: [] };
+  const revealed = rows.findIndex(({ key }) => key === question.text("reveal"));
+  return {
+    ...page,
+    rows: question.paged(rows),
+    count: rows.length,
+    revealed: revealed < 0 ? null : revealed,
+    opened,
+  };
+}
+
+/** A search shows its matches with the scopes that lead to them. */
+function unfolded(
+  all: OperatorRow[],
+  question: Question,
+  matches: ((row: OperatorRow) => boolean) | undefined,
+  sorted: (rows: OperatorRow[]) => OperatorRow[],
+) {
+  const beneath = new Map<OperatorRow | undefined, OperatorRow[]>([[undefined, []]]);
+  const shown = new Set<OperatorRow>();
+  const path: OperatorRow[] = [];
+  let opened: string[] = [];
+  for (const row of all) {
+    path.length = row.depth;
+    beneath.get(path.at(-1))!.push(row);
+    beneath.set(row, []);
+    if (row.key === question.text("reveal")) opened = path.map(({ key }) => key);
+    path.push(row);
+    if (matches?.(row) ?? true) for (const it of path) shown.add(it);
+  }
+  const named = matches ? undefined : question.text("open")?.split("\n");
+  const open = named && new Set([...named, ...opened]);
+  const under = (scope?: OperatorRow): OperatorRow[] =>
+    sorted(beneath.get(scope)!.filter((row) => shown.has(row))).flatMap((row) =>
+      (open?.has(row.key) ?? true) ? [row, ...under(row)] : row,
+    );
+  return { rows: under(), opened };
+}
+
+export async function details(question: Question): Promise<Details> {
+  const [by, key] = [(question.text("by") ?? "node") as Grouping, question.text("key") ?? ""];
+  const { rows, columns } = await table(question, by === "scope", null);
+  const isAsked = (it: { by: string; key: string }) => it.by === by && it.key === key;
+  const held = (await part<Figures>(question.choice().figures)).details.find(isAsked);
+  const number = question.number("event");
+  const event = number === null ? null : await eventFacts(number);
+  if (held) return { ...held, columns, event };
+  return {
+    ...{ by, key, columns, event, partial: key !== "", row: rows.find(isAsked) ?? null },
+    ...{ scope: null, phase: null, histogram: null, steps: [], members: [], shapes: [], work: [] },
+    ...{ member_count: 0, shape_count: 0, work_count: 0 },
+    node: by === "node" ? await nodeFacts(key) : null,
+  };
+}
