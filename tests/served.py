@@ -15,12 +15,17 @@ _MAIN = (
 )
 
 
-@contextmanager
 def serving(*flags):
     """Yield the address, which ends in a slash, of a TensorBoard started with these flags."""
     command = [sys.executable, "-c", _MAIN, "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    return announcing([*command, *flags])
+
+
+@contextmanager
+def announcing(command, **settings):
+    """Yield the address that this command serves at. ``settings`` are those of ``Popen``."""
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
-        process = subprocess.Popen([*command, *map(str, flags)], stdout=log, stderr=log)
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **settings)
         try:
             yield _announced_address(process, Path(log.name))
         finally:
