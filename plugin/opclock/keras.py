@@ -5,11 +5,11 @@ import sys
 import weakref
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from opclock.capture.recorder import Recorder
 from opclock.capture.schedule import DEFAULT_STEPS, Schedule, Steps
+from opclock.readers.storage import join
 
 __all__ = ["Callback"]
 
@@ -117,7 +117,7 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         if method not in self._runs:
             # Training and inference steps in one run would be averaged together.
             self._runs[method] = (
-                self._new_run(Path(self._logdir, method)) if self._runs else self._run
+                self._new_run(join(os.fspath(self._logdir), method)) if self._runs else self._run
             )
         self._method, self._run, self._position = method, self._runs[method], 0
         self._batches_per_execution = int(getattr(self.model, "steps_per_execution", None) or 1)

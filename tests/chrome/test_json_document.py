@@ -154,5 +154,5 @@ def test_a_small_document_loses_only_the_record_that_was_cut(tmp_path):
 @pytest.mark.parametrize("content", ['{"a": <html>}', '{"a": ' + "[" * 5000, "[1, 2]"])
 def test_an_unusable_document_is_refused(tmp_path, content):
     (tmp_path / "a.json").write_text(content)
-    with pytest.raises(InputError, match=r"a\.json: its JSON"):
+    with pytest.raises(InputError, match=r"a\.json: (its JSON|.* limit on nesting)"):
         load_json(Source(str(tmp_path / "a.json")), Diagnostics(), dict[str, Row])

@@ -1,7 +1,6 @@
 """One call under the framework's profiler, recorded and read as any other run."""
 
 import os
-import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -9,13 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from opclock.bench.display import Table, table_text, time_cell
+from opclock.bench.display import time_cell
 from opclock.bench.waiting import find_waits
 from opclock.capture.files import LogDirectory
 from opclock.capture.writer import Writer
+from opclock.display.blocks import Block, Table, blocks_html, blocks_text
+from opclock.display.rows import Rows
 from opclock.model.errors import InputError
 from opclock.model.units import format_size
-from opclock.run import Rows, Run, load
+from opclock.run import Run, load
 
 _PROCESS = "process (sampled)"
 _SAMPLE_S = 0.005
@@ -33,20 +34,25 @@ class OperatorProfile:
         """By device, where the profiler reports it, and the whole process's resident memory."""
 
     def __repr__(self) -> str:
+        return blocks_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return blocks_html(self._blocks())
+
+    def _blocks(self) -> list[Block]:
         rows = [
             [it["name"], f"{it['calls']:,.0f}", *(time_cell(it[field], None) for field in _TIMES)]
             for it in self.ops
         ]
         table = Table(["Operator"], ["Calls", "Forward", "Backward", "Total"], rows)
         peaks = (f"{name} {format_size(size)}" for name, size in self.peak_memory_bytes.items())
-        operators = table_text(table) if rows else "No operator was recorded."
-        return f"{operators}\n\nPeak memory: {', '.join(peaks)}"
+        return [table if rows else "No operator was recorded.", f"Peak memory: {', '.join(peaks)}"]
 
 
 def profile_call(
     call: Callable[[], Any], step: int, warmup: int, logdir: str | os.PathLike[str] | None
 ) -> tuple[Any, OperatorProfile]:
-    destination = None if logdir is None else LogDirectory(logdir).path
+    destination = None if logdir is None else LogDirectory(logdir)
     # In a folder of its own, so that earlier captures are not counted with it.
     with tempfile.TemporaryDirectory() as folder:
         with Writer(folder, steps=step) as writer:
@@ -59,7 +65,7 @@ def profile_call(
         except InputError:
             run = None
         if destination and run:
-            shutil.copytree(Path(folder, "plugins"), destination / "plugins", dirs_exist_ok=True)
+            destination.copy_captures(Path(folder))
         return result, OperatorProfile(run, max(samples))
 
 

@@ -74,7 +74,7 @@ class Options:
             raise TypeError("each of sensors must have a method read()")
         if self.logdir is not None:
             # Finding out afterwards would waste the measurement.
-            LogDirectory(self.logdir).path.mkdir(parents=True, exist_ok=True)
+            LogDirectory(self.logdir).check()
 
     @property
     def predicates(self) -> Sequence[Predicate]:

@@ -1,10 +1,10 @@
 """Everything that is written to a log directory goes through here."""
 
 import os
-import shutil
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
@@ -12,6 +12,8 @@ from pathlib import Path
 from google.protobuf import json_format
 
 from opclock import __version__
+from opclock.capture.disks import Disk, LocalDisk, RemoteDisk
+from opclock.readers import storage
 from opclock.schemas import CAPTURE_MAGIC, CAPTURE_VERSION, MANIFEST_NAME, message_class
 
 
@@ -40,17 +42,25 @@ class Capture:
 
 class LogDirectory:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if "://" in os.fspath(path):
-            raise ValueError(f"{path}: opclock records into local folders only")
-        self.path = Path(path).expanduser().absolute()
+        self.path = storage.absolute(os.fspath(path))
+        self.is_remote = storage.is_remote(self.path)
+        self._disk: Disk = RemoteDisk() if self.is_remote else LocalDisk()
 
-    def append(self, name: str, data: bytes) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / name).open("ab") as file:
-            file.write(data)
+    def check(self) -> None:
+        """Raise OSError now if nothing can be saved later."""
+        self._disk.make_folder(self.path)
+
+    def append(self, name: str, data: bytes) -> int:
+        """Returns the file's size."""
+        return self._disk.append(self.path, name, data)
+
+    def copy_captures(self, logdir: Path) -> None:
+        """Of a local folder."""
+        for folder in sorted(logdir.glob("plugins/opclock/*")):
+            files = {it.name: it.read_bytes() for it in folder.iterdir()}
+            self._write_folder(files, files.pop(MANIFEST_NAME))
 
     def write_capture(self, capture: Capture, framework: str) -> None:
-        """The manifest appears last and all at once, so a capture that has one is whole."""
         manifest = message_class("Manifest")(
             magic=CAPTURE_MAGIC,
             format_version=CAPTURE_VERSION,
@@ -59,37 +69,33 @@ class LogDirectory:
             created_unix_ns=time.time_ns(),
             notes=[{"code": code, "message": text} for code, text in dict.fromkeys(capture.notes)],
         )
-        folder = self.path / "plugins" / "opclock" / unique_name()
-        folder.mkdir(parents=True)
+        files = {f"{number:03}.{file.suffix}": file for number, file in enumerate(capture.files)}
+        for name, file in files.items():
+            manifest.files.add(
+                name=name,
+                size=len(file.data),
+                step=file.step,
+                call=file.call,
+                inputs=file.inputs,
+                outputs=file.outputs,
+            )
+        text = json_format.MessageToJson(manifest, preserving_proto_field_name=True)
+        self._write_folder({name: file.data for name, file in files.items()}, text.encode())
+
+    def _write_folder(self, files: dict[str, bytes], manifest: bytes) -> None:
+        """The manifest appears last and all at once, so a capture that has one is whole."""
+        folder = storage.join(self.path, "plugins", "opclock", unique_name())
+        self._disk.make_folder(folder)
         try:
-            for number, file in enumerate(capture.files):
-                name = f"{number:03}.{file.suffix}"
-                _write_durably(folder / name, file.data)
-                manifest.files.add(
-                    name=name,
-                    size=len(file.data),
-                    step=file.step,
-                    call=file.call,
-                    inputs=file.inputs,
-                    outputs=file.outputs,
-                )
-            draft = folder / f".{MANIFEST_NAME}.tmp"
-            text = json_format.MessageToJson(manifest, preserving_proto_field_name=True)
-            _write_durably(draft, text.encode())
-            draft.replace(folder / MANIFEST_NAME)
+            for name, data in (*files.items(), (MANIFEST_NAME, manifest)):
+                self._disk.write(folder, name, data)
         except BaseException:
             # The training run may need the space for its checkpoints.
-            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                self._disk.remove_folder(folder)
             raise
 
 
 def unique_name() -> str:
     """Sorts by time, and differs between processes that share a folder."""
     return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}Z-{uuid.uuid4().hex[:8]}"
-
-
-def _write_durably(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())

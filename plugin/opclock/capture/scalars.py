@@ -16,7 +16,9 @@ from opclock.capture.files import LogDirectory, unique_name
 
 _ALL_STEPS = "opclock/step_time_ms"
 _PROFILED_STEPS = "opclock/profiled_step_time_ms"
-_FLUSH_INTERVAL_S = 5.0
+_FLUSH_INTERVAL_S, _UPLOAD_INTERVAL_S = 5.0, 60.0
+_LARGEST_UPLOAD = 1 << 22
+"""An object cannot be appended to, so each flush sends its file whole."""
 _CRC_TABLE = np.array(CRC_TABLE, np.uint32)
 
 
@@ -39,7 +41,8 @@ class StepTimes:
         points, self._points = self._points, []
         if not points:
             return
-        self._due = time.time() + _FLUSH_INTERVAL_S
+        is_remote = self._directory.is_remote
+        self._due = time.time() + (_UPLOAD_INTERVAL_S if is_remote else _FLUSH_INTERVAL_S)
         # Forgotten until the write succeeds: nothing can be read after a record that was cut.
         name, self._file_name = self._file_name, None
         records = []
@@ -54,8 +57,8 @@ class StepTimes:
         for point in points:
             value.tag, event.step, value.simple_value, event.wall_time = point
             records.append(event.SerializeToString())
-        self._directory.append(name, _framed(records))
-        self._file_name = name
+        size = self._directory.append(name, _framed(records))
+        self._file_name = None if is_remote and size > _LARGEST_UPLOAD else name
 
 
 def _framed(records: list[bytes]) -> bytes:

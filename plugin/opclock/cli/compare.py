@@ -1,6 +1,5 @@
 """``opclock compare``."""
 
-import os
 import sys
 from enum import Enum
 from fnmatch import fnmatchcase
@@ -13,13 +12,14 @@ from opclock.analysis.compare.gate import parse_threshold
 from opclock.analysis.grouping import GROUPINGS, GroupBy
 from opclock.cli.compare_report import print_markdown, print_text
 from opclock.cli.options import ClockHz, Limit, Rank, StepNumber, WarmUp, open_run
-from opclock.cli.output import print_diagnostics, print_json
+from opclock.cli.output import print_csv, print_diagnostics, print_json
 from opclock.model.diagnostics import Diagnostic
 from opclock.model.errors import InputError
 from opclock.model.trace import Trace
 from opclock.query.compare import CompareQuery, comparison_record, flat_rows
-from opclock.query.table import to_csv
+from opclock.readers.storage import real
 from opclock.store.discovery import find_runs
+from opclock.store.loading import is_folder
 
 THRESHOLD_CROSSED = 1
 
@@ -50,6 +50,10 @@ def compare(
         str | None,
         typer.Option(metavar="5%", help="Exit 1 if the step is significantly slower by more."),
     ] = None,
+    html: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also write a report that opens offline, pass or fail."),
+    ] = None,
     warm_up: WarmUp = False,
     run: Annotated[
         str | None, typer.Option(help="Which of a folder's runs to read. * matches anything.")
@@ -70,6 +74,11 @@ def compare(
     news = _open_side([new, *(more_new or ())], run, clock_hz)
     record = comparison_record(olds, news, query, fail_above)
     _print(record, output, limit)
+    if html is not None:
+        # Imported here, so that the other commands start no slower.
+        from opclock.query.export import Sides, write_comparison
+
+        write_comparison(Sides(olds, news, query, record["gate"]), html)
     if record["gate"] and record["gate"]["verdict"] == "fail":
         raise typer.Exit(THRESHOLD_CROSSED)
 
@@ -78,7 +87,7 @@ def _open_side(paths: list[str], pattern: str | None, clock_hz: float | None) ->
     """Each path is a run of its own, and so is each run of a folder."""
     runs: dict[tuple[str, ...], tuple[str, str | None]] = {}
     for path in paths:
-        found = find_runs(path) if os.path.isdir(path) else []
+        found = find_runs(path) if is_folder(path) else []
         chosen = [
             it for it in found if pattern in (None, it.name) or fnmatchcase(it.name, pattern or "")
         ]
@@ -86,9 +95,9 @@ def _open_side(paths: list[str], pattern: str | None, clock_hz: float | None) ->
             names = "".join(f"\n  {it.name}" for it in found)
             raise InputError(path, f"no run's name matches {pattern!r}. Its runs are:{names}")
         if not found:
-            runs[os.path.realpath(path),] = path, None
+            runs[real(path),] = path, None
         for it in chosen:
-            runs[tuple(os.path.realpath(file.path) for file in it.files)] = path, it.name
+            runs[tuple(real(file.path) for file in it.files)] = path, it.name
     return [open_run([path], name, clock_hz) for path, name in runs.values()]
 
 
@@ -96,7 +105,7 @@ def _print(record: dict[str, Any], output: Format, limit: int) -> None:
     if output == Format.json:
         print_json(record)
     elif output == Format.csv:
-        sys.stdout.write(to_csv(*flat_rows(record["rows"])))
+        print_csv(*flat_rows(record["rows"]))
     elif output == Format.markdown:
         print_markdown(record, limit)
     else:

@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from opclock.model.diagnostics import Diagnostics
-from opclock.readers.json_repair import REPAIRS, Broken, Incomplete, Mender
+from opclock.readers.json_repair import REPAIRS, Broken, Incomplete, Mender, TooDeep, depth_of
 from opclock.readers.json_text import CHUNK_SIZE, TextWindow
+from opclock.readers.limits import NESTING
 from opclock.readers.source import Source
 
 T = TypeVar("T")
@@ -69,6 +70,8 @@ class JsonDocument:
         """Damage was just passed, so what looks like a top-level field may be an element's."""
         self._openings: set[tuple[str, ...]] = set()
         """The first two keys of the elements seen so far."""
+        self._checks_every_depth = NESTING.value < NESTING.default
+        """The fast decoder gives up by itself at about the default."""
 
     def batches(
         self, lists: Mapping[str, type[T]], fields: Collection[str] = ()
@@ -79,7 +82,7 @@ class JsonDocument:
         The top-level ``fields`` are kept for ``field``, and all others are skipped.
         """
         with self._source.open() as file:
-            window = self._open(TextWindow(file, self._source.head))
+            window = self._open(TextWindow(file, self._source))
             is_bare, self._first_words = window.peek() == "[", _first_words(window)
             if BARE in lists and (is_bare or _is_first_of_many(window, lists)):
                 window.at += is_bare
@@ -98,7 +101,7 @@ class JsonDocument:
 
     def load(self, as_type: type[T]) -> T:
         with self._source.open() as file:
-            window = self._open(TextWindow(file, self._source.head))
+            window = self._open(TextWindow(file, self._source))
             while window.read_more():
                 pass
         self._report("json_encoding", window.bad_bytes)
@@ -204,6 +207,8 @@ class JsonDocument:
             except (msgspec.DecodeError, RecursionError):
                 batch = []
             if batch:
+                if self._checks_every_depth:
+                    self._check_depth(window.text[window.at : comma])
                 self._note_element(window.text, window.at)
                 window.at, self._in_doubt = comma, False
                 self._pass_comma(window)
@@ -246,12 +251,16 @@ class JsonDocument:
                 value, end = _valid_value(text, at) or mender.value(at)
             except Incomplete:
                 value, end = "", len(text)
+            except TooDeep:
+                self._check_depth(text[at : at + CHUNK_SIZE])
+                raise
             # An inner list that has lost its closing bracket swallows the elements after it.
             swallowed = (
                 0 if _LIST_GOES_ON.match(text, end) else self._elements_within(text, at, end)
             )
             if (
-                _SEPARATORS.fullmatch(text, end)
+                len(text) - end < CHUNK_SIZE
+                and _SEPARATORS.fullmatch(text, end)
                 and swallowed < _MANY_ELEMENTS
                 and window.read_more()
             ):
@@ -260,11 +269,16 @@ class JsonDocument:
                 raise Broken(at)
             if not value:
                 raise Incomplete
+            if self._checks_every_depth:
+                self._check_depth(value)
             for code, count in mender.repairs.items():
                 self._report(code, count)
             self._source.cut_short |= mender.dropped_tail
             window.at = end
             return value
+
+    def _check_depth(self, text: str) -> None:
+        NESTING.check(self._source.path, depth_of(text))
 
     def _note_element(self, text: str, start: int) -> None:
         if keys := _TWO_KEYS.match(text, start):

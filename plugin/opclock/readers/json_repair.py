@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import accumulate
 
 REPAIRS = {
     "json_commas": "has missing or extra commas. They were repaired, and nothing was lost",
@@ -35,8 +36,18 @@ class Broken(ValueError):
         self.position = position
 
 
+class TooDeep(Broken):
+    """The value nests too deeply to be mended."""
+
+
 class Incomplete(ValueError):
     """The text ends inside the value."""
+
+
+def depth_of(text: str) -> int:
+    """How many brackets are open at most."""
+    brackets = re.findall(r"[\[\]{}]", _STRING.sub("", text))
+    return max(accumulate(1 if it in "[{" else -1 for it in brackets), default=0)
 
 
 class Mender:
@@ -57,7 +68,7 @@ class Mender:
         if first not in "{[":
             return self._word(at)
         if depth > _DEEPEST:
-            raise Broken(at)
+            raise TooDeep(at)
         return self._container(at, depth)
 
     def _next(self, at: int) -> tuple[str, int]:
@@ -133,6 +144,8 @@ class Mender:
 
     def _string(self, at: int) -> tuple[str, int]:
         text = self._text
+        if text.find('"', at + 1) < 0:
+            raise Incomplete
         found = _STRING.match(text, at)
         if found and _AFTER_STRING.match(text, found.end()):
             if _VALID_STRING.fullmatch(found[0]):

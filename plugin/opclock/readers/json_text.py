@@ -4,20 +4,23 @@ import codecs
 import re
 from typing import IO
 
-from opclock.readers.source import encoding_of
+from opclock.readers.limits import VALUE_SIZE
+from opclock.readers.source import Source, encoding_of
 
 CHUNK_SIZE = 1 << 18
+_NO_BLANKS = str.maketrans("", "", " \t\r\n\0")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class TextWindow:
     """``text[at:]`` has been read from the file but not yet used."""
 
-    def __init__(self, file: IO[bytes], head: bytes) -> None:
-        encoding = encoding_of(head)
+    def __init__(self, file: IO[bytes], source: Source) -> None:
+        encoding = encoding_of(source.head)
         errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
         self._decoder = codecs.getincrementaldecoder(encoding)(errors)
         self._file = file
+        self._path = source.path
         self._has_ended = False
         self.text = ""
         self.at = 0
@@ -26,6 +29,9 @@ class TextWindow:
     def read_more(self) -> bool:
         """Drop what was used and at least double the rest. False at the end of the file."""
         size = max(CHUNK_SIZE, len(self.text) - self.at)
+        if size > CHUNK_SIZE:
+            VALUE_SIZE.check(self._path, size)
+            size = max(CHUNK_SIZE, min(size, VALUE_SIZE.value + 1 - size))
         if self._has_ended or not (data := self._file.read(size)):
             self._has_ended = True
             return False
@@ -42,11 +48,11 @@ class TextWindow:
             pass
 
     def skip(self, pattern: re.Pattern[str]) -> str:
-        """Move past a run of characters, however long, and return it."""
+        """Move past a run of characters, however long, and return its first few but blanks."""
         skipped = ""
         while True:
             if found := pattern.match(self.text, self.at):
-                skipped, self.at = skipped + found[0], found.end()
+                skipped, self.at = (skipped + found[0].translate(_NO_BLANKS))[:256], found.end()
             if self.at < len(self.text) or not self.read_more():
                 return skipped
 

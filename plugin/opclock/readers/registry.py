@@ -1,7 +1,9 @@
 """Every format that opclock reads. The first reader to recognise a file gets it."""
 
+import fnmatch
+import re
 import struct
-from fnmatch import fnmatch
+from itertools import chain
 
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
@@ -14,6 +16,7 @@ from opclock.readers import (
     reports,
     xplane,
 )
+from opclock.readers.limits import NESTING, VALUE_SIZE
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow import event_file, graph_def, step_stats
@@ -31,7 +34,8 @@ READERS: tuple[Reader, ...] = (
     *reports.READERS,
 )
 
-_SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, RecursionError, ValueError, struct.error)
+_USUAL_NAMES = re.compile("|".join(fnmatch.translate(it) for one in READERS for it in one.names))
+_SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, ValueError, struct.error)
 
 
 def find_reader(source: Source) -> Reader | None:
@@ -39,8 +43,7 @@ def find_reader(source: Source) -> Reader | None:
 
 
 def is_named_as_profile(name: str) -> bool:
-    plain = name.lower().removesuffix(".gz")
-    return any(fnmatch(plain, pattern) for reader in READERS for pattern in reader.names)
+    return bool(_USUAL_NAMES.match(name.lower().removesuffix(".gz")))
 
 
 def read_source(source: Source, options: ReadOptions) -> list[Recording]:
@@ -52,12 +55,18 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
         recordings = reader.read(source, options)
     except OSError as error:
         raise InputError(source.path, error.strerror or str(error)) from error
+    except MemoryError:
+        raise source.error("there is not enough memory to read it") from None
+    except RecursionError:
+        raise source.error("it is past the limit on nesting that Python can follow") from None
     except _SIGNS_OF_DAMAGE as error:
         cause = f"it starts like {reader.format}, but is damaged ({type(error).__name__}: {error})"
         raise source.error(cause[:300]) from error
     if not any(len(it.events) or it.reported or it.graphs for it in recordings):
         state = "is cut short before its first event" if source.cut_short else "holds no events"
         raise source.error(f"it is a {reader.format} file, but {state}")
+    for recording in recordings:
+        _check_names(source, recording)
     if source.cut_short:
         recordings[0].diagnostics.add(
             "cut_short",
@@ -65,6 +74,13 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
             "If it is not still being written, copy or record it again.",
         )
     return recordings
+
+
+def _check_names(source: Source, recording: Recording) -> None:
+    """Each scope of a name becomes a row and a box that repeats all before it."""
+    paths = [it.name for it in chain(recording.operators, *(it.nodes for it in recording.graphs))]
+    VALUE_SIZE.check(source.path, max(map(len, chain(paths, recording.strings)), default=0))
+    NESTING.check(source.path, max((it.count("/") for it in paths), default=0))
 
 
 def _why_unreadable(source: Source) -> str:

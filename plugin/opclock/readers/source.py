@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import IO, NamedTuple, cast
 
 from opclock.model.errors import InputError
+from opclock.readers import limits, storage
 
 HEAD_SIZE = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -58,22 +59,23 @@ class Source:
     def siblings(self) -> list["Source"]:
         """The other files in its folder."""
         folder = os.path.dirname(self.path)
-        names = sorted(entry.name for entry in os.scandir(folder or ".") if entry.is_file())
+        names = storage.file_names(folder)
         if watcher := WATCHER.get():
             watcher.listed(folder, names)
-        return [Source(os.path.join(folder, name)) for name in names if name != self.name]
+        return [Source(storage.join(folder, name)) for name in names if name != self.name]
 
     def open(self) -> IO[bytes]:
         """The content, decompressed. A damaged gzip stream ends where the damage begins."""
         if watcher := WATCHER.get():
             watcher.opening(self.path)
         try:
-            file = open(self.path, "rb")  # noqa: SIM115
+            file = storage.open_file(self.path)
+            is_compressed = file.peek(2)[:2] == _GZIP_MAGIC
         except OSError as error:
             raise InputError(self.path, error.strerror or str(error)) from error
         if watcher:
             watcher.opened(self.path, file.raw.tell)
-        if file.peek(2)[:2] != _GZIP_MAGIC:
+        if not is_compressed:
             return file
         return cast(IO[bytes], io.BufferedReader(_TolerantGzip(file, self), HEAD_SIZE))
 
@@ -89,7 +91,12 @@ class Source:
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
-            return file.read()
+            if not file.seekable():
+                return file.read()
+            # With its size known, the content is not copied after it is read.
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            return file.read(size)
 
     def read_text(self) -> str:
         return decode_text(self.read_bytes())
@@ -103,6 +110,7 @@ class _TolerantGzip(io.RawIOBase):
         self._file = file
         self._content = gzip.GzipFile(fileobj=file)
         self._source = source
+        self._expanded = 0
 
     def readable(self) -> bool:
         return True
@@ -113,6 +121,9 @@ class _TolerantGzip(io.RawIOBase):
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self._source.cut_short = True
             return 0
+        before, self._expanded = self._expanded, self._expanded + len(data)
+        if not before or before // HEAD_SIZE != self._expanded // HEAD_SIZE:
+            limits.expanded_size(self._file.tell()).check(self._source.path, self._expanded)
         buffer[: len(data)] = data
         return len(data)
 

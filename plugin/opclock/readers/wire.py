@@ -38,30 +38,35 @@ def fields(data: Buffer, *, strict: bool = False) -> Iterator[Field]:
     position = 0
     try:
         while position < len(data):
-            tag, position = read_varint(data, position)
-            number, wire_type = tag >> 3, tag & 7
-            value: Any
-            if not 0 < number < 1 << 29:
-                raise WireError("a field has no valid number")
-            if wire_type == VARINT:
-                value, position = read_varint(data, position)
-            elif wire_type == BYTES:
-                size, position = read_varint(data, position)
-                value, position = data[position : position + size], position + size
-            elif size := _FIXED_SIZES.get(wire_type, 0):
-                value = int.from_bytes(data[position : position + size], "little")
-                position += size
-            else:
-                raise WireError("a field has an unknown wire type")
-            if position > len(data) and (strict or wire_type != BYTES):
+            field, position = _next_field(data, position)
+            if position > len(data) and (strict or field[1] != BYTES):
                 raise IndexError
-            yield number, wire_type, value
+            yield field
     except IndexError:
         if strict:
             raise WireError("it ends in the middle of a field") from None
     except WireError:
         if strict:
             raise
+
+
+def _next_field(data: Buffer, position: int) -> tuple[Field, int]:
+    tag, position = read_varint(data, position)
+    number, wire_type = tag >> 3, tag & 7
+    value: Any
+    if not 0 < number < 1 << 29:
+        raise WireError("a field has no valid number")
+    if wire_type == VARINT:
+        value, position = read_varint(data, position)
+    elif wire_type == BYTES:
+        size, position = read_varint(data, position)
+        value, position = data[position : position + size], position + size
+    elif size := _FIXED_SIZES.get(wire_type, 0):
+        value = int.from_bytes(data[position : position + size], "little")
+        position += size
+    else:
+        raise WireError("a field has an unknown wire type")
+    return (number, wire_type, value), position
 
 
 def nested(data: Buffer, *path: int, whole: bool = False) -> Iterator[Buffer]:
@@ -80,11 +85,15 @@ def first(data: Buffer, *path: int) -> bytes:
     return bytes(next(nested(data, *path), b""))
 
 
+def whole_length(data: Buffer, enough: int) -> int:
+    """The length of the first fields that are whole, taken until they fill ``enough`` bytes."""
+    length = 0
+    with suppress(IndexError, WireError):
+        while length < enough and (end := _next_field(data, length)[1]) <= len(data):
+            length = end
+    return length
+
+
 def is_whole(data: Buffer) -> bool:
     """Whether the outermost fields end exactly where the data does."""
-    try:
-        for _ in fields(data, strict=True):
-            pass
-    except WireError:
-        return False
-    return True
+    return whole_length(data, len(data)) == len(data)

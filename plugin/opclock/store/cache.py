@@ -16,14 +16,13 @@ from pathlib import Path
 from typing import Any
 
 import opclock
-from opclock.model.errors import InputError
+from opclock.model.sizes import size_setting
 from opclock.store.entry import Entry, read_entry
 from opclock.store.inputs import Inputs
 
 _log = logging.getLogger(__name__)
 
-_DEFAULT_SIZE = "20GB"
-_SIZE = re.compile(r"(\d+\.?\d*) *(?:([KMGT])(I)?)?B?")
+_DEFAULT_BYTES = 20 * 10**9
 _OUR_FILE = re.compile(r"[0-9a-f]{40}\.opclock(?:\.[0-9a-f]+)?(?:\.(partial|mark))?")
 """The folder is the user's choice, and may hold other things."""
 _ABANDONED_S = {"partial": 3600, "mark": 7 * 86400}
@@ -72,8 +71,9 @@ class Cache:
             import platformdirs
 
             folder = platformdirs.user_cache_dir("opclock", appauthor=False)
-        size = os.environ.get("OPCLOCK_CACHE_SIZE") or _DEFAULT_SIZE
-        return cls(os.path.abspath(os.path.expanduser(folder)), _parse_size(size))
+        size = size_setting("OPCLOCK_CACHE_SIZE")
+        limit = _DEFAULT_BYTES if size is None else size
+        return cls(os.path.abspath(os.path.expanduser(folder)), limit)
 
     def wants(self, inputs: Inputs) -> bool:
         """Whether to keep what was read from these."""
@@ -181,14 +181,6 @@ def _remove(path: str) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError)
     return True
-
-
-def _parse_size(text: str) -> int:
-    if not (found := _SIZE.fullmatch(text.strip().upper())):
-        cause = f"{text!r} is not a size. Write it as 20GB or 500MB, or 0 for no cache."
-        raise InputError("OPCLOCK_CACHE_SIZE", cause)
-    number, prefix, binary = found.groups()
-    return int(float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " "))
 
 
 @dataclass(frozen=True)

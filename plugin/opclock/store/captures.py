@@ -9,6 +9,7 @@ from google.protobuf import json_format
 from opclock.model.errors import InputError
 from opclock.model.graph import Graph
 from opclock.model.recording import Recording
+from opclock.readers import storage
 from opclock.readers.registry import read_source
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow.graph_def import parse_input
@@ -31,7 +32,7 @@ def read_capture(source: Source, options: ReadOptions, graphs_seen: set[bytes]) 
     for file in manifest.files:
         if file.name != os.path.basename(file.name):
             raise source.error(f"it lists {file.name!r}, which is not in the capture's folder")
-        listed = Source(os.path.join(os.path.dirname(source.path), file.name))
+        listed = Source(storage.join(os.path.dirname(source.path), file.name))
         digest = hashlib.sha256(listed.read_bytes() + file.call.encode()).digest()
         if digest in graphs_seen:
             continue

@@ -7,6 +7,7 @@ class RunFile(Struct, frozen=True):
     path: str
     size: int
     modified_ns: int
+    version: int = 0
 
 
 class RunEntry(Struct, frozen=True):

@@ -3,12 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
 from opclock.model.errors import InputError
+from opclock.readers import storage
 from opclock.readers.accelerators import COMPANIONS, SYSTEM_TRACES
 from opclock.readers.accelerators.neuron.profile_folder import node_of
 from opclock.readers.reader import Reader, Role
@@ -18,6 +18,7 @@ from opclock.schemas import MANIFEST_NAME
 from opclock.store.captures import is_manifest
 from opclock.store.catalog import RunEntry, RunFile
 
+_REQUESTS_AT_ONCE = 16
 _PLUGINS = ("opclock", "profile")
 _CAPTURED_TOGETHER = ("ntrace", "system_profile", "trace")
 """Neuron's system trace, its export, and the framework's trace that is saved with them."""
@@ -64,50 +65,49 @@ def find_runs(folder: str) -> list[RunEntry]:
 
 def _run_folder(root: str, parts: tuple[str, ...]) -> tuple[str, ...]:
     """Searching from inside a run's ``plugins`` folder still finds one run."""
-    inside = PurePath(os.path.abspath(root), *parts[:1]).parts[-3:]
+    inside = PurePath(storage.absolute(root), *parts[:1]).parts[-3:]
     is_inside = any(inside[at : at + 2] == ("plugins", it) for it in _PLUGINS for at in (0, 1))
     return () if is_inside else parts
 
 
-def _walk(root: str) -> Iterator[tuple[tuple[str, ...], list[RunFile]]]:
-    waiting: list[tuple[str, ...]] = [()]
-    visited = set()
-    while waiting:
-        parts = waiting.pop()
-        folder = os.path.join(root, *parts)
-        if (real := os.path.realpath(folder)) in visited:
-            continue
-        visited.add(real)
-        files = []
-        try:
-            with os.scandir(folder) as entries:
-                for entry in sorted(entries, key=lambda it: it.name):
-                    if entry.is_dir() and not _SKIPPED_FOLDERS.fullmatch(entry.name):
-                        waiting.append((*parts, entry.name))
-                    elif entry.is_file() and not entry.name.startswith("."):
-                        files += _stat(entry)
-        except OSError:
-            continue
-        yield parts, files
-
-
-def _stat(entry: "os.DirEntry[str]") -> list[RunFile]:
+def _walk(root: str) -> list[tuple[tuple[str, ...], list[RunFile]]]:
     try:
-        status = entry.stat()
-    except OSError:
-        return []
-    return [RunFile(entry.path, status.st_size, status.st_mtime_ns)]
+        folders = list(storage.walk(root, _SKIPPED_FOLDERS.fullmatch))
+    except OSError as error:
+        raise InputError(root, str(error)) from error
+    found = []
+    for parts, files in folders:
+        folder = storage.join(root, *parts)
+        shown = ((name, it) for name, it in files.items() if not name.startswith("."))
+        found.append(
+            (parts, [RunFile(storage.join(folder, name), *stamp) for name, stamp in shown])
+        )
+    if storage.is_remote(root):
+        _look_ahead([file for parts, files in found if "opclock" not in parts for file in files])
+    return found
 
 
-@lru_cache(maxsize=1 << 17)
+def _look_ahead(files: list[RunFile]) -> None:
+    """Each head is a request, which mostly waits."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        pool.map(_role, files)
+
+
 def _reader(file: RunFile) -> Reader | None:
+    """A failure to open it may pass, so it is not remembered."""
     try:
-        return find_reader(Source(file.path))
+        return _recognise(file)
     except InputError:
         return None
 
 
 @lru_cache(maxsize=1 << 17)
+def _recognise(file: RunFile) -> Reader | None:
+    return find_reader(Source(file.path))
+
+
 def _role(file: RunFile) -> Role | None:
     if (reader := _reader(file)) is None:
         return Role.PROFILE if is_named_as_profile(os.path.basename(file.path)) else None

@@ -3,41 +3,19 @@
 import hashlib
 import os
 import re
-import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from opclock.readers.source import WATCHER, Source, Watcher
+from opclock.model.stamp import Stamp
+from opclock.readers.source import WATCHER, Watcher
+from opclock.readers.storage import file_names, is_remote, stamp_of
 from opclock.store.progress import current_progress
-
-
-class Stamp(NamedTuple):
-    size: int
-    modified_ns: int
-    changed_ns: int
-    """Moves also when a copy keeps the old time, and when permissions change."""
-
-
-_MISSING = Stamp(0, 0, 0)
-
-
-def stamp_of(path: str) -> Stamp | None:
-    """None where changes cannot be told, as with a pipe. What is read from it is not cached."""
-    try:
-        status = os.stat(path)
-    except FileNotFoundError:
-        return None if "://" in path else _MISSING
-    except (OSError, ValueError):
-        return None
-    is_file = stat.S_ISREG(status.st_mode)
-    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
 
 
 def canonical(path: str) -> str:
     """One spelling for every command. The file's own name stays, since readers go by it."""
-    if "://" in path:
+    if is_remote(path):
         return path
     folder, name = os.path.split(path)
     return os.path.join(os.path.realpath(folder), name)
@@ -72,7 +50,7 @@ class Inputs:
         if not all(stamp and stamp == stamp_of(path) for path, stamp in self.files.items()):
             return False
         try:
-            return all(digest == _listing(folder) for folder, digest in self.folders.items())
+            return all(it == _digest(file_names(folder)) for folder, it in self.folders.items())
         except OSError:
             return False
 
@@ -103,10 +81,6 @@ def watching() -> Iterator[Inputs]:
         yield inputs
     finally:
         WATCHER.reset(token)
-
-
-def _listing(folder: str) -> str:
-    return _digest([it.name for it in Source(os.path.join(folder, "")).siblings()])
 
 
 def _digest(names: list[str]) -> str:

@@ -4,7 +4,6 @@ The readers are imported when a file needs one: that takes longer than reopening
 """
 
 import gc
-import os
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,9 +12,10 @@ from dataclasses import dataclass
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import InputError
 from opclock.model.trace import SourceFile, Trace
+from opclock.readers import storage
 from opclock.readers.source import ReadOptions
 from opclock.store.cache import Cache, ResultShelf, key_of
-from opclock.store.inputs import Inputs, canonical, respeller, stamp_of
+from opclock.store.inputs import Inputs, canonical, respeller
 from opclock.store.progress import current_progress
 
 _DEFAULTS = ReadOptions()
@@ -37,10 +37,17 @@ def load_paths(
     paths: Sequence[str], run: str | None = None, options: ReadOptions = _DEFAULTS
 ) -> Trace:
     """Load files and folders as one run. ``run`` picks among the runs of a folder."""
-    folders = [path for path in paths if os.path.isdir(path)]
+    folders = [path for path in paths if is_folder(path)]
     named = [path for path in paths if path not in folders]
     found = [file for folder in folders for file in _files_of(folder, run, alone=len(paths) == 1)]
     return load_files([*named, *found], options, required=named)
+
+
+def is_folder(path: str) -> bool:
+    try:
+        return storage.is_folder(path)
+    except OSError as error:
+        raise InputError(path, str(error)) from error
 
 
 def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
@@ -58,7 +65,7 @@ def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
         )
     if runs:
         raise InputError(folder, f"it holds no run named {run!r}. Its runs are:{names}")
-    files = (entry.path for entry in os.scandir(folder) if entry.is_file())
+    files = (storage.join(folder, name) for name in storage.file_names(folder))
     if graphs := [] if alone else [path for path in files if is_graph(path)]:
         return graphs
     raise InputError(folder, "no profile was found in this folder or below it")
@@ -88,7 +95,7 @@ def load_files(
 
 def files_of_run(paths: Sequence[str]) -> list[str]:
     """Each file once, as the cache spells it."""
-    return list({os.path.realpath(it): canonical(it) for it in paths}.values())
+    return list({storage.real(it): canonical(it) for it in paths}.values())
 
 
 def run_key(files: list[str], options: ReadOptions) -> str:
@@ -119,7 +126,7 @@ def _read(files: list[str], options: ReadOptions, required: set[str], cache: Cac
     from opclock.store.decoding import decode_files, link_files
 
     progress = current_progress()
-    progress.begin([stamp.size if (stamp := stamp_of(path)) else 0 for path in files])
+    progress.begin([stamp.size if (stamp := storage.stamp_of(path)) else 0 for path in files])
     decoded, inputs = [], Inputs()
     # One file that was named alone will gain no others, so its trace is enough to keep.
     for file in decode_files(files, options, cache, keep=len(files) > 1 or not required):

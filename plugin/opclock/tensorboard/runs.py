@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from opclock.model.errors import InputError
+from opclock.readers import storage
 from opclock.store.catalog import RunEntry
 from opclock.store.discovery import find_runs
 
-_FRESH_S = 2.0
+_FRESH_S, _LONGEST_REST_S = 2.0, 30.0
+_REST_FACTOR = 4
+"""A slow search, as of a large bucket, is repeated less often."""
 
 
 class Listing(Struct):
@@ -22,7 +25,7 @@ class Listing(Struct):
 
 class RunIndex:
     def __init__(self, folders: Sequence[tuple[str, str]]) -> None:
-        self._folders = [(name, _absolute(folder)) for name, folder in folders]
+        self._folders = [(name, storage.absolute(folder)) for name, folder in folders]
         self._lock = threading.Lock()
         self._listing = Listing({}, [])
         self._fresh_until = 0.0
@@ -47,14 +50,14 @@ class RunIndex:
         return self._listing.runs.get(name)
 
     def _search(self) -> None:
-        listing = Listing({}, [])
+        began, listing = time.monotonic(), Listing({}, [])
         for prefix, folder in self._folders:
             try:
                 found = find_runs(folder)
             except (InputError, OSError) as error:
                 listing.problems.append(str(error))
                 continue
-            if not found and "://" not in folder and not os.path.isdir(folder):
+            if not found and not storage.is_remote(folder) and not os.path.isdir(folder):
                 state = "is not a folder" if os.path.exists(folder) else "does not exist yet"
                 listing.problems.append(_printable(f"{folder} {state}."))
             for entry in found:
@@ -63,11 +66,8 @@ class RunIndex:
                     name = _printable(f"{name} ({folder})")
                 listing.runs[name] = RunEntry(name, entry.files)
         self._listing = listing
-        self._fresh_until = time.monotonic() + _FRESH_S
-
-
-def _absolute(folder: str) -> str:
-    return folder if "://" in folder else os.path.abspath(os.path.expanduser(folder))
+        now = time.monotonic()
+        self._fresh_until = now + max(_FRESH_S, min(_REST_FACTOR * (now - began), _LONGEST_REST_S))
 
 
 def _printable(name: str) -> str:

@@ -1,6 +1,5 @@
 """TensorBoard's event files: the graphs and step stats among their summaries."""
 
-import os
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from opclock.model.graph import Stage
 from opclock.model.recording import Recording
-from opclock.readers import wire
+from opclock.readers import storage, wire
 from opclock.readers.reader import Reader, Role
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow.graph_def import graphs_of
@@ -100,7 +99,7 @@ def _scan_of(path: str, head: bytes) -> _Scan:
 def _role(source: Source) -> Role | None:
     if b"brain.Event" not in source.head[_HEADER.size : 48]:
         return None
-    scan = _scan_of(os.path.abspath(source.path), source.head[:24])
+    scan = _scan_of(storage.absolute(source.path), source.head[:24])
     if scan.role != Role.PROFILE:
         for item in _items(Source(source.path), scan):
             scan.role = Role.GRAPH

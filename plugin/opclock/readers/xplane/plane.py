@@ -11,12 +11,12 @@ from google.protobuf.message import DecodeError
 from opclock.model.arrays import NONE, Ints, Mask, match
 from opclock.model.recording import Recording
 from opclock.readers import lockstep, wire
+from opclock.readers.xplane.line import Line
 from opclock.schemas import message_class
 
 _NAME, _LINES, _EVENT_TYPES, _STAT_TYPES, _STATS = 2, 3, 4, 5, 6
 _TYPE_ID, _OFFSET, _DURATION, _EVENT_STATS, _OCCURRENCES = 1, 2, 3, 4, 5
 _STAT_ID, _DOUBLE, _STRING, _BYTES, _REFERENCE = 1, 2, 5, 6, 7
-_EVENTS_PER_BATCH = 1 << 15
 
 Value = int | float | str | bytes
 
@@ -77,18 +77,17 @@ class Plane:
         found: list[tuple[Ints, ...]] = []
         count = 0
         for data in self._raw_lines:
-            line = self._parse_line(data)
-            name = _text(line.display_name or line.name)
-            if not len(line.events) or not wanted_line(line.id, name):
+            line = Line(data)
+            self._report_lost(line.is_damaged)
+            if not line.has_events or not wanted_line(line.id, line.name):
                 continue
-            for first in range(0, len(line.events), _EVENTS_PER_BATCH):
-                events = line.events[first : first + _EVENTS_PER_BATCH]
+            for events in line.batches():
                 (kind, start, duration), (rows, *rest) = self._batch(events, detailed, stat_ids)
                 index = np.full(len(kind), len(self.lines), np.int32)
                 columns.append((index, kind, start + line.timestamp_ns, duration))
                 found.append((rows + count, *rest))
                 count += len(kind)
-            self.lines.append(name)
+            self.lines.append(line.name)
         self._raw_lines = []
         if columns:
             self.line, self.type, self.start, self.duration = map(
@@ -235,19 +234,6 @@ class Plane:
             except DecodeError:
                 self._report_lost(1)
         return messages
-
-    def _parse_line(self, data: wire.Buffer) -> Any:
-        try:
-            return message_class("XLine").FromString(bytes(data))
-        except DecodeError:
-            self._report_lost(1)
-            numbers = {n: wire.signed(v) for n, kind, v in wire.fields(data) if kind == wire.VARINT}
-            return message_class("XLine")(
-                id=numbers.get(1, 0),
-                name=wire.first(data, 2),
-                timestamp_ns=numbers.get(3, 0),
-                events=map(bytes, wire.nested(data, 4, whole=True)),
-            )
 
     def _report_lost(self, count: int) -> None:
         self._recording.diagnostics.add(

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from opclock.model.errors import InputError
 from opclock.readers.accelerators.companions import companion
+from opclock.readers.limits import expanded_size
 from opclock.readers.source import Source
 from opclock.schemas import message_class
 
@@ -19,7 +20,6 @@ ENGINE_FILES = ("PE", "Activation", "Pool", "DVE", "SP")
 
 _HEADER_SIZE = 1024
 _UUID = slice(204, 220)
-_MOST_BYTES = 1 << 30
 _WANTED = re.compile(rf"(?:.*/)?(?:debug_info_[^/]*|(?:{'|'.join(ENGINE_FILES)})\.bin)")
 _TENSORIZER_FILE = "debug_info_penguin"
 _SIGNS_OF_DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error)
@@ -104,7 +104,7 @@ class Neff:
     @cached_property
     def _members(self) -> dict[str, bytes]:
         """Only code and debug information: the weights can be gigabytes."""
-        members, size = {}, 0
+        members, size, path = {}, 0, self.source.path
         try:
             with self.source.open() as file:
                 file.read(_HEADER_SIZE)
@@ -112,8 +112,8 @@ class Neff:
                     for member in archive:
                         if not (member.isfile() and _WANTED.fullmatch(member.name)):
                             continue
-                        if (size := size + member.size) > _MOST_BYTES:
-                            raise self.source.error("its debug information exceeds 1 GiB")
+                        size += member.size
+                        expanded_size(file.tell() if file.seekable() else 0).check(path, size)
                         if content := archive.extractfile(member):
                             members[member.name.removeprefix("./")] = content.read()
         except _SIGNS_OF_DAMAGE as error:

@@ -29,6 +29,7 @@ from opclock.readers.accelerators.neuron.instructions import (
 from opclock.readers.accelerators.neuron.system_json import Collector, Event
 from opclock.readers.reader import Reader, Role
 from opclock.readers.source import ReadOptions, Source
+from opclock.readers.storage import absolute
 
 FORMAT = "neuron-parquet"
 SYSTEM_FORMAT = "neuron-system-parquet"
@@ -80,7 +81,7 @@ class _Export:
             import pyarrow.parquet
         except ImportError as error:
             raise source.error(
-                "reading Parquet needs pyarrow. Install it with: pip install 'opclock[pyarrow]'"
+                "reading Parquet needs pyarrow. Install it with: pip install pyarrow"
             ) from error
         self._arrow: Any = pyarrow
 
@@ -164,7 +165,7 @@ class _Export:
 
 def _read_device(source: Source, options: ReadOptions) -> list[Recording]:
     export = _Export(source, _INSTRUCTIONS)
-    folder = os.path.dirname(os.path.abspath(source.path))
+    folder = os.path.dirname(absolute(source.path))
     profile = DeviceProfile(Recording(source.path, FORMAT, fidelity=2), folder)
     names = ("engine", "opcode", "layer", "hlo_name", "bir_instruction_name")
     profile.instructions = [Instructions(*it) for it in export.timed(profile, _INSTRUCTIONS, names)]

@@ -1,0 +1,75 @@
+"""The few ways in which captures are written, on this machine and through fsspec."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Protocol
+
+from opclock.readers.remote import file_system
+from opclock.readers.storage import join
+
+
+class Disk(Protocol):
+    def make_folder(self, folder: str) -> None: ...
+
+    def remove_folder(self, folder: str) -> None: ...
+
+    def write(self, folder: str, name: str, data: bytes) -> None:
+        """The file appears whole or not at all."""
+
+    def append(self, folder: str, name: str, data: bytes) -> int:
+        """Returns the file's size."""
+
+
+class LocalDisk:
+    def make_folder(self, folder: str) -> None:
+        os.makedirs(folder, exist_ok=True)
+
+    def remove_folder(self, folder: str) -> None:
+        shutil.rmtree(folder)
+
+    def write(self, folder: str, name: str, data: bytes) -> None:
+        draft = Path(folder, f".{name}.tmp")
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(Path(folder, name))
+
+    def append(self, folder: str, name: str, data: bytes) -> int:
+        self.make_folder(folder)
+        with Path(folder, name).open("ab") as file:
+            file.write(data)
+            return file.tell()
+
+
+class RemoteDisk:
+    def __init__(self) -> None:
+        self._growing = "", b""
+        """The name and the content of the file that was last appended to."""
+
+    def make_folder(self, folder: str) -> None:
+        """Never the bucket: a slip in its name must not create one."""
+        protocol, _, path = folder.partition("://")
+        root = f"{protocol}://{path.partition('/')[0]}"
+        with file_system(folder) as store:
+            if protocol in ("s3", "s3a", "gs", "gcs", "az", "abfs") and not store.exists(root):
+                raise OSError(f"{root} does not exist, or cannot be reached")
+            store.makedirs(folder, exist_ok=True)
+
+    def remove_folder(self, folder: str) -> None:
+        with file_system(folder) as store:
+            store.rm(folder, recursive=True)
+
+    def write(self, folder: str, name: str, data: bytes) -> None:
+        with file_system(folder) as store:
+            store.pipe_file(join(folder, name), data)
+
+    def append(self, folder: str, name: str, data: bytes) -> int:
+        if name == self._growing[0]:
+            data = self._growing[1] + data
+        else:
+            self.make_folder(folder)
+        self.write(folder, name, data)
+        self._growing = name, data
+        return len(data)
