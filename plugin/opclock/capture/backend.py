@@ -1,17 +1,12 @@
-"""What a framework must offer to be recorded. Adding one is a class and a line in ``_BACKENDS``."""
+"""What a framework must offer to be recorded, and which of the imported ones is."""
 
+import gc
 import sys
-from importlib import import_module
+from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from opclock.capture.files import Capture
-
-# By the name of the framework's package. Each module has a `create()`.
-_BACKENDS = {
-    "torch": "opclock.capture.pytorch.backend",
-    "jax": "opclock.capture.jax",
-    "tensorflow": "opclock.capture.tensorflow.backend",
-}
 
 
 class ProfilerBusyError(Exception):
@@ -45,10 +40,57 @@ class Backend(Protocol):
         """Undo ``watch``."""
 
 
-def find_backend(framework: str | None) -> Backend | None:
-    """The back end for this framework, or else for one that the program has imported."""
-    for name, module in _BACKENDS.items():
-        if framework in (name, None) and name in sys.modules:
-            backend: Backend = import_module(module).create()
-            return backend
-    return None
+def graph_failed(framework: str, error: Exception) -> Capture:
+    """Graphs rest on a framework's internals. The times are worth keeping without them."""
+    message = f"No graph could be had from {framework} ({error!r}). Please report it."
+    return Capture(notes=[("graph_not_recorded", message)])
+
+
+def instances(of_class: type) -> list[Any]:
+    return [it for it in gc.get_referrers(of_class) if type(it) is of_class]
+
+
+def _torch_has_parameters() -> bool:
+    return bool(instances(sys.modules["torch"].nn.Parameter))
+
+
+def _jax_has_arrays() -> bool:
+    # Asking an unused JAX for its arrays would claim the GPU.
+    started = sys.modules["jax._src.xla_bridge"].backends_are_initialized()
+    return bool(started and sys.modules["jax"].live_arrays())
+
+
+# By package, in order of precedence: its back end, and the sign that the program uses it.
+_FRAMEWORKS: dict[str, tuple[str, Callable[[], bool]]] = {
+    "torch": ("opclock.capture.pytorch.backend:TorchBackend", _torch_has_parameters),
+    "jax": ("opclock.capture.jax:JaxBackend", _jax_has_arrays),
+    "tensorflow": ("opclock.capture.tensorflow.backend:TensorFlowBackend", lambda: True),
+}
+
+
+class Chooser:
+    """Frameworks are often imported beside each other, so being imported is not being in use."""
+
+    def __init__(self, only: str | None) -> None:
+        self._only = only
+        self._made: dict[str, Backend] = {}
+        self._in_use: set[str] = set()
+
+    def choose(self) -> Backend | None:
+        """Ask again later: the program may import or start using a framework at any time."""
+        imported = [it for it in _FRAMEWORKS if self._only in (it, None) and sys.modules.get(it)]
+        if not imported:
+            return None
+        name = next(filter(self._is_in_use, imported[:-1]), imported[-1])
+        if name not in self._made:
+            self._made[name] = resolve_name(_FRAMEWORKS[name][0])()
+        return self._made[name]
+
+    def close(self) -> None:
+        for backend in self._made.values():
+            backend.close()
+
+    def _is_in_use(self, name: str) -> bool:
+        if name in self._in_use or _FRAMEWORKS[name][1]():
+            self._in_use.add(name)
+        return name in self._in_use

@@ -1,14 +1,13 @@
 """JAX is recorded by its own profiler, whose profile holds the compiled graphs too."""
 
-import sys
 from contextlib import suppress
 from typing import Any
 
 import jax
-from jax._src import profiler, xla_bridge
+from jax._src import profiler
 from jax._src.lib import _profiler
 
-from opclock.capture.backend import Backend, ProfilerBusyError, find_backend
+from opclock.capture.backend import ProfilerBusyError
 from opclock.capture.files import Capture, File
 
 
@@ -85,42 +84,8 @@ class JaxBackend:
             profiler._profile_state.lock = self._lock
 
 
-class _JaxOrTensorFlow:
-    """Each of the two is often imported beside the other, so JAX counts once it holds arrays."""
-
-    def __init__(self) -> None:
-        self._jax = JaxBackend()
-        self._tensorflow: Backend | None = None
-        self._chosen: Backend = self._choose()
-
-    def watch(self) -> None:
-        self._choose().watch()
-
-    def start(self) -> None:
-        self._chosen = self._choose()
-        self._chosen.start()
-
-    def close(self) -> None:
-        if self._tensorflow is not None:
-            self._tensorflow.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._chosen, name)
-
-    def _choose(self) -> Backend:
-        in_use = xla_bridge.backends_are_initialized() and jax.live_arrays()
-        if in_use or "tensorflow" not in sys.modules:
-            return self._jax
-        self._tensorflow = self._tensorflow or find_backend("tensorflow")
-        return self._tensorflow or self._jax
-
-
 def _finish_queued_work() -> None:
     for array in jax.live_arrays():
         # One that was donated or has failed is the program's to notice.
         with suppress(RuntimeError, ValueError):
             array.block_until_ready()
-
-
-def create() -> Backend:
-    return _JaxOrTensorFlow()

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter_ns
 from typing import Any
 
-from opclock.capture.backend import Backend, ProfilerBusyError, find_backend
+from opclock.capture.backend import Backend, Chooser, ProfilerBusyError
 from opclock.capture.files import Capture, File, LogDirectory
 from opclock.capture.scalars import StepTimes
 from opclock.capture.schedule import Schedule
@@ -34,6 +34,7 @@ class Recorder:
         self._framework = framework
         self._times = StepTimes(self._directory)
         self._warned: set[str] = set()
+        self._chooser = Chooser(framework)
         self._backend: Backend | None = None
         self._inner_graphs: dict[str, File] = {}
         self._inner_graphs_written = True
@@ -48,7 +49,7 @@ class Recorder:
         self._step = self._count = self._position = 0
         self._began_ns: int | None = None
         with self._guard():
-            self._backend = find_backend(framework)
+            self._backend = self._chooser.choose()
 
     def begin_step(self, name: str, step: int, position: int, count: int = 1) -> bool:
         """Return whether the step is profiled. ``position`` is its place in the schedule."""
@@ -56,7 +57,9 @@ class Recorder:
         if self._began_ns is not None or not scheduled or position < self._position:
             self.pause()
         if self._steps_seen < _WATCHED_STEPS:
-            self._call_backend(lambda backend: backend.watch())
+            with self._guard():
+                if backend := self._chooser.choose():
+                    backend.watch()
         self._steps_seen += 1
         self._step, self._position, self._count = step, position, count
         if scheduled:
@@ -125,8 +128,8 @@ class Recorder:
             self._times.flush()
             if not self._inner_graphs_written:
                 self._write(Capture())
-        if self._backend is not None:
-            self._call_backend(lambda backend: backend.close())
+        with self._guard():
+            self._chooser.close()
         if self._steps_seen and not self._any_scheduled:
             self._warn(
                 "unscheduled",
@@ -139,10 +142,8 @@ class Recorder:
         self._any_scheduled = True
         if self._profiling is None:
             self._write_pending()
-            self._call_backend(self._start)
-        if self._backend is None:
-            framework = self._framework or "any framework that is imported"
-            self._warn("framework", f"cannot profile the operators of {framework}")
+            with self._guard():
+                self._start()
         if self._profiling is not None:
             self._pending_steps.add(self._step)
             with self._guard():
@@ -150,9 +151,14 @@ class Recorder:
                 return
             self._stop()
 
-    def _start(self, backend: Backend) -> None:
-        backend.start()
-        self._profiling = backend
+    def _start(self) -> None:
+        self._backend = self._chooser.choose()
+        if self._backend is None:
+            framework = self._framework or "any framework that is imported"
+            self._warn("framework", f"cannot profile the operators of {framework}")
+            return
+        self._backend.start()
+        self._profiling = self._backend
 
     def _stop(self) -> None:
         backend, self._profiling = self._profiling, None
@@ -177,13 +183,6 @@ class Recorder:
         capture.files += self._inner_graphs.values()
         self._inner_graphs_written = True
         self._directory.write_capture(capture, self._backend.framework if self._backend else "")
-
-    def _call_backend(self, action: Callable[[Backend], None]) -> None:
-        with self._guard():
-            # The program may have imported its framework since the last look.
-            self._backend = self._backend or find_backend(self._framework)
-            if self._backend is not None:
-                action(self._backend)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -1,7 +1,5 @@
 """A window is one session of PyTorch's profiler, which makes way for the program's own."""
 
-import gc
-import sys
 import tempfile
 import threading
 import warnings
@@ -14,13 +12,11 @@ from unittest.mock import patch
 import torch
 from torch.autograd import profiler as autograd_profiler
 
-from opclock.capture.backend import Backend, ProfilerBusyError, find_backend
+from opclock.capture.backend import ProfilerBusyError, graph_failed, instances
 from opclock.capture.files import Capture, File
 from opclock.capture.pytorch.flow import STEP_MARK, Flow
 from opclock.capture.pytorch.modules import ModuleMarks, close_mark, open_mark
 from opclock.readers import module_graph
-
-_OTHER_FRAMEWORKS = ("jax", "tensorflow")
 
 
 class TorchBackend:
@@ -108,46 +104,8 @@ class TorchBackend:
             flow = Flow(modules.types, modules.main_root, modules.state_addresses())
             nodes = flow.nodes(profiler.profiler.kineto_results.experimental_event_tree())
         except Exception as error:
-            # This rests on PyTorch's internals. The times are worth keeping without it.
-            message = f"No graph could be had from {self.framework} ({error!r}). Please report it."
-            return Capture(notes=[("graph_not_recorded", message)])
+            return graph_failed(self.framework, error)
         return Capture([File("modules.json", module_graph.encode(nodes))] if nodes else [])
-
-
-class _TorchOrOther:
-    """Frameworks are often imported beside each other, so PyTorch counts once it has parameters."""
-
-    def __init__(self) -> None:
-        self._torch = TorchBackend()
-        self._other: Backend | None = None
-        self._in_use = False
-        self._chosen = self._choose()
-
-    def watch(self) -> None:
-        self._choose().watch()
-
-    def start(self) -> None:
-        self._chosen = self._choose()
-        self._chosen.start()
-
-    def close(self) -> None:
-        if self._other is not None:
-            self._other.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._chosen, name)
-
-    def _choose(self) -> Backend:
-        others = [name for name in _OTHER_FRAMEWORKS if name in sys.modules]
-        self._in_use = self._in_use or bool(others and _instances(torch.nn.Parameter))
-        if self._in_use or not others:
-            return self._torch
-        self._other = self._other or find_backend(others[0])
-        return self._other or self._torch
-
-
-def _instances(of_class: type) -> list[Any]:
-    return [it for it in gc.get_referrers(of_class) if type(it) is of_class]
 
 
 def _is_profiler_active() -> bool:
@@ -156,7 +114,7 @@ def _is_profiler_active() -> bool:
         torch.autograd._profiler_enabled() or autograd_profiler._is_profiler_enabled
     ) or any(
         getattr(it, "entered", False) and it.kineto_results is None
-        for it in _instances(autograd_profiler.profile)
+        for it in instances(autograd_profiler.profile)
     )
 
 
@@ -171,7 +129,3 @@ def _quietly(action: Callable[[], None]) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         action()
-
-
-def create() -> Backend:
-    return _TorchOrOther()

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from opclock.capture.backend import Backend
+from opclock.capture.backend import graph_failed
 from opclock.capture.files import Capture, File
 from opclock.capture.tensorflow import collector, profiler
 from opclock.capture.tensorflow.graphs import FunctionGraphs
@@ -82,10 +82,4 @@ class TensorFlowBackend:
         try:
             return self._graphs.of(xplane)
         except Exception as error:
-            # This rests on TensorFlow's internals. The times are worth keeping without it.
-            message = f"No graph could be had from {self.framework} ({error!r}). Please report it."
-            return Capture(notes=[("graph_not_recorded", message)])
-
-
-def create() -> Backend:
-    return TensorFlowBackend()
+            return graph_failed(self.framework, error)
