@@ -13,8 +13,8 @@ from opclock.store.loading import load_paths
 
 
 @pytest.fixture(scope="module")
-def runs(run_program):
-    return run_program("keras_models")
+def runs(run_scenarios):
+    return run_scenarios("keras_models")
 
 
 def own_captures(logdir):

@@ -4,8 +4,8 @@ import opclock
 
 
 @pytest.fixture(scope="module")
-def ran(run_program):
-    return run_program("onnx_sessions")
+def ran(run_scenarios):
+    return run_scenarios("onnx_sessions")
 
 
 def test_every_timed_node_finds_its_node_in_the_optimised_model(ran):

@@ -7,8 +7,8 @@ from opclock.store.loading import load_paths
 
 
 @pytest.fixture(scope="module")
-def runs(run_program):
-    return run_program("tensorflow_loops")
+def runs(run_scenarios):
+    return run_scenarios("tensorflow_loops")
 
 
 def steps(run):

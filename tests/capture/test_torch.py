@@ -10,8 +10,8 @@ NOTHING_INSTALLED = [False] * 4
 
 
 @pytest.fixture(scope="module")
-def ran(run_program):
-    return run_program("torch_loops")
+def ran(run_scenarios):
+    return run_scenarios("torch_loops")
 
 
 def flow(logdir):

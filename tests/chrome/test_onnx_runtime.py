@@ -13,8 +13,8 @@ from opclock.store.loading import load_paths
 
 
 @pytest.fixture(scope="module")
-def folder(recorded):
-    return recorded("onnx_sessions")
+def folder(run_program):
+    return run_program("onnx_sessions")
 
 
 @pytest.mark.parametrize(

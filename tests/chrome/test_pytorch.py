@@ -11,8 +11,8 @@ from chrome.spans import placed_rows
 
 
 @pytest.fixture(scope="module")
-def folder(recorded):
-    return recorded("torch_training")
+def folder(run_program):
+    return run_program("torch_training")
 
 
 def test_self_times_agree_with_key_averages(folder):

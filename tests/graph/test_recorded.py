@@ -1,9 +1,5 @@
 """Graphs and profiles that TensorFlow itself wrote."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from graph.drafts import edges_of, node_of
@@ -12,12 +8,8 @@ from opclock.store.loading import load_paths
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("recorded")
-    subprocess.run(
-        [sys.executable, Path(__file__).with_name("record_models.py"), folder], check=True
-    )
-    return folder
+def recorded(run_program):
+    return run_program("models")
 
 
 @pytest.mark.parametrize(

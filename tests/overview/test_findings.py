@@ -1,9 +1,5 @@
 """Each fault is planted in an otherwise healthy run."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 import opclock
@@ -141,8 +137,6 @@ def test_bert_on_an_h100_is_host_bound(corpus):
     assert overview["findings"][0]["title"] == "Host-bound: the GPU is idle 92% of the time"
 
 
-def test_keras_with_a_slow_input_pipeline_is_input_bound(tmp_path):
-    program = Path(__file__).parent / "programs" / "slow_input.py"
-    subprocess.run([sys.executable, program, tmp_path], check=True, capture_output=True)
-    (finding,) = opclock.load(tmp_path).overview()["findings"]
+def test_keras_with_a_slow_input_pipeline_is_input_bound(run_program):
+    (finding,) = opclock.load(run_program("slow_input")).overview()["findings"]
     assert (finding["code"], finding["link"]["key"][:15]) == ("input_bound", "IteratorGetNext")

@@ -1,38 +1,20 @@
 """JAX and TensorFlow themselves, on the CPU."""
 
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
-from types import SimpleNamespace
-
 import pytest
 
 import opclock
 from opclock.model.events import Kind
 from xla.spaces import codes, rows
 
-HERE = Path(__file__).parent
 
-
-def record(tmp_path_factory, program):
-    folder = tmp_path_factory.mktemp(program)
-    environment = os.environ | {"PYTHONPATH": str(HERE.with_name("capture") / "programs")}
-    command = [sys.executable, HERE / "programs" / f"{program}.py", folder]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
-    assert done.returncode == 0, done.stderr
-    return SimpleNamespace(folder=folder, **json.loads((folder / "results.json").read_text()))
+@pytest.fixture(scope="module")
+def jax(run_scenarios):
+    return run_scenarios("with_jax")
 
 
 @pytest.fixture(scope="module")
-def jax(tmp_path_factory):
-    return record(tmp_path_factory, "with_jax")
-
-
-@pytest.fixture(scope="module")
-def tensorflow(tmp_path_factory):
-    return record(tmp_path_factory, "with_tensorflow")
+def tensorflow(run_scenarios):
+    return run_scenarios("with_tensorflow")
 
 
 def callers(run, op_type):
@@ -42,27 +24,27 @@ def callers(run, op_type):
 
 
 def test_times_agree_with_the_decoder_of_jax(jax):
-    expected = jax.own_loop["result"]["times"]
+    expected = jax["own_loop"].result["times"]
     loops = [name for name in expected if name.startswith("while")]
     assert loops
-    found = rows(opclock.load(jax.folder / "own_loop"))
+    found = rows(opclock.load(jax["own_loop"].logdir))
     assert found.keys() == expected.keys() - set(loops) | {"train"}
     for name in expected.keys() - set(loops):
         assert found[name]["host_ns"] == pytest.approx(expected[name], abs=20)
 
 
 def test_each_step_holds_its_own_run_though_the_loop_never_waits(jax):
-    run = opclock.load(jax.folder / "own_loop")
+    run = opclock.load(jax["own_loop"].logdir)
     trace, executions = run._trace, run._trace.events.kind == Kind.EXECUTION
     assert [trace.steps[it].number for it in trace.events.step[executions]] == [3, 4, 5]
     assert trace.events.end[executions].max() <= trace.steps[-1].end
     assert not codes(run).keys() & {"launches_uneven", "unfinished_instructions"}
-    assert jax.own_loop["warnings"] == []
-    assert len(set(jax.own_loop["result"]["results"])) == 1
+    assert jax["own_loop"].warnings == []
+    assert len(set(jax["own_loop"].result["results"])) == 1
 
 
 def test_layers_passes_and_the_graph_of_a_jax_loop(jax):
-    run = opclock.load(jax.folder / "own_loop")
+    run = opclock.load(jax["own_loop"].logdir)
     placed = {(it.scope, it.phase) for it in run._trace.operators}
     assert placed >= {(s, p) for s in ("encoder", "rnn") for p in ("forward", "backward")}
     assert ("", "optimizer") in placed
@@ -72,13 +54,14 @@ def test_layers_passes_and_the_graph_of_a_jax_loop(jax):
 
 @pytest.mark.parametrize("order", ["first", "second"])
 def test_the_users_own_profiler_keeps_its_profile(jax, order):
-    (warning,) = getattr(jax, f"other_profiler_{order}")["warnings"]
+    scenario = jax[f"other_profiler_{order}"]
+    (warning,) = scenario.warnings
     assert "another profiler is active" in warning
-    assert rows(opclock.load(jax.folder / f"theirs_{order}"))["train"]["calls"] >= 3
+    assert rows(opclock.load(scenario.logdir.with_name(f"theirs_{order}")))["train"]["calls"] >= 3
 
 
 def test_one_call_on_two_devices_has_two_executions(jax):
-    (call,) = opclock.load(jax.folder / "two_devices").calls()
+    (call,) = opclock.load(jax["two_devices"].logdir).calls()
     assert (call["name"], call["calls"], call["executions"]) == ("spread", 3, 6)
 
 
@@ -88,8 +71,8 @@ def test_one_call_on_two_devices_has_two_executions(jax):
 )
 def test_the_keras_callback_opens_the_compiled_step(request, backend, layer, launch):
     recorded = request.getfixturevalue(backend)
-    assert recorded.keras_fit["warnings"] == []
-    run = opclock.load(recorded.folder / "keras_fit")
+    assert recorded["keras_fit"].warnings == []
+    run = opclock.load(recorded["keras_fit"].logdir)
     assert [step.number for step in run._trace.steps] == [2, 3, 4]
     placed = {(it.scope, it.phase) for it in run._trace.operators}
     assert placed >= {(layer, "forward"), (layer, "backward"), ("adam", "optimizer")}
@@ -98,7 +81,7 @@ def test_the_keras_callback_opens_the_compiled_step(request, backend, layer, lau
 
 
 def test_a_compiled_function_opens_inside_the_graph_that_calls_it(tensorflow):
-    run = opclock.load(tensorflow.folder / "inside_a_graph")
+    run = opclock.load(tensorflow["inside_a_graph"].logdir)
     assert callers(run, "dot") == {"PartitionedCall"}
     assert "block" in rows(run, "scope")
     graph = run._trace.graph
@@ -111,5 +94,5 @@ def test_a_compiled_function_opens_inside_the_graph_that_calls_it(tensorflow):
 
 
 def test_with_both_imported_the_writer_records_the_one_in_use(tensorflow):
-    run = opclock.load(tensorflow.folder / "jax_beside_tensorflow")
+    run = opclock.load(tensorflow["jax_beside_tensorflow"].logdir)
     assert rows(run, "type")["tanh"]["calls"] == 2
