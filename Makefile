@@ -1,6 +1,7 @@
-# make demo    record two runs and open them in TensorBoard
-# make test    run every check and test
-# Both set up all that they need, in .venv and frontend/node_modules.
+# make demo            record some runs and open them in TensorBoard
+# make test            run every check and test
+# make test-install    install from a wheel, an sdist and git, with old and new dependencies
+# They set up all that they need, in .venv and frontend/node_modules.
 
 PYTHON ?= python3
 PORT ?= 6006
@@ -12,7 +13,7 @@ NPM := npm --prefix frontend
 STATIC := plugin/opclock/tensorboard/static/index.js
 SOURCES := $(shell find frontend/src protos -type f) $(wildcard frontend/*.js) frontend/package-lock.json
 
-.PHONY: demo test lint build browser
+.PHONY: demo test test-install lint build browser
 .DELETE_ON_ERROR:
 
 demo: build logs/demo/.recorded
@@ -21,6 +22,9 @@ demo: build logs/demo/.recorded
 test: lint browser
 	$(NPM) test
 	"$(BIN)/pytest" $(PYTEST_FLAGS)
+
+test-install: browser
+	"$(BIN)/pytest" tests/install/matrix.py $(PYTEST_FLAGS)
 
 lint: build frontend/node_modules/.complete
 	"$(BIN)/ruff" check .
