@@ -10,6 +10,7 @@ const TIME_UNITS: Units = [
   ["µs", 1e3],
 ];
 const SIZE_UNITS: Units = [
+  ["TiB", 2 ** 40],
   ["GiB", 2 ** 30],
   ["MiB", 2 ** 20],
   ["KiB", 2 ** 10],
@@ -21,7 +22,12 @@ const RATE_UNITS: Units = [
 ];
 
 const fixed = (digits: number) =>
-  new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  new Intl.NumberFormat("en-US", {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+    // As the server rounds the numbers in its sentences.
+    roundingMode: "halfEven",
+  });
 const ONE_DECIMAL = fixed(1);
 const TWO_DECIMALS = fixed(2);
 const COUNT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });

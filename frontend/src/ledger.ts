@@ -1,5 +1,6 @@
 /** The parts of wall time, as every view names and colours them. */
 import type { Share } from "./components/report/SplitBar";
+import { COPIES } from "./copies";
 import type { ColorName } from "./theme";
 
 export type LedgerTimes = Record<string, number | null>;
@@ -18,12 +19,12 @@ export const LEDGER_PARTS: readonly [
     "Communication",
     "Devices were communicating, and none was computing.",
   ],
-  ["h2d_ns", "h2d", "Host to device", "A copy to a device was running, and no kernel."],
-  ["d2h_ns", "d2h", "Device to host", "A copy to the host was running, and no kernel."],
+  ["h2d_ns", "h2d", COPIES.h2d.label, "A copy to a device was running, and no kernel."],
+  ["d2h_ns", "d2h", COPIES.d2h.label, "A copy to the host was running, and no kernel."],
   [
     "other_copy_ns",
     "otherCopy",
-    "Other copies",
+    COPIES.other.label,
     "Another copy or a memset was running, and no kernel.",
   ],
   [

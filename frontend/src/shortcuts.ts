@@ -1,6 +1,8 @@
 /** Keyboard shortcuts, and the list of them that `?` shows. */
 import { signal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
+import { host } from "./host";
+import { isOnScreen } from "./shell/usePoll";
 
 export interface Shortcut {
   /** Values of `KeyboardEvent.key`. Without `run`, any words will do, such as "Drag". */
@@ -17,10 +19,11 @@ export interface ShortcutGroup {
 
 export const shortcutGroups = signal<readonly ShortcutGroup[]>([]);
 
-/** Whether a key press belongs to a form field, a dialog or the browser. */
+/** Whether a key press belongs to a form field, a dialog, TensorBoard's menus or the browser. */
 export function isReserved(event: KeyboardEvent): boolean {
-  const owner = "input:not([type=checkbox], [type=radio]), select, textarea, dialog";
-  const owned = event.target instanceof Element && event.target.closest(owner) !== null;
+  const owner =
+    "input:not([type=checkbox], [type=radio]), select, textarea, dialog, .cdk-overlay-container";
+  const owned = Boolean((event.target as Partial<Element>).closest?.(owner));
   return owned || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented;
 }
 
@@ -31,16 +34,21 @@ export function useShortcuts(title: string, shortcuts: readonly Shortcut[]): voi
   useEffect(() => {
     const onKeyDown = (event: KeyboardEvent) => {
       const match = latest.current.find(({ keys, run }) => run && keys.includes(event.key));
-      if (!match || isReserved(event)) return;
+      if (!match || isReserved(event) || !isOnScreen()) return;
       event.preventDefault();
+      if (event.view !== window) window.focus();
       match.run?.(event);
     };
     const group = { title, shortcuts };
     shortcutGroups.value = [...shortcutGroups.value, group];
-    window.addEventListener("keydown", onKeyDown);
+    // Until something in our frame is clicked, key presses go to TensorBoard's page.
+    const stop = new AbortController();
+    for (const page of [window, host]) {
+      page?.addEventListener("keydown", onKeyDown, { signal: stop.signal });
+    }
     return () => {
       shortcutGroups.value = shortcutGroups.value.filter((other) => other !== group);
-      window.removeEventListener("keydown", onKeyDown);
+      stop.abort();
     };
   }, [title]);
 }

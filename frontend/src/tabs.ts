@@ -12,10 +12,16 @@ import { RanksView } from "./views/ranks/RanksView";
 import { TimelineView } from "./views/timeline/TimelineView";
 import { TransfersView } from "./views/transfers/TransfersView";
 
+export interface ViewProps {
+  info: RunInfo | undefined;
+  /** What totals are divided by before they are shown. */
+  divisor: number;
+}
+
 export interface Tab {
   id: string;
   title: string;
-  View: ComponentType;
+  View: ComponentType<ViewProps>;
   /** Its times follow the choice between totals and means per step. */
   perStep?: boolean;
   /** Leaves the tab out for runs that it has nothing to say about. */
@@ -28,7 +34,7 @@ export const TABS: readonly [Tab, ...Tab[]] = [
   { id: "graph", title: "Graph", View: GraphView, perStep: true },
   { id: "timeline", title: "Timeline", View: TimelineView },
   { id: "calls", title: "Calls", View: CallsView },
-  { id: "transfers", title: "Transfers", View: TransfersView },
+  { id: "transfers", title: "Transfers", View: TransfersView, perStep: true },
   { id: "compare", title: "Compare", View: CompareView },
   { id: "plan", title: "Plan", View: PlanView },
   {

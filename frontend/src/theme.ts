@@ -1,21 +1,22 @@
 /**
  * One palette for CSS, SVG and canvas. Each colour is also a CSS variable: `otherCopy` is
- * `var(--other-copy)`. The hues follow Okabe and Ito's set for colour-blind readers.
+ * `var(--other-copy)`. The hues are Okabe and Ito's, moved apart in lightness so that colour-blind
+ * readers can tell all ten parts of wall time apart.
  */
 import { computed, effect, signal } from "@preact/signals";
 import { host } from "./host";
 
 const LIGHT = {
-  host: "#3d8fd1",
+  host: "#3c88c8",
   device: "#e69f00",
-  communication: "#7b52ab",
-  h2d: "#009e73",
-  d2h: "#cc79a7",
+  communication: "#533a9a",
+  h2d: "#3bbf85",
+  d2h: "#af2d72",
   otherCopy: "#8c6d31",
-  launch: "#9ad0f0",
-  input: "#d9cb2b",
-  waiting: "#8f98a3",
-  idle: "#dfe2e6",
+  launch: "#9bccf1",
+  input: "#f8e559",
+  waiting: "#9ca2ab",
+  idle: "#dfe5e9",
   selection: "#1a3fd0",
   selectionFill: "#e4eafd",
   text: "#212121",
@@ -37,12 +38,14 @@ export type ColorName = keyof Palette;
 const DARK: Palette = {
   ...LIGHT,
   host: "#4a9de0",
-  communication: "#a07fd0",
-  h2d: "#1fb58a",
-  otherCopy: "#a98a4d",
-  launch: "#a9d8f3",
-  waiting: "#7f8893",
-  idle: "#4c4f54",
+  communication: "#7b46c4",
+  h2d: "#44d19d",
+  d2h: "#df9ac8",
+  otherCopy: "#9d8347",
+  launch: "#cff1ff",
+  input: "#ffec55",
+  waiting: "#7c8286",
+  idle: "#484c51",
   selection: "#ffffff",
   selectionFill: "#3b4763",
   text: "#f2f2f2",
@@ -90,7 +93,7 @@ export function textOn(fill: string): string {
   return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 ? "#000000" : "#ffffff";
 }
 
-export const FONT_FAMILY = 'Roboto, "Noto Sans", system-ui, sans-serif';
+export const FONT_FAMILY = 'Roboto, "Helvetica Neue", Arial, sans-serif';
 
 /** Follows TensorBoard's theme, or the system's when there is no page around ours. */
 export function followTheme(): void {
@@ -99,6 +102,7 @@ export function followTheme(): void {
     const update = () => (dark.value = body.classList.contains("dark-mode"));
     new MutationObserver(update).observe(body, { attributeFilter: ["class"] });
     update();
+    borrowFonts(host);
   } else {
     const preference = matchMedia("(prefers-color-scheme: dark)");
     preference.addEventListener("change", () => (dark.value = preference.matches));
@@ -114,10 +118,23 @@ export function followTheme(): void {
   });
 }
 
+/** TensorBoard serves Roboto, but its rules for it ignore `--path_prefix`. */
+function borrowFonts({ document: page }: Window): void {
+  const rules = [...page.querySelectorAll("style")].flatMap(
+    ({ textContent }) => textContent.match(/@font-face\s*{[^}]*\/font-roboto\/[^}]*}/g) ?? [],
+  );
+  const style = document.createElement("style");
+  const folder = new URL("font-roboto/", page.baseURI).href;
+  style.textContent = rules
+    .join("")
+    .replace(/url\(\/font-roboto\/(.*?)\)/g, (_, file) => `url("${folder}${file}")`);
+  document.head.append(style);
+}
+
 function variable(name: string): string {
   return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
 
-function channels(color: string): number[] {
+export function channels(color: string): number[] {
   return [1, 3, 5].map((start) => parseInt(color.slice(start, start + 2), 16));
 }

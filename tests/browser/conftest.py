@@ -54,7 +54,9 @@ def page(browser):
             problems.append(f"request left the origin: {request.url}")
 
     def check_console(message):
-        if message.type == "error":
+        # TensorBoard's own page asks for its fonts without the path prefix.
+        is_tensorboards = urlsplit(message.location["url"]).path.startswith("/font-roboto/")
+        if message.type == "error" and not is_tensorboards:
             problems.append(f"{message.text} ({message.location['url']})")
 
     page.on("request", check_origin)

@@ -3,7 +3,9 @@ import { useQuery } from "../api";
 import { Button, Spacer } from "../components/controls";
 import { Failed, Loading } from "../components/states";
 import { shorten } from "../format";
+import { GROUPING_NAMES } from "../components/GroupingPicker";
 import { perStep, selection, step, tab, type Selection } from "../state";
+import { PREFETCH } from "../views/operators/rows";
 import { makeRoomFor } from "../views/operators/settings";
 import { EventSection } from "./EventSection";
 import { NodeSections } from "./NodeSections";
@@ -31,7 +33,7 @@ export function DetailsPanel({ selected, openTab }: { selected: Selection; openT
     <aside class="details" aria-label="Details" aria-busy={loading}>
       <div class="details-head">
         <div class="line">
-          <span class="details-kind">{key ? by : "event"}</span>
+          <span class="details-kind">{key ? GROUPING_NAMES[by][0] : "event"}</span>
           <button
             type="button"
             class="close"
@@ -83,8 +85,9 @@ function Body({ details, title }: { details: Details; title: string }) {
         <Fact name="Fused from">{node?.fused.join(" + ")}</Fact>
         <Fact name="Device">{details.by !== "device" && (row?.device ?? node?.device)}</Fact>
         <Fact name="Runs inside">{node?.inside && <SelectLink target={node.inside} />}</Fact>
-        <Fact name="Scope">{scope && <SelectLink by="scope" target={scope} />}</Fact>
+        <Fact name="Layer">{scope && <SelectLink by="scope" target={scope} />}</Fact>
         <Fact name="Phase">{details.phase}</Fact>
+        <Fact name="Prefetch">{row?.prefetch && PREFETCH}</Fact>
       </dl>
       {event && <EventSection event={event} title={title} />}
       {row ? (
@@ -97,7 +100,8 @@ function Body({ details, title }: { details: Details; title: string }) {
   );
 }
 
-function whyUntimed({ node, steps, by }: Details): string {
+function whyUntimed({ node, steps, by, partial }: Details): string {
+  if (partial) return "This report holds no time for it in the chosen steps.";
   if (steps.length)
     return step.value === null
       ? "It ran outside the steps only."
@@ -105,6 +109,6 @@ function whyUntimed({ node, steps, by }: Details): string {
   if (node)
     return "No time was recorded for this node. It did not run, or was fused or folded away.";
   return by === "scope"
-    ? "No time was recorded in this scope."
+    ? "No time was recorded in this layer."
     : "This run has nothing of that name.";
 }

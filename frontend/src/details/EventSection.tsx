@@ -1,5 +1,5 @@
 import { Estimate, Swatch } from "../components/marks";
-import { formatBytes, formatTime, shorten } from "../format";
+import { formatBytes, formatRate, formatTime, shorten } from "../format";
 import { describeKind } from "./kinds";
 import { CopyButton, Fact, Section } from "./parts";
 import type { EventFacts } from "./types";
@@ -51,7 +51,7 @@ export function EventSection({ event, title }: { event: EventFacts; title: strin
           {rate !== null && (
             <>
               {estimate}
-              {formatBytes(rate)}/s
+              {formatRate(rate)}
             </>
           )}
         </Fact>

@@ -1,7 +1,6 @@
 /** What the graph says about the selected node. */
 import { Swatch } from "../components/marks";
 import { formatBytes, shorten } from "../format";
-import { describeKind } from "./kinds";
 import { Fact, Listing, Section, SelectLink } from "./parts";
 import type { Neighbor, NodeFacts, Tensor } from "./types";
 
@@ -42,7 +41,7 @@ function EdgeItem({ neighbor }: { neighbor: Neighbor }) {
       {crossing && (
         <div class="crossing">
           <Swatch color={crossing} />
-          Crosses from {describeKind(crossing).label.toLowerCase()}
+          Crosses to the {crossing === "h2d" ? "device" : "host"}
         </div>
       )}
     </>

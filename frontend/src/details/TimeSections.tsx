@@ -5,13 +5,13 @@ import { formatValue } from "../components/table/columns";
 import { TimeBar } from "../components/TimeBar";
 import { formatBytes, formatCount, formatTime, plural } from "../format";
 import { perStep } from "../state";
-import { isEstimated, PART_COLORS, partsOf, type OperatorRow } from "../views/operators/rows";
+import { isEstimated, PARTS, partsOf, type OperatorRow } from "../views/operators/rows";
 import { CallHistogram, StepChart } from "./charts";
 import { describeKind } from "./kinds";
 import { CopyButton, Fact, Listing, Section, SelectLink } from "./parts";
 import type { Details, Work } from "./types";
 
-const TOTALS = ["total_ns", "share", ...Object.keys(PART_COLORS)];
+const TOTALS = ["total_ns", "share", ...PARTS];
 const PER_CALL = ["mean_ns", "min_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns", "memory_bytes"];
 
 export function TimeSections({ details, row }: { details: Details; row: OperatorRow }) {
@@ -23,7 +23,9 @@ export function TimeSections({ details, row }: { details: Details; row: Operator
   ];
   return (
     <>
-      <Section title={perStep.value && steps.length ? "Time per step" : "Time"}>
+      <Section
+        title={perStep.value && (steps.length || details.partial) ? "Time per step" : "Time"}
+      >
         <TimeBar parts={partsOf(row)} whole={row.total_ns} />
         <Values details={details} row={row} fields={[...TOTALS, ...more, "calls"]} />
       </Section>
@@ -88,7 +90,7 @@ function Values({
     <dl class="facts values">
       {fields.map((field) => {
         const column = details.columns.find((candidate) => candidate.field === field);
-        const color = PART_COLORS[field];
+        const parts = PARTS.includes(field) ? partsOf(row, field) : [];
         return (
           column &&
           row[field] !== null && (
@@ -96,7 +98,7 @@ function Values({
               key={field}
               name={
                 <>
-                  {color && <Swatch color={color} />}
+                  {parts.map(([color, ns]) => (ns ? <Swatch key={color} color={color} /> : null))}
                   {column.title}
                 </>
               }

@@ -1,3 +1,4 @@
+import { COPIES } from "../copies";
 import type { ColorName } from "../theme";
 
 const KINDS: Record<string, [label: string, color: ColorName]> = {
@@ -15,10 +16,10 @@ const KINDS: Record<string, [label: string, color: ColorName]> = {
   collective: ["Communication", "communication"],
   stall: ["Stall", "waiting"],
   inner_cpu: ["CPU work in a compiled program", "host"],
-  h2d: ["Host to device", "h2d"],
-  d2h: ["Device to host", "d2h"],
-  d2d: ["Device to device", "otherCopy"],
-  other_copy: ["Other copy", "otherCopy"],
+  h2d: [COPIES.h2d.label, "h2d"],
+  d2h: [COPIES.d2h.label, "d2h"],
+  d2d: [COPIES.d2d.label, "otherCopy"],
+  other_copy: [COPIES.other.label, "otherCopy"],
   device_note: ["Device annotation", "idle"],
 };
 

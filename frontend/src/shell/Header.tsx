@@ -1,5 +1,6 @@
 import { batch } from "@preact/signals";
 import type { ComponentChildren } from "preact";
+import { offline } from "../api";
 import { Checkbox, Select, Spacer } from "../components/controls";
 import { formatTime, shorten } from "../format";
 import { forgetEvent, rank, run, step, warmUp } from "../state";
@@ -10,6 +11,7 @@ export interface RunInfo {
   ranks: number[];
   events: number;
   graph_rebuilt: boolean;
+  trains_layers: boolean;
   estimated_kernels: boolean;
   estimated_copies: boolean;
   estimated_ledger: boolean;
@@ -26,8 +28,13 @@ interface StepChoice {
 export function Header(props: { runs: string[]; info?: RunInfo; children?: ComponentChildren }) {
   const { runs, info } = props;
   const names = runs.includes(run.value) ? runs : [run.value, ...runs];
+  const hasStep = ({ number }: StepChoice) =>
+    number === step.value || (offline?.hasFigures(number, rank.value) ?? true);
+  const hasRank = (number: number) =>
+    number === rank.value || (offline?.hasFigures(step.value, number) ?? true);
   return (
     <header class="header">
+      <h1 class="unseen">Opclock</h1>
       <Select
         label="Run"
         value={run.value}
@@ -38,7 +45,7 @@ export function Header(props: { runs: string[]; info?: RunInfo; children?: Compo
         <Select<number | null>
           label="Step"
           value={step.value}
-          options={[{ value: null, label: "All" }, ...info.steps.map(stepOption)]}
+          options={[{ value: null, label: "All" }, ...info.steps.filter(hasStep).map(stepOption)]}
           onChange={(number) => (step.value = number)}
         />
       )}
@@ -56,7 +63,7 @@ export function Header(props: { runs: string[]; info?: RunInfo; children?: Compo
           value={rank.value}
           options={[
             { value: null, label: `All ${info.ranks.length}` },
-            ...info.ranks.map((value) => ({ value, label: String(value) })),
+            ...info.ranks.filter(hasRank).map((value) => ({ value, label: String(value) })),
           ]}
           onChange={(number) => (rank.value = number)}
         />

@@ -1,6 +1,7 @@
 /** What the reader must know before trusting the numbers. */
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
+import { Dialog } from "../components/Dialog";
 import { formatCount, plural } from "../format";
 import type { Diagnostic } from "./summary";
 
@@ -8,6 +9,7 @@ import type { Diagnostic } from "./summary";
 const HEADLINES: Record<string, string> = {
   graph_mismatch: "Wrong graph.",
 };
+const LEADING_PATH = /^\S*[/\\]\S*: /;
 
 export function Notice({ title, children }: { title?: string; children: ComponentChildren }) {
   return (
@@ -20,43 +22,46 @@ export function Notice({ title, children }: { title?: string; children: Componen
   );
 }
 
-export function Diagnostics({ diagnostics }: { diagnostics: Diagnostic[] }) {
-  const [open, setOpen] = useState(false);
-  const major = diagnostics.filter(({ code }) => Object.hasOwn(HEADLINES, code));
-  const others = diagnostics.filter((diagnostic) => !major.includes(diagnostic));
+const isMajor = ({ code }: Diagnostic) => Object.hasOwn(HEADLINES, code);
+
+export function MajorNotices({ diagnostics }: { diagnostics: Diagnostic[] }) {
+  return diagnostics.filter(isMajor).map(({ code, message }) => (
+    <Notice key={message} title={HEADLINES[code]}>
+      {message}
+    </Notice>
+  ));
+}
+
+/** The other diagnostics: as much of the first as fits, and all of them on request. */
+export function Notes({ diagnostics }: { diagnostics: Diagnostic[] }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const notes = diagnostics.filter((diagnostic) => !isMajor(diagnostic));
+  if (!notes[0]) return null;
   return (
     <>
-      {major.map(({ code, message }) => (
-        <Notice key={message} title={HEADLINES[code]}>
-          {message}
-        </Notice>
-      ))}
-      {others[0] && (
-        <div class="notice" role="status">
-          <div>
-            <p class="one-line">
-              <strong>{plural(others.length, "note")} on this run. </strong>
-              {!open && others[0].message}
-            </p>
-            {open && (
-              <ul tabIndex={0}>
-                {others.map(({ code, count, message }) => (
-                  <li key={code + message}>
-                    {message}{" "}
-                    <code class="muted">
-                      {code}
-                      {count > 1 && ` ×${formatCount(count)}`}
-                    </code>
-                  </li>
-                ))}
-              </ul>
-            )}
-          </div>
-          <button type="button" class="link" aria-expanded={open} onClick={() => setOpen(!open)}>
-            {open ? "Less" : "More"}
-          </button>
-        </div>
-      )}
+      <button
+        type="button"
+        class="notes"
+        title="Read the notes on this run"
+        aria-haspopup="dialog"
+        onClick={() => dialog.current?.showModal()}
+      >
+        <strong>{plural(notes.length, "note")}:</strong>{" "}
+        {notes[0].message.replace(LEADING_PATH, "")}
+      </button>
+      <Dialog handle={dialog} title="Notes on this run">
+        <ul class="note-list">
+          {notes.map(({ code, count, message }) => (
+            <li key={code + message}>
+              {message}{" "}
+              <code class="muted">
+                {code}
+                {count > 1 && ` ×${formatCount(count)}`}
+              </code>
+            </li>
+          ))}
+        </ul>
+      </Dialog>
     </>
   );
 }

@@ -8,7 +8,7 @@ import { withoutHistory } from "../url";
 import { Header, type RunInfo } from "./Header";
 import { Ledger } from "./Ledger";
 import { LoadProgress, type Progress } from "./LoadProgress";
-import { Diagnostics, Notice } from "./Notices";
+import { MajorNotices, Notice } from "./Notices";
 import { Figures, type Summary } from "./summary";
 import { usePoll } from "./usePoll";
 import { Workspace } from "./Workspace";
@@ -56,8 +56,8 @@ export function RunPage({ runs }: { runs: string[] }) {
             <Notice title="Showing an earlier state of this run.">{status.error}</Notice>
           )}
           {summary.error && <Notice title="There is no summary.">{summary.error}</Notice>}
-          <Diagnostics diagnostics={summary.data?.diagnostics ?? []} />
-          {isKnown(info) && <Workspace info={info} />}
+          <MajorNotices diagnostics={summary.data?.diagnostics ?? []} />
+          {isKnown(info) && <Workspace info={info} summary={summary.data} />}
         </>
       ) : failure ? (
         <Failed title={`The run “${shorten(run.value)}” could not be read`} error={failure}>

@@ -1,5 +1,6 @@
 import { useRef } from "preact/hooks";
 import { Button } from "../components/controls";
+import { Dialog } from "../components/Dialog";
 import { shortcutGroups, useShortcuts } from "../shortcuts";
 
 const KEY_NAMES: Record<string, string> = {
@@ -7,6 +8,8 @@ const KEY_NAMES: Record<string, string> = {
   ArrowDown: "↓",
   ArrowLeft: "←",
   ArrowRight: "→",
+  PageUp: "Page Up",
+  PageDown: "Page Down",
   Escape: "Esc",
   " ": "Space",
 };
@@ -22,11 +25,7 @@ export function ShortcutHelp() {
       <Button label="Keyboard shortcuts" onClick={show}>
         ?
       </Button>
-      <dialog ref={dialog} class="shortcuts" aria-label="Keyboard shortcuts">
-        <form method="dialog">
-          <h2>Keyboard shortcuts</h2>
-          <button class="button">Close</button>
-        </form>
+      <Dialog handle={dialog} title="Keyboard shortcuts">
         <div class="shortcut-groups">
           {titles.map((title) => (
             <section key={title}>
@@ -48,7 +47,7 @@ export function ShortcutHelp() {
             </section>
           ))}
         </div>
-      </dialog>
+      </Dialog>
     </>
   );
 }

@@ -1,20 +1,22 @@
 /** The tabs, the open view and the details of the selection. */
 import { useErrorBoundary } from "preact/hooks";
-import { messageOf } from "../api";
+import { messageOf, offline } from "../api";
 import { Segmented, Spacer } from "../components/controls";
 import { Failed } from "../components/states";
 import { DetailsPanel } from "../details/DetailsPanel";
 import { useShortcuts } from "../shortcuts";
 import { perStep, selection, tab } from "../state";
-import { TABS, type Tab } from "../tabs";
+import { TABS, type Tab, type ViewProps } from "../tabs";
 import type { RunInfo } from "./Header";
+import { Notes } from "./Notices";
+import { divisor, type Summary } from "./summary";
 
 const ARROW_MOVES: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
-export function Workspace({ info }: { info: RunInfo | undefined }) {
+export function Workspace({ info, summary }: { info?: RunInfo; summary?: Summary }) {
   const tabs = TABS.filter(({ id, applies }) =>
     info ? (applies?.(info) ?? true) : !applies || id === tab.value,
-  );
+  ).filter(({ id }) => (offline?.hasTab(id) ?? true) || id === tab.value);
   const current = tabs.find(({ id }) => id === tab.value) ?? TABS[0];
   useShortcuts("Everywhere", [
     ...tabs.slice(0, 9).map(({ id, title }, index) => ({
@@ -53,6 +55,7 @@ export function Workspace({ info }: { info: RunInfo | undefined }) {
           ))}
         </div>
         <Spacer />
+        <Notes diagnostics={summary?.diagnostics ?? []} />
         {current.perStep && Boolean(info?.steps.length) && (
           <Segmented
             label="Times"
@@ -67,7 +70,12 @@ export function Workspace({ info }: { info: RunInfo | undefined }) {
       </nav>
       <main class="workspace">
         <div class="pane" role="tabpanel" aria-labelledby={`tab-${current.id}`}>
-          <Guarded key={current.id} View={current.View} />
+          <Guarded
+            key={current.id}
+            View={current.View}
+            info={info}
+            divisor={summary ? divisor(summary) : 1}
+          />
         </div>
         {selection.value && <DetailsPanel selected={selection.value} openTab={current.id} />}
       </main>
@@ -76,7 +84,7 @@ export function Workspace({ info }: { info: RunInfo | undefined }) {
 }
 
 /** A fault in one view leaves the others usable. */
-function Guarded({ View }: Pick<Tab, "View">) {
+function Guarded({ View, ...props }: Pick<Tab, "View"> & ViewProps) {
   const fault: unknown = useErrorBoundary((error) => console.error(error))[0];
-  return fault ? <Failed error={messageOf(fault)} /> : <View />;
+  return fault ? <Failed error={messageOf(fault)} /> : <View {...props} />;
 }

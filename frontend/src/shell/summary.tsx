@@ -1,7 +1,8 @@
 /** The run's headline figures. */
 import { Estimate } from "../components/marks";
+import { COPIES, type Direction } from "../copies";
 import { formatBytes, formatCount, formatShare, formatTime, plural } from "../format";
-import { perStep } from "../state";
+import { perStep, rank, step, warmUp } from "../state";
 import type { RunInfo } from "./Header";
 
 export interface Diagnostic {
@@ -20,7 +21,7 @@ export interface Summary {
   steps: number;
   wall_ns: number | null;
   kernels: { count: number; sum_ns: number; busy_ns: number } | null;
-  copies: Record<"h2d" | "d2h" | "d2d" | "other", Copies>;
+  copies: Record<Direction, Copies>;
   graph: { nodes: number; host_nodes: number; device_nodes: number; matched_share: number } | null;
   ledger: Record<string, number | null> | null;
   diagnostics: Diagnostic[];
@@ -31,48 +32,46 @@ export function divisor(summary: Summary): number {
   return (perStep.value && summary.steps) || 1;
 }
 
-const COPY_NAMES = {
-  h2d: "Host to device",
-  d2h: "Device to host",
-  d2d: "Between devices",
-  other: "Other",
-};
-
 export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) {
   const { steps, wall_ns, kernels, graph } = summary;
   const by = divisor(summary);
-  const time = (total: number) => formatTime(total / by);
+  // Wall time is the ranks' mean, so the sums beside it must be too.
+  const ranks = rank.value === null ? info.ranks.length || 1 : 1;
   const each = by > 1 ? " / step" : "";
-  const copies = Object.entries(COPY_NAMES)
-    .map(([key, name]) => ({ name, ...summary.copies[key as keyof typeof COPY_NAMES] }))
+  const perRank = ranks > 1 ? " / rank" : "";
+  const mean = (total: number) => total / by / ranks;
+  const time = (total: number) => formatTime(mean(total));
+  const copies = Object.entries(COPIES)
+    .map(([key, { label }]) => ({ name: label, ...summary.copies[key as Direction] }))
     .filter(({ count }) => count > 0);
   const describe = ({ name, count, sum_ns, bytes }: (typeof copies)[number]) =>
-    `${name}: ${formatCount(count / by)} in ${time(sum_ns)}${bytes ? `, ${formatBytes(bytes / by)}` : ""}`;
+    `${name}: ${formatCount(mean(count))} in ${time(sum_ns)}${bytes ? `, ${formatBytes(mean(bytes))}` : ""}`;
   return (
     <dl class="figures">
       {steps > 0 && (
         <Figure name="Steps" value={formatCount(steps)} help="How many steps these figures cover" />
       )}
+      {steps > 1 && by === 1 && Boolean(wall_ns) && <StepFigure info={info} />}
       {wall_ns ? (
         <Figure
           name={`Wall time${each}`}
-          value={time(wall_ns)}
+          value={formatTime(wall_ns / by)}
           help="The recorded time. Gaps between captures do not count"
         />
       ) : null}
       <Figure
-        name={`Device busy${each}`}
+        name={`Device busy${each}${perRank}`}
         estimated={info.estimated_kernels}
         value={kernels ? time(kernels.busy_ns) : "not recorded"}
         help={
           kernels
-            ? `Time during which at least one kernel ran: ${plural(kernels.count / by, "kernel")}, which sum to ${time(kernels.sum_ns)}`
+            ? `Time during which at least one kernel ran: ${plural(mean(kernels.count), "kernel")}, which sum to ${time(kernels.sum_ns)}. Collectives and an engine’s semaphore waits count too`
             : "The profile holds no kernels: no accelerator was used, or its work was not recorded"
         }
       />
       {copies.length > 0 && (
         <Figure
-          name={`Copies${each}`}
+          name={`Copies${each}${perRank}`}
           estimated={info.estimated_copies}
           value={time(copies.reduce((sum, { sum_ns }) => sum + sum_ns, 0))}
           help={["The sum of all copies.", ...copies.map(describe)].join("\n")}
@@ -83,8 +82,23 @@ export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) 
   );
 }
 
+function StepFigure({ info }: { info: RunInfo }) {
+  const counted = info.steps.filter(({ number, warm_up }) =>
+    step.value === null ? warmUp.value || !warm_up : number === step.value,
+  );
+  const sum = (field: "span_ns" | "count") => counted.reduce((total, it) => total + it[field], 0);
+  return (
+    <Figure
+      name="Mean step"
+      value={formatTime(sum("span_ns") / sum("count"))}
+      estimated={counted.some(({ inferred }) => inferred)}
+      help={`From a step’s start to its end, without the time between steps${info.ranks.length > 1 ? ", on its slowest rank" : ""}`}
+    />
+  );
+}
+
 function GraphFigure({ graph, rebuilt }: { graph: Summary["graph"]; rebuilt: boolean }) {
-  if (!graph) return <Figure name="Graph" value="none" help="No graph came with this profile" />;
+  if (!graph) return null;
   const nodes = `The graph has ${plural(graph.nodes, "node")}; ${formatCount(graph.host_nodes)} were timed on the host and ${formatCount(graph.device_nodes)} on a device`;
   // A graph that was made from the timings matches them whole, which says nothing.
   return rebuilt && graph.matched_share >= 0.5 ? (

@@ -43,7 +43,7 @@ export function usePoll<T>(url: string, pending?: (answer: T) => boolean): Polle
 }
 
 /** TensorBoard keeps our frame, hidden, while another of its tabs is open. */
-function isOnScreen(): boolean {
+export function isOnScreen(): boolean {
   const frame = window.frameElement;
   return !document.hidden && !(frame && getComputedStyle(frame).visibility === "hidden");
 }

@@ -11,7 +11,7 @@ from opclock.analysis.grouping import GroupBy, group_calls
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, number_groups, sum_by
-from opclock.model.events import KERNELS
+from opclock.model.events import KERNELS, Flag, Kind
 from opclock.model.intervals import busy_by
 from opclock.model.trace import Trace, memoized, stored
 
@@ -46,6 +46,11 @@ class OperatorRow(Struct):
     share: float = 0.0
     critical_ns: float | None = None
     cumulative_share: float | None = None
+    h2d_ns: float | None = None
+    """With ``d2h_ns``, the part of ``copy_ns`` that is known to go in one direction."""
+    d2h_ns: float | None = None
+    prefetch: bool = False
+    """All its calls prepare input in the background."""
     depth: int = 0
     """In the tree of scopes."""
     children: int = 0
@@ -141,9 +146,14 @@ def rows_of(
     """The rows of the keys that have calls, without shares."""
     calls, count = operator_calls(trace), len(keys)
     times = group_times(trace, group, count, outermost=by in ("scope", "device", "phase"))
+    sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
+    for name, kind in (("h2d_ns", Kind.H2D), ("d2h_ns", Kind.D2H)):
+        call, duration = _copies(trace, kind)
+        kept = group[call] != NONE
+        copied = sum_by(group[call[kept]], duration[kept], count)
+        sums[name] = _listed(np.where(copied > 0, copied, NONE), divisor)
     chosen = np.flatnonzero(group != NONE)
     group = group[chosen]
-    sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
     # A report may print times without counts.
     sums["calls"] = [it or None for it in sums["calls"]]
     phases = np.array([it.phase or "" for it in trace.operators])
@@ -167,6 +177,7 @@ def rows_of(
     operators = _members(group, calls.op[chosen], count)
     devices = _members(group, calls.device[chosen], count)
     estimated = np.bincount(group[calls.estimated[chosen]], minlength=count) > 0
+    in_foreground = np.bincount(group[~_prefetches(trace)[chosen]], minlength=count) > 0
     untimed = Counter(it.node.type for it in trace.graph.nodes if by == "type" and not it.ops)
     rows = []
     for index in np.unique(group).tolist():
@@ -179,12 +190,25 @@ def rows_of(
                 device=", ".join(sorted(calls.devices[it] for it in devices[index])) or None,
                 defined=len(members_) + untimed[key],
                 estimated=bool(estimated[index]),
+                prefetch=not in_foreground[index],
                 key=key,
                 by=by,
                 **{name: column[index] for name, column in columns.items()},  # type: ignore[arg-type]
             )
         )
     return rows
+
+
+@memoized
+def _copies(trace: Trace, kind: Kind) -> tuple[Ints, Ints]:
+    """The call and the duration of each copy of one direction."""
+    rows = np.flatnonzero(trace.events.kind == kind)
+    return operator_calls(trace).of_events(trace, rows), trace.events.duration[rows]
+
+
+@memoized
+def _prefetches(trace: Trace) -> Mask:
+    return look_up(trace.events.flagged(Flag.BACKGROUND), operator_calls(trace).event, False)
 
 
 def _listed(column: Ints, divisor: int = 1) -> list[float | None]:

@@ -17,8 +17,10 @@ COLUMNS = [
     Column("executions", "Executions", "count", "How often the device ran the program."),
     Column("execution_ns", "One execution", "ns", "The mean span of one execution."),
     Column("inner_cpu_ns", "Inner CPU", "ns", "Busy time of CPU work in the compiled program."),
-    Column("h2d_ns", "Copy in", "ns", "Sum of the copies to the device, in or before the call."),
-    Column("d2h_ns", "Copy out", "ns", "Sum of the copies to the host, in or after the call."),
+    Column(
+        "h2d_ns", "Copy to device", "ns", "Sum of the copies to the device, in or before the call."
+    ),
+    Column("d2h_ns", "Copy to host", "ns", "Sum of the copies to the host, in or after the call."),
     Column(
         "remainder_ns",
         "Remainder",
@@ -41,6 +43,9 @@ ENGINE_COLUMNS = [
 ]
 FIELDS = [field for field in CallRow.__struct_fields__ if field not in ("parts", "engines")]
 """Those that fit in a flat table."""
+
+ESTIMATES = ("executions", "remainder_ns")
+"""What is inferred in an estimated row. Its other times are measured."""
 
 
 class Calls(Struct):

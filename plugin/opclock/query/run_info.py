@@ -1,4 +1,8 @@
-"""What a run can be narrowed to: the choices of the pickers."""
+"""What a run is called and can be narrowed to: the choices of the pickers."""
+
+import os
+from itertools import takewhile
+from pathlib import PurePath
 
 from msgspec import Struct
 
@@ -8,6 +12,7 @@ from opclock.model.events import COPIES, KERNELS, Flag
 from opclock.model.graph import Stage
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
+from opclock.query.table import printable
 
 
 class StepChoice(Struct):
@@ -26,6 +31,8 @@ class RunInfo(Struct):
     events: int
     graph_rebuilt: bool
     """The graph was made from the timings, so all of them match it."""
+    trains_layers: bool
+    """Some layer has a backward pass."""
     estimated_kernels: bool
     """The durations of some are estimates."""
     estimated_copies: bool
@@ -52,10 +59,21 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
         ranks=trace.ranks,
         events=len(events),
         graph_rebuilt=trace.graph.stage == Stage.REBUILT,
+        trains_layers=any(it.scope and it.phase == "backward" for it in trace.operators),
         estimated_kernels=bool(events.of_kind(*KERNELS)[guessed].any()),
         estimated_copies=bool(events.of_kind(*COPIES)[guessed].any()),
         estimated_ledger=bool(guessed.any() or events.flagged(Flag.ESTIMATED_START).any()),
     )
+
+
+def run_name(trace: Trace) -> str:
+    """Its one file, or the folder that holds them all."""
+    paths = [PurePath(it.path).parts for it in trace.sources]
+    levels = map(set, zip(*paths, strict=False))
+    parts = [it.pop() for it in takewhile(lambda it: len(it) == 1, levels)]
+    if "plugins" in parts:
+        del parts[len(parts) - 1 - parts[::-1].index("plugins") :]
+    return printable("/".join(it for it in parts[-2:] if it != os.sep) or "run")
 
 
 QUERIES = {"run_info": run_info}

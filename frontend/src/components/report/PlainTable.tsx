@@ -1,5 +1,7 @@
 /** A short table, drawn whole. For long ones there is `Table`. */
 import type { ComponentChildren } from "preact";
+import { Quantity } from "../Quantity";
+import { TimeBar, type Part } from "../TimeBar";
 import { formatValue, type Column } from "../table/columns";
 
 export function PlainTable<Row extends object>(props: {
@@ -7,7 +9,7 @@ export function PlainTable<Row extends object>(props: {
   columns: readonly Column[];
   rows: readonly Row[];
   /** By field, what to show in place of the formatted value. */
-  cells?: Record<string, (row: Row, formatted: string) => ComponentChildren>;
+  cells?: Record<string, (row: Row, formatted: ComponentChildren) => ComponentChildren>;
 }) {
   const { rows, cells = {} } = props;
   const valueOf = (row: Row, field: string) => (row as Record<string, unknown>)[field];
@@ -30,7 +32,8 @@ export function PlainTable<Row extends object>(props: {
         {rows.map((row, index) => (
           <tr key={index}>
             {columns.map((column) => {
-              const formatted = formatValue(column, valueOf(row, column.field));
+              const text = formatValue(column, valueOf(row, column.field));
+              const formatted = column.unit === "text" ? text : <Quantity text={text} />;
               return (
                 <td key={column.field} class={align(column)} data-field={column.field}>
                   {cells[column.field]?.(row, formatted) ?? formatted}
@@ -41,5 +44,19 @@ export function PlainTable<Row extends object>(props: {
         ))}
       </tbody>
     </table>
+  );
+}
+
+/** A cell's number, with its bar beside it. */
+export function WithBar(props: {
+  parts: readonly Part[];
+  whole: number;
+  children: ComponentChildren;
+}) {
+  return (
+    <span class="with-bar">
+      <TimeBar parts={props.parts} whole={props.whole} />
+      <span>{props.children}</span>
+    </span>
   );
 }

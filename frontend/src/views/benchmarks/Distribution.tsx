@@ -2,7 +2,7 @@ import { useRef } from "preact/hooks";
 import { useSize } from "../../components/useSize";
 import { plural } from "../../format";
 import { cssColor } from "../../theme";
-import { extent, roundScale } from "./scale";
+import { extent, roundScale } from "../../components/scale";
 import { formatCall, type Series } from "./series";
 
 const SIDE = 34;

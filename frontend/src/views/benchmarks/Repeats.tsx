@@ -5,7 +5,7 @@ import { Tooltip } from "../../components/Tooltip";
 import { useSize } from "../../components/useSize";
 import { formatCount, formatTime, shorten } from "../../format";
 import { cssColor, type ColorName } from "../../theme";
-import { extent, roundScale } from "./scale";
+import { extent, roundScale } from "../../components/scale";
 import { formatCall, type Series } from "./series";
 
 const LEFT = 68;

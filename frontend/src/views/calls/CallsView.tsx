@@ -1,16 +1,20 @@
+import type { ComponentChildren } from "preact";
 import { useQuery } from "../../api";
 import { Estimate } from "../../components/marks";
-import { PlainTable } from "../../components/report/PlainTable";
+import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { OperatorLink, Report, Section } from "../../components/report/Report";
 import { SplitBar, type Share } from "../../components/report/SplitBar";
 import { Empty, Failed, Loading } from "../../components/states";
 import type { Column } from "../../components/table/columns";
 import { TimeBar } from "../../components/TimeBar";
-import { formatTime, MISSING, plural, shorten } from "../../format";
+import { COPIES } from "../../copies";
+import { formatTime, plural, shorten } from "../../format";
+import type { ViewProps } from "../../tabs";
 
 interface Engine {
   device: string;
   name: string;
+  wait_ns: number;
   utilisation: number | null;
 }
 
@@ -21,6 +25,9 @@ interface Call {
   host_ns: number;
   executions: number | null;
   execution_ns: number | null;
+  h2d_ns: number | null;
+  d2h_ns: number | null;
+  remainder_ns: number | null;
   estimated: boolean;
   parts: Record<"h2d_ns" | "device_ns" | "inner_cpu_ns" | "d2h_ns" | "remainder_ns", number> | null;
   engines: Engine[];
@@ -38,7 +45,7 @@ interface Calls {
 const MOST_EXPLAINED = 12;
 const INFERRED = "Only some executions were profiled; the rest are inferred";
 
-export function CallsView() {
+export function CallsView({ info }: ViewProps) {
   const { data, error } = useQuery<Calls>("calls");
   if (error) return <Failed error={error} />;
   if (!data) return <Loading />;
@@ -53,25 +60,38 @@ export function CallsView() {
       </Empty>
     );
   }
-  const inferred = (row: Call, formatted: string) =>
-    row.estimated && formatted !== MISSING ? (
-      <>
-        <Estimate reason={INFERRED} />
-        {formatted}
-      </>
-    ) : undefined;
+  const inferred = (field: keyof Call) => (row: Call, formatted: ComponentChildren) => (
+    <>
+      {row.estimated && row[field] !== null && <Estimate reason={INFERRED} />}
+      {formatted}
+    </>
+  );
+  const copied = (field: keyof Call) => (row: Call, formatted: ComponentChildren) => (
+    <>
+      {info?.estimated_copies && row[field] !== null && (
+        <Estimate reason="The durations of some of this run’s copies are estimated" />
+      )}
+      {formatted}
+    </>
+  );
   return (
     <Report label="Offload calls">
       {rows.length > 0 && (
-        <Section wide title="Offload calls" note="Totals over all calls of each host node.">
+        <Section
+          wide
+          title="Offload calls"
+          note="Totals over all calls of each host node. The bars below are of one mean call."
+        >
           <PlainTable
             label="Offload calls"
             columns={columns}
             rows={rows}
             cells={{
               name: (row) => <OperatorLink operator={row.key} />,
-              executions: inferred,
-              remainder_ns: inferred,
+              executions: inferred("executions"),
+              remainder_ns: inferred("remainder_ns"),
+              h2d_ns: copied("h2d_ns"),
+              d2h_ns: copied("d2h_ns"),
             }}
           />
         </Section>
@@ -110,10 +130,10 @@ function CallBar({ call }: { call: Call }) {
   if (parts) {
     const mark = call.estimated ? "≈ " : "";
     const shares: Share[] = [
-      { color: "h2d", name: "Copy in", ns: parts.h2d_ns },
+      { color: "h2d", name: COPIES.h2d.label, ns: parts.h2d_ns },
       { color: "device", name: `${mark}Execution`, ns: parts.device_ns },
       { color: "host", name: "CPU work in the program", ns: parts.inner_cpu_ns },
-      { color: "d2h", name: "Copy out", ns: parts.d2h_ns },
+      { color: "d2h", name: COPIES.d2h.label, ns: parts.d2h_ns },
       { color: "waiting", name: `${mark}Remainder`, ns: parts.remainder_ns },
     ];
     return <SplitBar legend parts={shares.map((share) => ({ ...share, ns: share.ns / calls }))} />;
@@ -141,14 +161,15 @@ function Engines({ engines, columns }: { engines: Engine[]; columns: Column[] })
   return (
     <PlainTable
       label="Utilisation of each engine"
-      columns={columns}
+      columns={columns.filter(
+        ({ field }) => field !== "wait_ns" || engines.some((it) => it.wait_ns),
+      )}
       rows={engines}
       cells={{
         utilisation: (engine, formatted) => (
-          <>
+          <WithBar parts={[["device", engine.utilisation]]} whole={1}>
             {formatted}
-            <TimeBar parts={[["device", engine.utilisation]]} whole={1} />
-          </>
+          </WithBar>
         ),
       }}
     />

@@ -4,8 +4,10 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { queryUrl, type Params } from "../../api";
 import { SearchBox, Select, Spacer } from "../../components/controls";
+import { GroupingPicker } from "../../components/GroupingPicker";
 import { Estimate } from "../../components/marks";
 import { Name } from "../../components/Name";
+import { Quantity } from "../../components/Quantity";
 import { Empty, Failed, Loading } from "../../components/states";
 import { Table, type TableColumn } from "../../components/table/Table";
 import { usePages } from "../../components/table/usePages";
@@ -42,13 +44,9 @@ function tableParams(): Params {
 export function TableControls({ page }: { page?: ComparisonPage }) {
   return (
     <>
-      <Select
-        label="By"
+      <GroupingPicker
+        choices={GROUPINGS}
         value={grouping.value}
-        options={GROUPINGS.map((value) => ({
-          value,
-          label: value === "scope" ? "Scope (layer)" : titled(value),
-        }))}
         onChange={(value) => (grouping.value = value)}
       />
       {grouping.value === "scope" && (
@@ -149,7 +147,7 @@ function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>
   const time = (field: "base_ns" | "new_ns") => (row: ChangeRow) => (
     <>
       {row.estimated && <Estimate />}
-      {formatTime(row[field])}
+      <Quantity text={formatTime(row[field])} />
     </>
   );
   const passes = (["forward", "backward"] as const).map((name) =>
@@ -175,7 +173,7 @@ function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>
       (row) => <ChangeBar change={row} largest={largest_ns} />,
     ),
     ...(has_passes ? passes : []),
-    column(["status", "Note", 210], "Added, removed, moved, or known by another name.", (row) => (
+    column(["status", "Note", 190], "Added, removed, moved, or known by another name.", (row) => (
       <span class="compare-note" title={remarksOn(row)}>
         {remarksOn(row)}
       </span>

@@ -1,15 +1,15 @@
 import { offline, useQuery } from "../../api";
 import { Checkbox, Segmented, Toolbar } from "../../components/controls";
-import { Empty, Failed, Loading } from "../../components/states";
+import { Failed, Loading } from "../../components/states";
 import { formatTime, plural } from "../../format";
 import { run } from "../../state";
 import { ChangeGraph } from "./ChangeGraph";
 import { ChangeTable, rowParams, TableControls } from "./ChangeTable";
 import { LedgerChanges } from "./LedgerChanges";
 import { intervalOf, signedShare, toneOf } from "./marks";
-import type { Comparison, ComparisonPage, Side } from "./server";
+import type { Change, Comparison, ComparisonPage, Side } from "./server";
 import { baseRuns, countWarmUp, namesIn, pane, sides } from "./settings";
-import { Sides } from "./Sides";
+import { ChooseBase, Sides } from "./Sides";
 import "./compare.css";
 
 const PANES = [
@@ -23,21 +23,14 @@ const VERDICTS = {
   faster: "significantly faster",
   noise: "no significant change",
 };
+/** An interval that allows a change of this share is no evidence that nothing changed. */
+const NOTICEABLE = 0.05;
 
 export function CompareView() {
   return (
     <>
       {!offline && <Sides />}
-      {namesIn(baseRuns).length ? (
-        <Changes />
-      ) : (
-        <Empty title="Choose a base run to compare with">
-          <p>
-            The run on screen is the new side. Add repeats to both sides to tell a small change from
-            the noise between runs. Every run must be under TensorBoard’s log directory.
-          </p>
-        </Empty>
-      )}
+      {namesIn(baseRuns).length ? <Changes /> : <ChooseBase />}
     </>
   );
 }
@@ -60,12 +53,6 @@ function Changes() {
           options={PANES}
           onChange={(value) => (pane.value = value)}
         />
-        <Checkbox
-          label="Count warm-up"
-          title="Count the first steps of each run, where they were slower than the rest"
-          value={countWarmUp.value}
-          onChange={(value) => (countWarmUp.value = value)}
-        />
         {isTable && <TableControls page={head} />}
       </Toolbar>
       {error ? (
@@ -83,33 +70,44 @@ function Changes() {
   );
 }
 
+function verdictOn(step: Change): string {
+  const { low_ns, high_ns, base_ns, significant } = step;
+  if (low_ns === null || high_ns === null) return "too few steps to test";
+  const isVague = !significant && Math.max(-low_ns, high_ns) > NOTICEABLE * base_ns;
+  return isVague ? "too noisy to tell" : VERDICTS[toneOf(step)];
+}
+
 function Verdict({ comparison, stale }: { comparison: Comparison; stale: boolean }) {
   const { step, diagnostics } = comparison;
-  const counted = ({ runs, steps }: Side) => `${plural(runs, "run")}, ${plural(steps, "step")}`;
+  const counted = ({ runs, steps }: Side) =>
+    `${plural(runs, "run")}, ${steps ? plural(steps, "step") : "no steps"}`;
   return (
     <section class="compare-verdict" aria-label="Verdict" aria-busy={stale}>
       <h2>
         {SUBJECTS[comparison.step_is]} went from {formatTime(step.base_ns)} to{" "}
         {formatTime(step.new_ns)}:{" "}
         <span class={`change change-${toneOf(step)}`}>
-          {signedShare(step.change_share)},{" "}
-          {step.low_ns === null ? "not tested" : VERDICTS[toneOf(step)]}
+          {signedShare(step.change_share)}, {verdictOn(step)}
         </span>
       </h2>
-      {/* The graph needs the room. */}
-      <details open={pane.value !== "graph"}>
+      <Checkbox
+        label="Count warm-up"
+        title="Count the first steps of each run, where they were slower than the rest"
+        value={countWarmUp.value}
+        onChange={(value) => (countWarmUp.value = value)}
+      />
+      <details>
         <summary class="muted">
           {step.low_ns !== null && `Interval: ${intervalOf(step)}. `}
           Base: {counted(comparison.base)}. New: {counted(comparison.new)}.
-          {diagnostics.length > 0 && ` ${plural(diagnostics.length, "note")}.`}
         </summary>
         <p class="muted">{comparison.coverage}</p>
-        {diagnostics.map(({ code, message }) => (
-          <p key={message} class={code === "warm_up_left_out" ? "muted" : "compare-doubt"}>
-            {message}
-          </p>
-        ))}
       </details>
+      {diagnostics.map(({ code, message }) => (
+        <p key={message} class={code === "warm_up_left_out" ? "muted" : "compare-doubt"}>
+          {message}
+        </p>
+      ))}
     </section>
   );
 }

@@ -1,4 +1,5 @@
 /** How a change is written and drawn. Slower is warm, faster is cool, and noise is grey. */
+import { Quantity } from "../../components/Quantity";
 import { formatShare, formatTime, MISSING } from "../../format";
 import type { Change } from "./server";
 
@@ -31,7 +32,7 @@ export function Amount({ change }: { change: Change | null }) {
       class={`change change-${toneOf(change)}`}
       title={change.low_ns === null ? times : `${times}. Interval: ${intervalOf(change)}`}
     >
-      {signedTime(change.change_ns)}
+      <Quantity text={signedTime(change.change_ns)} />
       <span class="change-star">{change.significant && "*"}</span>
     </span>
   );

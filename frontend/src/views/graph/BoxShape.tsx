@@ -49,6 +49,7 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
   const letters = (rect.width - AROUND_TITLE - (isGroup ? TOGGLE : 0)) / TITLE_LETTER;
   const time = box.total_ns === null ? "" : formatTime(box.total_ns);
   const share = `${box.device_share * 100}%`;
+  const sides = `linear-gradient(var(--device) ${share}, var(--host) ${share})`;
   return (
     <div
       id={id}
@@ -66,7 +67,7 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
       {!box.open && (
         <span
           class="graph-side"
-          style={{ background: `linear-gradient(var(--device) ${share}, var(--host) ${share})` }}
+          style={{ background: box.timed && !box.device ? "var(--waiting)" : sides }}
         />
       )}
       <div class="graph-title">

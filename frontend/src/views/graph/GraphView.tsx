@@ -3,6 +3,7 @@ import { Button, Checkbox, SearchBox, Segmented, Spacer, Toolbar } from "../../c
 import { Legend } from "../../components/marks";
 import { Empty, Failed, Loading } from "../../components/states";
 import { useSize } from "../../components/useSize";
+import { COPIES } from "../../copies";
 import { formatCount, formatShare, formatTime, shorten } from "../../format";
 import { useShortcuts } from "../../shortcuts";
 import { criticalPath, run, selection, urlChoice, urlParam } from "../../state";
@@ -28,10 +29,6 @@ const DETAILS = [
 const SIDES = [
   { color: "host", label: "Host" },
   { color: "device", label: "Device" },
-] as const;
-const CROSSINGS = [
-  { color: "h2d", label: "Edge to device" },
-  { color: "d2h", label: "Edge to host" },
 ] as const;
 
 export function GraphView() {
@@ -129,7 +126,11 @@ function RunGraph() {
       <footer class="graph-status">
         {coloring?.legend}
         <Legend
-          items={picture?.links.some((link) => link.crossing) ? [...SIDES, ...CROSSINGS] : SIDES}
+          items={
+            picture?.links.some((link) => link.crossing)
+              ? [...SIDES, COPIES.h2d, COPIES.d2h]
+              : SIDES
+          }
         />
         <Spacer />
         {picture && <Folded whole={picture.boxes[0]} />}

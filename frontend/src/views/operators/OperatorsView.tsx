@@ -1,13 +1,14 @@
 import { batch } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { queryUrl, request, type Params } from "../../api";
-import { Button, SearchBox, Segmented, Select, Spacer, Toolbar } from "../../components/controls";
+import { Button, SearchBox, Select, Spacer, Toolbar } from "../../components/controls";
+import { GroupingPicker } from "../../components/GroupingPicker";
 import { Empty, Failed, Loading } from "../../components/states";
 import { Table } from "../../components/table/Table";
 import { usePages, type Pages } from "../../components/table/usePages";
 import { useViewport, type Viewport } from "../../components/table/useViewport";
 import { plural } from "../../format";
-import { GROUPINGS, perStep, run, selection, type Grouping, type Selection } from "../../state";
+import { GROUPINGS, perStep, run, selection, type Selection } from "../../state";
 import { tableColumns, treePlace } from "./columns";
 import type { OperatorPage, OperatorRow } from "./rows";
 import {
@@ -21,15 +22,6 @@ import {
   sort,
 } from "./settings";
 import "./operators.css";
-
-const GROUPING_HELP: Record<Grouping, [label: string, title: string]> = {
-  node: ["Node", "One row for each operator"],
-  type: ["Type", "By the type that ran"],
-  scope: ["Scope", "A tree of layers, each with all that ran within it"],
-  shape: ["Shape", "By type and input shapes"],
-  device: ["Device", "By where it ran"],
-  phase: ["Phase", "Forward pass, backward pass, optimizer and input"],
-};
 
 export function OperatorsView() {
   const isTree = grouping.value === "scope";
@@ -90,14 +82,9 @@ function Controls({ page, params }: { page: OperatorPage | undefined; params: Pa
   const devices = [...new Set([...(page?.devices ?? []), device.value])].filter(Boolean);
   return (
     <Toolbar>
-      <Segmented
-        label="By"
+      <GroupingPicker
+        choices={GROUPINGS}
         value={grouping.value}
-        options={GROUPINGS.map((value) => ({
-          value,
-          label: GROUPING_HELP[value][0],
-          title: GROUPING_HELP[value][1],
-        }))}
         onChange={(value) => (grouping.value = value)}
       />
       <SearchBox

@@ -1,12 +1,14 @@
 /** Which columns the table shows, and what is in their cells. */
 import { Estimate } from "../../components/marks";
 import { Name } from "../../components/Name";
+import { Quantity } from "../../components/Quantity";
 import { formatValue, type Column } from "../../components/table/columns";
 import type { TableColumn } from "../../components/table/Table";
-import { TimeBar, type Part } from "../../components/TimeBar";
+import { TimeBar } from "../../components/TimeBar";
 import { MISSING } from "../../format";
 import type { Grouping } from "../../state";
-import { isEstimated, PART_COLORS, partsOf, type OperatorPage, type OperatorRow } from "./rows";
+import { PrefetchTag } from "./PrefetchTag";
+import { isEstimated, partsOf, type OperatorPage, type OperatorRow } from "./rows";
 import { isOpen, search, setOpen } from "./settings";
 
 const PASSES = ["forward_ns", "backward_ns"];
@@ -52,12 +54,17 @@ export function tableColumns(
       : LEADING.length + Number(SUMS.includes(field));
   const recorded = ({ field, unit }: Column) =>
     field === "device" ? page.devices.length > 0 : unit === "text" || field in page.maxima;
-  const longestDevices = page.devices.join(", ").length;
+  const devices = page.devices.join(", ").length;
+  const longestDevice = Math.max(...page.devices.map(({ length }) => length));
   const widths: Record<string, number> = {
     ...WIDTHS,
     name: between(240, room * 0.3, 560),
     type: between(140, room * 0.14, 280),
-    device: between(68, longestDevices * 7 + 20, by === "node" ? 116 : 156),
+    device: between(
+      68,
+      (by === "node" ? Math.max(longestDevice, Math.min(devices, 13)) : devices) * 7 + 16,
+      156,
+    ),
   };
   return page.columns
     .filter((column) => recorded(column) && !POINTLESS[by].includes(column.field))
@@ -67,7 +74,12 @@ export function tableColumns(
       width: widths[column.field] ?? NUMBER_WIDTH,
       cell: (row) => {
         if (column.field === "name")
-          return by === "scope" ? <TreeName row={row} /> : <Name name={row.key} />;
+          return (
+            <>
+              {by === "scope" ? <TreeName row={row} /> : <Name name={row.key} />}
+              <PrefetchTag row={row} />
+            </>
+          );
         if (column.unit === "text") return <Text text={formatValue(column, row[column.field])} />;
         return <Amount row={row} column={column} longest={page.maxima.total_ns ?? 0} />;
       },
@@ -114,17 +126,12 @@ function Text({ text }: { text: string }) {
 /** All bars share one scale, so that host, device and copy time can be compared by eye. */
 function Amount({ row, column, longest }: { row: OperatorRow; column: Column; longest: number }) {
   const value = row[column.field] as number | null;
-  const color = PART_COLORS[column.field];
-  const parts: Part[] = color ? [[color, value]] : column.field === "total_ns" ? partsOf(row) : [];
-  const [digits, unit] = formatValue(column, value).split(" ");
+  const parts = partsOf(row, column.field);
   return (
     <>
       {parts.length > 0 && <TimeBar parts={parts} whole={longest} />}
       {isEstimated(row, column) && <Estimate />}
-      <span class={value === null ? "muted" : undefined}>
-        {digits}
-        {unit && <span class={`unit unit-${column.unit}`}> {unit}</span>}
-      </span>
+      <Quantity text={formatValue(column, value)} />
     </>
   );
 }

@@ -2,7 +2,6 @@ import type { Part } from "../../components/TimeBar";
 import type { Column } from "../../components/table/columns";
 import type { Page } from "../../components/table/usePages";
 import type { Grouping } from "../../state";
-import type { ColorName } from "../../theme";
 
 export interface OperatorRow {
   [field: string]: unknown;
@@ -15,9 +14,12 @@ export interface OperatorRow {
   host_self_ns: number | null;
   device_busy_ns: number | null;
   copy_ns: number | null;
+  h2d_ns: number | null;
+  d2h_ns: number | null;
   total_ns: number;
   share: number;
   estimated: boolean;
+  prefetch: boolean;
   depth: number;
   children: number;
 }
@@ -30,19 +32,29 @@ export interface OperatorPage extends Page<OperatorRow> {
   opened: string[];
 }
 
-/** The columns that add up to a row's total. */
-export const PART_COLORS: Record<string, ColorName> = {
-  host_self_ns: "host",
-  device_busy_ns: "device",
-  copy_ns: "otherCopy",
-};
+export const PREFETCH =
+  "It prepares input in the background. The step waits for it only where the ledger shows Input.";
 
-/** A report that names no device has a total without parts. */
-export function partsOf(row: OperatorRow): Part[] {
-  const parts = Object.entries(PART_COLORS).map(([field, color]): Part => [
-    color,
-    row[field] as number | null,
-  ]);
+/** The columns that add up to a row's total. */
+export const PARTS = ["host_self_ns", "device_busy_ns", "copy_ns"];
+
+/** What the bar of one of a row's columns is made of. Most columns have none. */
+export function partsOf(row: OperatorRow, field = "total_ns"): Part[] {
+  const { h2d_ns, d2h_ns, copy_ns } = row;
+  if (field === "host_self_ns") return [["host", row.host_self_ns]];
+  if (field === "device_busy_ns") return [["device", row.device_busy_ns]];
+  if (field === "copy_ns") {
+    // Means per step leave a rounding error.
+    const other = copy_ns && Math.floor(copy_ns - (h2d_ns ?? 0) - (d2h_ns ?? 0));
+    return [
+      ["h2d", h2d_ns],
+      ["d2h", d2h_ns],
+      ["otherCopy", other && Math.max(other, 0)],
+    ];
+  }
+  if (field !== "total_ns") return [];
+  const parts = PARTS.flatMap((part) => partsOf(row, part));
+  // A report that names no device has a total without parts.
   return parts.some(([, value]) => value !== null) ? parts : [["waiting", row.total_ns]];
 }
 

@@ -1,5 +1,6 @@
 import { batch } from "@preact/signals";
 import { Button } from "../../components/controls";
+import { Quantity } from "../../components/Quantity";
 import { OperatorLink, Section } from "../../components/report/Report";
 import { SplitBar } from "../../components/report/SplitBar";
 import { TimeBar } from "../../components/TimeBar";
@@ -34,8 +35,10 @@ export function CriticalPath(props: { path: Overview["critical_path"] & {}; divi
         {path.operators.slice(0, OPERATORS_SHOWN).map(({ key, critical_ns }) => (
           <>
             <OperatorLink operator={key} />
-            <TimeBar parts={[["waiting", critical_ns]]} whole={path.operators[0]!.critical_ns} />
-            <span class="numeric">{formatTime(critical_ns / divisor)}</span>
+            <TimeBar parts={[["border", critical_ns]]} whole={path.operators[0]!.critical_ns} />
+            <span class="numeric">
+              <Quantity text={formatTime(critical_ns / divisor)} />
+            </span>
           </>
         ))}
       </div>

@@ -1,16 +1,34 @@
 import { batch } from "@preact/signals";
+import { offline } from "../../api";
+import { Estimate } from "../../components/marks";
 import { Section } from "../../components/report/Report";
 import { formatShare, formatTime } from "../../format";
+import { LEDGER_PARTS } from "../../ledger";
 import { selection, tab } from "../../state";
-import type { Finding } from "./overview";
+import type { Overview } from "./overview";
 
-export function Findings({ findings, divisor }: { findings: Finding[]; divisor: number }) {
+/** With no finding, where to look next, by the largest part of wall time. */
+const NEXT: Record<string, string> = {
+  waiting_ns: "If the host waits in an offload call, the Calls tab takes that call apart.",
+  idle_ns: "The timeline shows where the gaps are, and the notes on the run what was not recorded.",
+};
+
+export function Findings(props: { overview: Overview; divisor: number; estimated?: boolean }) {
+  const { divisor, estimated } = props;
+  const { findings, ledger, wall_ns } = props.overview;
   if (!findings.length) {
+    const timeOf = (field: string) => ledger?.[field] ?? 0;
+    const [field, , name, meaning] = LEDGER_PARTS.reduce((a, b) =>
+      timeOf(b[0]) > timeOf(a[0]) ? b : a,
+    );
     return (
       <Section title="No findings">
         <p>
-          Little time goes to input, launches, copies, communication, layout changes or waiting. To
-          go faster, start with the largest layers and operators.
+          The largest part of wall time is{" "}
+          <strong>
+            {name}, {formatShare(timeOf(field) / wall_ns!)}
+          </strong>
+          . {meaning} {NEXT[field] ?? "To go faster, start with the slowest layers and operators."}
         </p>
       </Section>
     );
@@ -26,29 +44,32 @@ export function Findings({ findings, divisor }: { findings: Finding[]; divisor: 
             <div class="overview-line">
               <h3>{title}</h3>
               <span title="An upper bound on the wall time that a fix could save">
-                saves at most <strong>{formatTime(saving_ns / divisor)}</strong>
+                saves at most {estimated && <Estimate />}
+                <strong>{formatTime(saving_ns / divisor)}</strong>
                 {divisor > 1 && " a step"} ({formatShare(saving_share)})
               </span>
             </div>
             <p class="muted">{evidence}</p>
             <p>
-              {advice}{" "}
-              <button
-                type="button"
-                class="link"
-                onClick={() =>
-                  batch(() => {
-                    tab.value = link.view;
-                    selection.value = link.key ? { by: "node", key: link.key } : null;
-                  })
-                }
-              >
-                Show in {link.view}
-              </button>
+              {advice} <ShowIn view={link.view} operator={link.key} />
+              {code === "cpu_island" && !offline && <ShowIn view="plan" operator={null} />}
             </p>
           </li>
         ))}
       </ol>
     </Section>
+  );
+}
+
+function ShowIn({ view, operator }: { view: string; operator: string | null }) {
+  const show = () =>
+    batch(() => {
+      tab.value = view;
+      selection.value = operator ? { by: "node", key: operator } : null;
+    });
+  return (
+    <button type="button" class="link" onClick={show}>
+      Show in {view}
+    </button>
   );
 }

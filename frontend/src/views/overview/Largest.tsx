@@ -1,75 +1,105 @@
+import { batch } from "@preact/signals";
 import { useQuery } from "../../api";
-import { Segmented } from "../../components/controls";
+import { Checkbox } from "../../components/controls";
+import { GroupingPicker } from "../../components/GroupingPicker";
 import { Estimate, Legend } from "../../components/marks";
 import { Name } from "../../components/Name";
-import { PlainTable } from "../../components/report/PlainTable";
+import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { Section } from "../../components/report/Report";
-import { TimeBar } from "../../components/TimeBar";
-import { perStep, selection, urlChoice } from "../../state";
+import { COPIES } from "../../copies";
+import { perStep, selection, tab, urlChoice, urlParam } from "../../state";
+import { PrefetchTag } from "../operators/PrefetchTag";
 import { partsOf, type OperatorPage, type OperatorRow } from "../operators/rows";
+import * as table from "../operators/settings";
 
-const by = urlChoice("largest", ["node", "scope", "type"]);
+const CHOICES = ["node", "scope", "type"] as const;
+const chosen = urlChoice("largest", ["", ...CHOICES]);
+const hostOnly = urlParam("largestOnCpu", false, "push");
+
+const HOST = "CPU";
 const SHOWN = ["name", "forward_ns", "backward_ns", "total_ns", "share"];
 const ROWS = 8;
+const LEGEND = [
+  { color: "host", label: "Host self" },
+  { color: "device", label: "Device busy" },
+  COPIES.h2d,
+  COPIES.d2h,
+  COPIES.other,
+] as const;
 
-/** The head of the operator table. */
-export function Largest() {
-  const { data } = useQuery<OperatorPage>("ops", {
-    by: by.value,
-    per_step: perStep.value,
-    limit: ROWS,
-  });
+/** The head of the operator table. A model in training opens by layer, where both passes show. */
+export function Largest({ trainsLayers }: { trainsLayers: boolean }) {
+  const by = chosen.value || (trainsLayers ? "scope" : "node");
+  const params = { by, per_step: perStep.value, limit: ROWS };
+  const everywhere = useQuery<OperatorPage>("ops", params);
+  const devices = everywhere.data?.devices ?? [];
+  const isMixed = devices.length > 1 && devices.includes(HOST);
+  const device = isMixed && hostOnly.value ? HOST : "";
+  const onHost = useQuery<OperatorPage>("ops", device ? { ...params, device } : null);
+  const { data, error } = device && (onHost.data ?? onHost.error) ? onHost : everywhere;
+
   const rows = data?.rows ?? [];
   const fields = rows[0]?.by === "scope" ? SHOWN : SHOWN.filter((it) => !it.endsWith("ward_ns"));
   const used = new Set(rows.flatMap((row) => partsOf(row).flatMap(([it, ns]) => (ns ? it : []))));
+  const showAll = () =>
+    batch(() => {
+      table.grouping.value = by;
+      table.device.value = device;
+      table.search.value = "";
+      tab.value = "operators";
+    });
   return (
     <Section
-      title="Where the operators’ time goes"
+      title={by === "scope" ? "The slowest layers" : "The slowest operators"}
+      note={error}
       controls={
-        <Segmented<typeof by.value>
-          label="By"
-          value={by.value}
-          options={[
-            { value: "node", label: "Node" },
-            { value: "scope", label: "Layer" },
-            { value: "type", label: "Type" },
-          ]}
-          onChange={(value) => (by.value = value)}
-        />
+        <>
+          {isMixed && (
+            <Checkbox
+              label="On the CPU only"
+              title="What stayed on the host. Shares are then of these rows"
+              value={hostOnly.value}
+              onChange={(value) => (hostOnly.value = value)}
+            />
+          )}
+          <GroupingPicker choices={CHOICES} value={by} onChange={(it) => (chosen.value = it)} />
+        </>
       }
     >
-      <PlainTable<OperatorRow>
-        label="The largest operators"
-        columns={fields.flatMap((field) => data?.columns.find((it) => it.field === field) ?? [])}
-        rows={rows}
-        cells={{
-          name: ({ by, key }) => (
-            <button
-              type="button"
-              class="link operator-link"
-              onClick={() => (selection.value = { by, key })}
-            >
-              <Name name={key} />
+      <div class="largest">
+        <PlainTable<OperatorRow>
+          label="The largest rows of the operator table"
+          columns={fields.flatMap((field) => data?.columns.find((it) => it.field === field) ?? [])}
+          rows={rows}
+          cells={{
+            name: (row) => (
+              <span class="named">
+                <button
+                  type="button"
+                  class="link operator-link"
+                  onClick={() => (selection.value = { by: row.by, key: row.key })}
+                >
+                  <Name name={row.key} />
+                </button>
+                <PrefetchTag row={row} />
+              </span>
+            ),
+            total_ns: (row, formatted) => (
+              <WithBar parts={partsOf(row)} whole={data?.maxima.total_ns ?? 0}>
+                {row.estimated && <Estimate />}
+                {formatted}
+              </WithBar>
+            ),
+          }}
+        />
+        <Legend items={LEGEND.filter(({ color }) => used.has(color))}>
+          {data && data.count > ROWS && (
+            <button type="button" class="link largest-all" onClick={showAll}>
+              All in the table
             </button>
-          ),
-          total_ns: (row, formatted) => (
-            <>
-              {row.estimated && <Estimate />}
-              {formatted}
-              <TimeBar parts={partsOf(row)} whole={data?.maxima.total_ns ?? 0} />
-            </>
-          ),
-        }}
-      />
-      <Legend
-        items={(
-          [
-            { color: "host", label: "Host self" },
-            { color: "device", label: "Device busy" },
-            { color: "otherCopy", label: "Copies" },
-          ] as const
-        ).filter(({ color }) => used.has(color))}
-      />
+          )}
+        </Legend>
+      </div>
     </Section>
   );
 }

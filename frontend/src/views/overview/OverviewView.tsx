@@ -6,6 +6,7 @@ import { Failed, Loading } from "../../components/states";
 import { formatShare, formatTime } from "../../format";
 import { sharesOf } from "../../ledger";
 import { perStep, run, urlParam } from "../../state";
+import type { ViewProps } from "../../tabs";
 import { CriticalPath } from "./CriticalPath";
 import { Findings } from "./Findings";
 import { Largest } from "./Largest";
@@ -19,7 +20,7 @@ import "./overview.css";
 const ledgerDevice = urlParam("ledgerOf", "");
 const LAUNCHES_SHOWN = 4;
 
-export function OverviewView() {
+export function OverviewView({ info }: ViewProps) {
   const [owner, chosen] = ledgerDevice.value.split("\n");
   const device = (owner === run.value && chosen) || null;
   const { data, error } = useQuery<Overview>("overview", { per_step: perStep.value, device });
@@ -27,6 +28,7 @@ export function OverviewView() {
   if (!data) return <Loading />;
   const divisor = (perStep.value && data.step_count) || 1;
   const { steps, devices } = data;
+  const largest = info && <Largest trainsLayers={info.trains_layers} />;
   if (!data.wall_ns) {
     return (
       <Report label="Overview">
@@ -36,14 +38,14 @@ export function OverviewView() {
             critical path. Its operators are all in the table.
           </p>
         </Section>
-        <Largest />
+        {largest}
       </Report>
     );
   }
   return (
     <Report label="Overview">
       <Stack>
-        <Findings findings={data.findings} divisor={divisor} />
+        <Findings overview={data} divisor={divisor} estimated={info?.estimated_ledger} />
         {steps.length > 1 && (
           <Section
             title={steps[0]?.inferred ? "Steps, inferred from repetition" : "Steps"}
@@ -76,7 +78,7 @@ export function OverviewView() {
         )}
       </Stack>
       <Stack>
-        <Largest />
+        {largest}
         {devices.length > 1 && <Devices devices={devices} divisor={divisor} />}
         {data.critical_path && <CriticalPath path={data.critical_path} divisor={divisor} />}
         {data.operator_series.length > 0 && <Trends series={data.operator_series} steps={steps} />}

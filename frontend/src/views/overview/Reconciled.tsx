@@ -1,4 +1,5 @@
 /** From the sums of host and device time to the wall time, one difference at a time. */
+import { Quantity } from "../../components/Quantity";
 import { Section } from "../../components/report/Report";
 import { formatTime } from "../../format";
 import { cssColor, type ColorName } from "../../theme";
@@ -9,7 +10,7 @@ const TERMS: readonly [keyof Reconciliation, sign: 1 | -1, ColorName, string][] 
   ["device_ns", 1, "device", "Kernels and copies, summed"],
   ["host_parallel_ns", -1, "host", "Ran in parallel on host threads"],
   ["device_parallel_ns", -1, "device", "Ran in parallel on the device"],
-  ["overlap_ns", -1, "launch", "Host and device overlapped"],
+  ["overlap_ns", -1, "muted", "Host and device overlapped"],
   ["waiting_ns", 1, "waiting", "The host waited, and nothing ran"],
   ["idle_ns", 1, "idle", "Idle: nothing recorded ran"],
 ];
@@ -33,7 +34,7 @@ export function Reconciled({ terms, divisor }: { terms: Reconciliation; divisor:
         </span>
         <span class="numeric">
           {isFirst ? "" : sign < 0 ? "− " : "+ "}
-          {formatTime(ns / divisor)}
+          <Quantity text={formatTime(ns / divisor)} />
         </span>
       </>
     );
@@ -46,7 +47,9 @@ export function Reconciled({ terms, divisor }: { terms: Reconciliation; divisor:
         <span class="time-bar">
           <span style={{ width: percent(terms.wall_ns), "--fill": cssColor("muted") }} />
         </span>
-        <strong class="numeric">= {formatTime(terms.wall_ns / divisor)}</strong>
+        <strong class="numeric">
+          = <Quantity text={formatTime(terms.wall_ns / divisor)} />
+        </strong>
       </div>
     </Section>
   );

@@ -1,6 +1,7 @@
 /** Each step's ledger as a stacked bar. Clicking one picks that step. */
 import { useRef, useState } from "preact/hooks";
 import { Swatch } from "../../components/marks";
+import { roundScale } from "../../components/scale";
 import { Tooltip } from "../../components/Tooltip";
 import { useSize } from "../../components/useSize";
 import { formatTime } from "../../format";
@@ -11,7 +12,8 @@ import type { Shift, StepRow } from "./overview";
 
 const HEIGHT = 130;
 const TOP = 18;
-const LEFT = 68;
+const LEFT = 54;
+const RIGHT = 8;
 const AXIS = 18;
 const WIDEST = 96;
 const LABEL_WIDTH = 44;
@@ -21,10 +23,11 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
   const box = useRef<HTMLDivElement>(null);
   const { width } = useSize(box);
   const [pointer, setPointer] = useState<{ x: number; y: number; row: StepRow }>();
-  const pitch = Math.min(Math.max(width - LEFT, 1) / steps.length, WIDEST);
+  const pitch = Math.min(Math.max(width - LEFT - RIGHT, 1) / steps.length, WIDEST);
   const gap = pitch > 4 ? pitch * 0.15 : 0;
   const tallest = steps.reduce((most, row) => Math.max(most, row.wall_ns), 1);
-  const y = (ns: number) => TOP + HEIGHT * (1 - ns / tallest);
+  const scale = roundScale(0, tallest, 5);
+  const y = (ns: number) => TOP + HEIGHT * (1 - scale.place(ns));
   const x = (index: number) => LEFT + index * pitch;
   const rowAt = (event: MouseEvent) =>
     steps[Math.floor((event.clientX - box.current!.getBoundingClientRect().x - LEFT) / pitch)];
@@ -59,11 +62,11 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
           if (number !== undefined) step.value = number === step.value ? null : number;
         }}
       >
-        {[0, tallest / 2, tallest].map((ns) => (
+        {scale.ticks.map((ns) => (
           <g key={ns}>
             <line x1={LEFT - 4} x2={x(steps.length)} y1={y(ns)} y2={y(ns)} />
             <text x={LEFT - 8} y={y(ns) + 4} text-anchor="end">
-              {ns ? formatTime(ns) : 0}
+              {ns ? formatTime(ns).replace(".00", "") : 0}
             </text>
           </g>
         ))}

@@ -1,4 +1,5 @@
 /** How the largest operators' time moves from step to step. */
+import { Quantity } from "../../components/Quantity";
 import { OperatorLink, Section } from "../../components/report/Report";
 import { formatTime } from "../../format";
 import type { Overview, Shift, StepRow } from "./overview";
@@ -43,7 +44,9 @@ export function Trends({
               >
                 <polyline points={total_ns.map((ns, at) => `${at},${1 - ns / most}`).join(" ")} />
               </svg>
-              <span class="numeric">{formatTime(median)}</span>
+              <span class="numeric">
+                <Quantity text={formatTime(median)} />
+              </span>
               {shifts.map((shift) => (
                 <span key={shift.start} class="trend-shift">
                   It {describeShift(shift, steps)}.

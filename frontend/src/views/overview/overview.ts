@@ -50,6 +50,7 @@ export interface CostlyLaunch {
 export interface Overview {
   wall_ns: number | null;
   step_count: number;
+  ledger: LedgerTimes | null;
   findings: Finding[];
   reconciliation: Reconciliation | null;
   devices: { device: string; wall_ns: number; ledger: LedgerTimes }[];

@@ -1,6 +1,7 @@
 /** One predicted step on the CPU, the link and the device. */
 import { useState } from "preact/hooks";
 import { Tooltip } from "../../components/Tooltip";
+import { COPIES } from "../../copies";
 import { formatBytes, formatTime, plural, shorten } from "../../format";
 import { palette, textOn, type ColorName } from "../../theme";
 import { Estimated } from "./Estimated";
@@ -10,8 +11,8 @@ export const RESOURCES: Record<Resource, string> = { cpu: "CPU", link: "Link", d
 export const KINDS: Record<Bar["kind"], { color: ColorName; label: string }> = {
   host: { color: "host", label: "Host" },
   device: { color: "device", label: "Device" },
-  h2d: { color: "h2d", label: "Copy to device" },
-  d2h: { color: "d2h", label: "Copy to host" },
+  h2d: COPIES.h2d,
+  d2h: COPIES.d2h,
   call: { color: "launch", label: "Cost of a call" },
   outside: { color: "idle", label: "Outside the graph" },
 };

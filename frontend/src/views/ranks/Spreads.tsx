@@ -1,5 +1,6 @@
 /** The operators whose time differs most between ranks. */
-import { Segmented } from "../../components/controls";
+import type { ComponentChildren } from "preact";
+import { GroupingPicker } from "../../components/GroupingPicker";
 import { Estimate } from "../../components/marks";
 import { Name } from "../../components/Name";
 import { PlainTable } from "../../components/report/PlainTable";
@@ -21,7 +22,7 @@ const BY_RANK = {
 
 export function Spreads({ data }: { data: Ranks }) {
   const hidden = data.operator_count - data.operators.length;
-  const marked = (row: OperatorSpread, formatted: string) => (
+  const marked = (row: OperatorSpread, formatted: ComponentChildren) => (
     <>
       {row.estimated && <Estimate />}
       {formatted}
@@ -33,13 +34,9 @@ export function Spreads({ data }: { data: Ranks }) {
       title="Operators across ranks"
       note="The widest spread first. A collective lasts until the last rank joins it, so there the rank with the least time is the late one."
       controls={
-        <Segmented<typeof spreadBy.value>
-          label="By"
+        <GroupingPicker
+          choices={["node", "type"]}
           value={spreadBy.value}
-          options={[
-            { value: "node", label: "Node" },
-            { value: "type", label: "Type" },
-          ]}
           onChange={(value) => (spreadBy.value = value)}
         />
       }
@@ -57,7 +54,7 @@ export function Spreads({ data }: { data: Ranks }) {
                 onClick={() => (selection.value = { by: spreadBy.value, key: name })}
               >
                 <Name name={name} />
-                {communicates && <span class="muted rank-tag">collective</span>}
+                {communicates && <span class="tag">collective</span>}
               </button>
             ),
             total_ns: (operator) => <Bars operator={operator} rows={data.rows} />,

@@ -1,4 +1,5 @@
 /** Which kinds of event share a colour and an entry of the legend. */
+import { COPIES } from "../../copies";
 import { mix, type Palette } from "../../theme";
 
 export interface Category {
@@ -19,9 +20,9 @@ export const CATEGORIES: readonly Category[] = [
   { label: "Kernel", kinds: ["kernel"], color: (p) => p.device },
   { label: "Execution", kinds: ["execution"], color: (p) => mix(p.device, p.background, 0.55) },
   { label: "Communication", kinds: ["collective"], color: (p) => p.communication },
-  { label: "Copy to device", kinds: ["h2d"], color: (p) => p.h2d },
-  { label: "Copy to host", kinds: ["d2h"], color: (p) => p.d2h },
-  { label: "Other copy", kinds: ["d2d", "other_copy"], color: (p) => p.otherCopy },
+  { label: COPIES.h2d.label, kinds: ["h2d"], color: (p) => p.h2d },
+  { label: COPIES.d2h.label, kinds: ["d2h"], color: (p) => p.d2h },
+  { label: COPIES.other.label, kinds: ["d2d", "other_copy"], color: (p) => p.otherCopy },
   { label: "Input", kinds: ["input"], color: (p) => p.input },
   { label: "Waiting", kinds: ["wait", "stall"], color: (p) => p.waiting },
   { label: "Runtime", kinds: ["runtime", "bookkeeping"], color: (p) => mix(p.idle, p.input, 0.2) },

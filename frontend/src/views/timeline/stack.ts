@@ -6,6 +6,7 @@ export const AXIS_HEIGHT = 24;
 export const ROW_HEIGHT = 18;
 const GROUP_HEIGHT = 24;
 const LANE_PADDING = 3;
+const MOST_ROWS_OF_NOTES = 3;
 const TITLES = { host: "Host", other_threads: "Host, other threads", prefetching: "Prefetching" };
 
 export interface Band {
@@ -27,7 +28,7 @@ export class Stack {
   readonly height: number = 0;
   private readonly rowTops = new Map<number, number>();
 
-  /** `opened` holds the user's choices. Without one, only prefetching is closed. */
+  /** `opened` holds the user's choices. Without one, prefetching and crowds of notes are closed. */
   constructor(
     private readonly lanes: readonly Lane[],
     opened: ReadonlyMap<string, boolean>,
@@ -52,7 +53,7 @@ export class Stack {
       add({ id, title, rank, lanes: members, isGroup: true, open, height: GROUP_HEIGHT, rows: [] });
       for (const lane of open ? members : []) {
         const id = laneId(lane);
-        const open = opened.get(id) ?? true;
+        const open = opened.get(id) ?? !isCrowdOfNotes(lane);
         const rows = Array.from({ length: open ? lane.rows : 1 }, (_, i) => lane.first_row + i);
         const height = rows.length * ROW_HEIGHT + 2 * LANE_PADDING;
         add({ id, title: lane.name, rank, lanes: [lane], isGroup: false, open, height, rows });
@@ -98,6 +99,11 @@ export class Stack {
       }),
     );
   }
+}
+
+/** Such as a Neuron core's DMA packets, which would push its engines off the screen. */
+function isCrowdOfNotes({ rows, kinds }: Lane): boolean {
+  return rows > MOST_ROWS_OF_NOTES && kinds.every((kind) => kind === "device_note");
 }
 
 function groupTitle(lane: Lane): string {

@@ -1,22 +1,24 @@
+import type { ComponentChildren } from "preact";
 import { useQuery } from "../../api";
 import { Segmented, Toolbar } from "../../components/controls";
 import { Estimate, Swatch } from "../../components/marks";
 import { Name } from "../../components/Name";
-import { PlainTable } from "../../components/report/PlainTable";
+import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { OperatorLink, Report, Section } from "../../components/report/Report";
 import { Empty, Failed, Loading } from "../../components/states";
 import type { Column } from "../../components/table/columns";
-import { TimeBar } from "../../components/TimeBar";
-import { formatCount, MISSING } from "../../format";
-import { urlChoice, urlParam } from "../../state";
-import type { ColorName } from "../../theme";
-
-type Direction = "h2d" | "d2h" | "d2d" | "other";
+import { COPIES, type Direction } from "../../copies";
+import { formatCount } from "../../format";
+import { perStep, urlChoice, urlParam } from "../../state";
+import type { ViewProps } from "../../tabs";
 
 interface Transfer {
   name: string;
   direction: Direction;
   key: string | null;
+  count: number | null;
+  bytes: number | null;
+  bytes_per_second: number | null;
   sum_ns: number | null;
   exposed_ns: number | null;
   estimated: boolean;
@@ -33,19 +35,14 @@ interface Transfers {
 const by = urlChoice("copiesBy", ["tensor", "operator"]);
 const bandwidth = urlParam("bandwidth", "");
 
-const DIRECTIONS: Record<Direction, [ColorName, string]> = {
-  h2d: ["h2d", "To device"],
-  d2h: ["d2h", "To host"],
-  d2d: ["otherCopy", "On device"],
-  other: ["otherCopy", "Other"],
-};
 const MOST_ROWS = 200;
 
-export function TransfersView() {
-  const params = { bandwidth: bandwidth.value || null };
+export function TransfersView({ divisor }: ViewProps) {
+  const params = { bandwidth: bandwidth.value || null, per_step: perStep.value };
   const totals = useQuery<Transfers>("transfers", { ...params, by: "direction" });
   const { data, error } = useQuery<Transfers>("transfers", { ...params, by: by.value });
-  const estimating = Boolean(bandwidth.value) || data?.rows.some((row) => row.estimated);
+  const estimating =
+    Boolean(bandwidth.value) || data?.diagnostics.some(({ code }) => code === "copies_estimated");
   return (
     <>
       {estimating && (
@@ -66,27 +63,34 @@ export function TransfersView() {
       ) : !data || !totals.data ? (
         <Loading />
       ) : data.rows.length ? (
-        <Tables totals={totals.data} detailed={data} />
+        <Tables totals={totals.data} detailed={data} divisor={divisor} />
       ) : (
         <Empty title="No copies in this run">
-          <p>None was recorded, and no tensor in its graph crosses between host and device.</p>
+          <p>
+            None was recorded, and no graph shows a tensor that crosses between host and device.
+          </p>
         </Empty>
       )}
     </>
   );
 }
 
-function Tables({ totals, detailed }: { totals: Transfers; detailed: Transfers }) {
+function Tables(props: { totals: Transfers; detailed: Transfers; divisor: number }) {
+  const { totals, detailed, divisor } = props;
   const hidden = detailed.rows.length - MOST_ROWS;
   return (
     <Report label="Transfers">
       <Section
         wide
         title="By direction"
-        note={totals.diagnostics.map(({ message }) => message).join(" ")}
+        note={
+          totals.diagnostics.map(({ message }) => message).join(" ") ||
+          "Exposed time is what the copies cost: no kernel ran beside them."
+        }
       >
         <Copies
           rows={totals.rows}
+          divisor={divisor}
           columns={totals.columns.filter(({ field }) => field !== "name")}
         />
       </Section>
@@ -119,7 +123,11 @@ function Tables({ totals, detailed }: { totals: Transfers; detailed: Transfers }
           />
         }
       >
-        <Copies rows={detailed.rows.slice(0, MOST_ROWS)} columns={detailed.columns} />
+        <Copies
+          rows={detailed.rows.slice(0, MOST_ROWS)}
+          columns={detailed.columns}
+          divisor={divisor}
+        />
         {hidden > 0 && (
           <p class="muted">
             {formatCount(hidden)} smaller rows are left out. <code>opclock transfers</code> lists
@@ -132,40 +140,52 @@ function Tables({ totals, detailed }: { totals: Transfers; detailed: Transfers }
 }
 
 function DirectionCell({ direction }: { direction: Direction }) {
-  const [color, name] = DIRECTIONS[direction];
   return (
     <span class="field">
-      <Swatch color={color} />
-      {name}
+      <Swatch color={COPIES[direction].color} />
+      {COPIES[direction].label}
     </span>
   );
 }
 
-function Copies({ rows, columns }: { rows: Transfer[]; columns: Column[] }) {
+function Copies(props: { rows: Transfer[]; columns: Column[]; divisor: number }) {
+  const each = (total: number | null) => total && total / props.divisor;
+  const rows = props.rows.map((row) => ({
+    ...row,
+    count: each(row.count),
+    bytes: each(row.bytes),
+    sum_ns: each(row.sum_ns),
+    exposed_ns: each(row.exposed_ns),
+  }));
   const longest = Math.max(...rows.map((row) => row.sum_ns ?? 0));
-  const marked = (row: Transfer, formatted: string) => (
-    <>
-      {row.estimated && formatted !== MISSING && <Estimate />}
-      {formatted}
-    </>
-  );
-  const withBar = (field: "sum_ns" | "exposed_ns") => (row: Transfer, formatted: string) => (
-    <>
-      {marked(row, formatted)}
-      <TimeBar parts={[[DIRECTIONS[row.direction][0], row[field]]]} whole={longest} />
-    </>
-  );
+  const marked = (field: keyof Transfer) => (row: Transfer, formatted: ComponentChildren) => {
+    // A recorded copy has an exposed time, and only its duration can be an estimate.
+    const isMeasured = (field === "count" || field === "bytes") && row.exposed_ns !== null;
+    return (
+      <>
+        {row.estimated && row[field] !== null && !isMeasured && <Estimate />}
+        {formatted}
+      </>
+    );
+  };
+  const withBar =
+    (field: "sum_ns" | "exposed_ns") => (row: Transfer, formatted: ComponentChildren) => (
+      <WithBar parts={[[COPIES[row.direction].color, row[field]]]} whole={longest}>
+        {marked(field)(row, formatted)}
+      </WithBar>
+    );
   return (
-    <PlainTable
+    <PlainTable<Transfer>
       label="Copies"
-      columns={columns}
+      columns={props.columns}
       rows={rows}
       cells={{
         name: ({ key, name }) =>
           key ? <OperatorLink operator={key} name={name} /> : <Name name={name} />,
         direction: DirectionCell,
-        count: marked,
-        bytes: marked,
+        count: marked("count"),
+        bytes: marked("bytes"),
+        bytes_per_second: marked("bytes_per_second"),
         sum_ns: withBar("sum_ns"),
         exposed_ns: withBar("exposed_ns"),
       }}

@@ -44,7 +44,7 @@ def work_of(trace: Trace) -> Work:
     return Work(
         _own_times(trace, is_call, is_launched).tolist(),
         having(is_call),
-        having(has_op & events.of_kind(Kind.KERNEL, Kind.COLLECTIVE)),
+        having(has_op & events.of_kind(Kind.KERNEL, Kind.COLLECTIVE, Kind.STALL)),
         launcher.tolist(),
         offloaded.tolist(),
         np.where(least == most, most, NONE).tolist(),

@@ -1,0 +1,24 @@
+import type { Grouping } from "../state";
+import { Segmented } from "./controls";
+
+export const GROUPING_NAMES: Record<Grouping, [label: string, title: string]> = {
+  node: ["Node", "One row for each operator"],
+  type: ["Type", "By the type that ran"],
+  scope: ["Layer", "By layer or name scope, with both passes"],
+  shape: ["Shape", "By type and input shapes"],
+  device: ["Device", "By where it ran"],
+  phase: ["Phase", "Forward pass, backward pass, optimizer and input"],
+};
+
+export function GroupingPicker<T extends Grouping>(props: {
+  choices: readonly T[];
+  value: T;
+  onChange: (value: T) => void;
+}) {
+  const { choices, ...field } = props;
+  const options = choices.map((value) => {
+    const [label, title] = GROUPING_NAMES[value];
+    return { value, label, title };
+  });
+  return <Segmented label="By" options={options} {...field} />;
+}
