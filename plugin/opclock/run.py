@@ -9,16 +9,22 @@ import msgspec
 from opclock.analysis.grouping import GroupBy
 from opclock.analysis.rank_spread import SpreadBy
 from opclock.analysis.transfers import TransferBy
+from opclock.display.rows import Rows
+from opclock.display.runs import run_html, run_text
 from opclock.model.trace import Trace
+from opclock.query.calls import COLUMNS as CALL_COLUMNS
+from opclock.query.calls import ESTIMATES as CALL_ESTIMATES
 from opclock.query.calls import calls
-from opclock.query.compare import CompareQuery, comparison_record
+from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, comparison_record
 from opclock.query.export import ExportFormat, ExportQuery, Sides, write_comparison, write_export
 from opclock.query.filters import Filter
+from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
 from opclock.query.plan import PlanQuery, patterns, whole_plan
 from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.summary import summary
+from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
 from opclock.readers.source import ReadOptions
 from opclock.store.loading import load_paths
@@ -26,21 +32,17 @@ from opclock.store.loading import load_paths
 Path = str | os.PathLike[str]
 
 
-class Rows(list[dict[str, Any]]):
-    """A table: a list with one dictionary per row, as in the command line's JSON."""
-
-    def to_pandas(self) -> Any:
-        """As a DataFrame. What was not recorded is missing there too, not 0."""
-        import pandas
-
-        return pandas.DataFrame(self).convert_dtypes()
-
-
 class Run:
     """A loaded run. Get one from ``opclock.load``."""
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
+
+    def __repr__(self) -> str:
+        return run_text(self._trace)
+
+    def _repr_html_(self) -> str:
+        return run_html(self._trace)
 
     def summary(self, *, step: int | None = None, rank: int | None = None) -> dict[str, Any]:
         """Wall time, kernels, copies, the graph, the ledger and the diagnostics."""
@@ -87,11 +89,12 @@ class Run:
             critical=critical,
             warm_up=warm_up,
         )
-        return Rows(operator_records(self._trace, query))
+        return Rows(operator_records(self._trace, query), main_columns(by))
 
     def calls(self, *, step: int | None = None, rank: int | None = None) -> Rows:
         """Each offload call, split into copies, device execution, CPU work and a remainder."""
-        return Rows(msgspec.to_builtins(calls(self._trace, Filter(step=step, rank=rank)).rows))
+        rows = calls(self._trace, Filter(step=step, rank=rank)).rows
+        return Rows(msgspec.to_builtins(rows), CALL_COLUMNS, CALL_ESTIMATES)
 
     def plan(
         self,
@@ -137,7 +140,7 @@ class Run:
         """The copies. ``bandwidth``, in bytes per second, times those that were not recorded."""
         rate = None if bandwidth is None else str(bandwidth)
         query = TransfersQuery(by=by, bandwidth=rate, step=step, rank=rank)
-        return Rows(msgspec.to_builtins(transfers(self._trace, query).rows))
+        return Rows(msgspec.to_builtins(transfers(self._trace, query).rows), TRANSFER_COLUMNS)
 
     def ranks(
         self, by: SpreadBy = "node", *, step: int | None = None, warm_up: bool = True
@@ -168,7 +171,7 @@ class Run:
         record = comparison_record(base, after, query, fail_above)
         if html is not None:
             write_comparison(Sides(base, after, query, record["gate"]), os.fspath(html))
-        return record | {"rows": Rows(record["rows"])}
+        return record | {"rows": Rows(record["rows"], CHANGE_COLUMNS)}
 
     def export(
         self,

@@ -1,34 +1,23 @@
 """A benchmark as text for the terminal, or as HTML for a notebook."""
 
 from collections.abc import Iterator
-from html import escape
-from typing import NamedTuple
 
+from opclock.display.blocks import Block, Table, blocks_html, blocks_text
+from opclock.display.cells import NOT_RECORDED
 from opclock.model.benchmark import Caveat
 from opclock.model.units import format_time
 from opclock.query.benchmarks import BenchmarkReport, LayerRow, TimingRow
-from opclock.query.table import printable
 
 UNIT_NS = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
-_NONE = "–"
 _LONGEST_CELL = 64
 
 
-class Table(NamedTuple):
-    labels: list[str]
-    """The titles of the text columns, which come first."""
-    figures: list[str]
-    rows: list[list[str]]
-
-
 def as_text(report: BenchmarkReport, unit: str | None = None) -> str:
-    blocks = _blocks(report, unit)
-    return "\n\n".join(table_text(it) if isinstance(it, Table) else printable(it) for it in blocks)
+    return blocks_text(_blocks(report, unit))
 
 
 def as_html(report: BenchmarkReport) -> str:
-    blocks = [*_blocks(report, None), *(it.message for it in warnings_of(report))]
-    return "".join(_html(it) if isinstance(it, Table) else f"<p>{escape(it)}</p>" for it in blocks)
+    return blocks_html([*_blocks(report, None), *(it.message for it in warnings_of(report))])
 
 
 def warnings_of(report: BenchmarkReport) -> list[Caveat]:
@@ -45,7 +34,7 @@ def warnings_of(report: BenchmarkReport) -> list[Caveat]:
     ]
 
 
-def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Table | str]:
+def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Block]:
     if report.layers:
         yield Table(
             ["Layer" if report.kind == "layers" else "Node", "Case", "Type", "Input shapes"],
@@ -63,7 +52,7 @@ def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Table | str]:
         sums = [
             [it.name, it.case, time_cell(it.layers_ns, unit), time_cell(it.whole_ns, unit), share]
             for it in report.sums
-            for share in [f"{it.layers_ns / it.whole_ns:.0%}" if it.whole_ns else _NONE]
+            for share in [f"{it.layers_ns / it.whole_ns:.0%}" if it.whole_ns else NOT_RECORDED]
         ]
         yield Table(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
     if ratio := report.ratio:
@@ -94,12 +83,20 @@ def _layer_cells(layer: LayerRow, unit: str | None) -> list[str]:
     if len(layer.shapes) > _LONGEST_CELL:
         cells[-1] = layer.shapes[: _LONGEST_CELL - 1] + "…"
     for it in (layer.forward, layer.backward):
-        cells += [time_cell(it.p50_ns, unit), f"{it.repeats * it.number:,}"] if it else [_NONE] * 2
+        cells += (
+            [time_cell(it.p50_ns, unit), f"{it.repeats * it.number:,}"]
+            if it
+            else [NOT_RECORDED] * 2
+        )
     return cells
 
 
 def _timing_cells(it: TimingRow, unit: str | None) -> list[str]:
-    margin = _NONE if it.ci_high_ns is None else f"± {time_cell(it.ci_high_ns - it.mean_ns, unit)}"
+    margin = (
+        NOT_RECORDED
+        if it.ci_high_ns is None
+        else f"± {time_cell(it.ci_high_ns - it.mean_ns, unit)}"
+    )
     spread = (it.std_ns, it.min_ns, it.p50_ns, it.p90_ns, it.p99_ns, it.max_ns)
     figures = [time_cell(it.mean_ns, unit), margin, *(time_cell(value, unit) for value in spread)]
     return [it.name, it.case, *figures, f"{it.repeats} × {it.number:,}"]
@@ -107,43 +104,10 @@ def _timing_cells(it: TimingRow, unit: str | None) -> list[str]:
 
 def time_cell(nanoseconds: float | None, unit: str | None) -> str:
     if nanoseconds is None:
-        return _NONE
+        return NOT_RECORDED
     if unit is None:
         return format_time(nanoseconds) if nanoseconds >= 1000 else f"{nanoseconds:.1f} ns"
     value = nanoseconds / UNIT_NS[unit]
     # Three significant digits at least, however coarse the unit.
     decimals = max(3, 2 - int(f"{value:e}".partition("e")[2]))
     return f"{value:,.{decimals}f} {unit.replace('u', 'µ')}"
-
-
-def _columns(table: Table) -> list[tuple[list[str], bool]]:
-    """Each column that holds anything, with its title first, and whether it is of figures."""
-    titles = table.labels + table.figures
-    columns = [[printable(it) for it in column] for column in zip(titles, *table.rows, strict=True)]
-    return [
-        (column, index >= len(table.labels))
-        for index, column in enumerate(columns)
-        if any(cell not in ("", _NONE) for cell in column[1:])
-    ]
-
-
-def table_text(table: Table) -> str:
-    padded = []
-    for column, numeric in _columns(table):
-        width = max(map(len, column))
-        cells = [column[0], "─" * width, *column[1:]]
-        padded.append([it.rjust(width) if numeric else it.ljust(width) for it in cells])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
-
-
-def _html(table: Table) -> str:
-    columns = [
-        [
-            f'<{tag} style="text-align:{"right" if numeric else "left"}">{escape(cell)}</{tag}>'
-            for row, cell in enumerate(column)
-            for tag in ["td" if row else "th"]
-        ]
-        for column, numeric in _columns(table)
-    ]
-    rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
-    return f"<table>{rows}</table>"

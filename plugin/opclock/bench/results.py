@@ -8,11 +8,17 @@ import msgspec
 from opclock.bench.display import as_html, as_text, warnings_of
 from opclock.bench.options import Options
 from opclock.capture.files import Capture, File, LogDirectory
+from opclock.display.rows import Rows
 from opclock.model.benchmark import Benchmark, Caveat, Layer, Timing, paired_ratio
 from opclock.query.benchmarks import records, report
-from opclock.run import Rows
+from opclock.query.table import Column
 
 _log = logging.getLogger("opclock")
+_COLUMNS = [
+    *(Column(it, it.title(), "text") for it in ("part", "name", "phase", "case", "type")),
+    *(Column(f"{it.lower()}_ns", it, "ns") for it in ("Mean", "Std", "Min", "p50", "p90", "Max")),
+    Column("repeats", "Repeats", "count"),
+]
 
 
 def store(benchmark: Benchmark, options: Options) -> None:
@@ -45,7 +51,7 @@ class _Result:
 
     def rows(self) -> Rows:
         """One table, as in the JSON of ``opclock bench``, so in nanoseconds."""
-        return Rows(records(report(self._benchmark)))
+        return Rows(records(report(self._benchmark)), _COLUMNS)
 
     def __repr__(self) -> str:
         return as_text(report(self._benchmark))

@@ -51,9 +51,8 @@ def calls(
 
 def _print_explained(result: query.Calls) -> None:
     if result.rows:
-        # What is inferred is the executions, and so the remainder; the other times are measured.
         rows = msgspec.to_builtins(result.rows)
-        print_table(rows, query.COLUMNS, estimates=("executions", "remainder_ns"))
+        print_table(rows, query.COLUMNS, estimates=query.ESTIMATES)
     else:
         print("No host node in this run hands a compiled program to a device.")
     for row in result.rows[:_EXPLAINED]:

@@ -18,21 +18,9 @@ from opclock.cli.options import (
     open_run,
 )
 from opclock.cli.output import print_rows
-from opclock.query.operator_columns import COLUMNS
+from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records, record_fields
 from opclock.query.summary import diagnostics
-
-_IN_TABLE = (
-    "name",
-    "calls",
-    "host_self_ns",
-    "device_busy_ns",
-    "copy_ns",
-    "total_ns",
-    "share",
-    "critical_ns",
-)
-_ALSO_IN_TABLE = {"node": ("type", "device"), "scope": ("forward_ns", "backward_ns")}
 
 
 def ops(
@@ -78,6 +66,5 @@ def ops(
         rows = [
             row | {"name": "  " * row["depth"] + row["name"].rpartition("/")[2]} for row in rows
         ]
-    fields = (*_IN_TABLE, *_ALSO_IN_TABLE.get(query.by, ("mean_ns",)), sort)
-    shown = [column for column in COLUMNS if column.field in fields]
+    shown = main_columns(query.by, sort)
     print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit)

@@ -8,11 +8,10 @@ from typing import Any
 import msgspec
 
 from opclock.cli.options import Format
+from opclock.display.cells import ESTIMATE_KEY, format_rows
 from opclock.model.diagnostics import Diagnostic
-from opclock.model.units import format_rate, format_size, format_time
 from opclock.query.table import Column, printable, to_csv
 
-_NOT_RECORDED = "–"
 _WIDTH_WHEN_PIPED = 160
 _PARAGRAPH_WIDTH = 98
 
@@ -81,8 +80,7 @@ def print_rows(
 def print_table(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
 ) -> None:
-    """Columns with no value are left out. In an estimated row, ``estimates`` or else all times
-    are marked."""
+    """Columns with no value are left out."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -93,14 +91,7 @@ def print_table(
         return
     columns = [it for it in columns if any(row.get(it.field) not in (None, "") for row in rows)]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    marked = estimates or [column.field for column in columns if column.unit == "ns"]
-    cells = [
-        [
-            format_cell(row.get(it.field), it, row.get("estimated") and it.field in marked)
-            for it in columns
-        ]
-        for row in rows
-    ]
+    cells = format_rows(rows, columns, estimates)
     for index, column in enumerate(columns):
         if column.unit == "text":
             table.add_column(column.title, overflow="fold", max_width=28 if index else 80)
@@ -112,26 +103,7 @@ def print_table(
         table.add_row(*map(Text, row))
     Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED).print(table)
     if any(row.get("estimated") for row in rows):
-        print("~ marks an estimate.")
-
-
-def format_cell(value: Any, column: Column, estimated: object = False) -> str:
-    if value is None:
-        return _NOT_RECORDED
-    if estimated:
-        return f"~{format_cell(value, column)}"
-    if column.unit == "text":
-        text = printable(str(value))
-        return text if len(text) <= 160 else f"{text[:100]}…{text[-59:]}"
-    if column.unit == "ns":
-        return format_time(value)
-    if column.unit == "share":
-        return f"{value:.1%}"
-    if column.unit == "bytes":
-        return format_size(value)
-    if column.unit == "bytes/s":
-        return format_rate(value)
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+        print(ESTIMATE_KEY)
 
 
 def _flattened(value: object, path: str = "") -> Iterator[dict[str, object]]:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from opclock.model.markup import html_paragraph, html_table
 from opclock.model.units import format_time
 
 MAGIC = "opclock.benchmark"
@@ -105,6 +106,16 @@ class Timing(Struct, kw_only=True, omit_defaults=True):
             f"({self.repeats} × {self.number:,} calls)"
         )
         return "\n  ".join([line, *(it.message for it in self.warnings)])
+
+    def _repr_html_(self) -> str:
+        times = {"Mean": self.mean, "Min": self.min, "p50": self.p50, "p90": self.p90}
+        times |= {"p99": self.p99, "Max": self.max}
+        figures = {title: format_time(it * 1e9) for title, it in times.items()}
+        if ci := self.ci:
+            figures["95% interval of the mean"] = " to ".join(format_time(it * 1e9) for it in ci)
+        figures["Repeats × calls"] = f"{self.repeats} × {self.number:,}"
+        table = html_table([(("Name", self.name), False), *((it, True) for it in figures.items())])
+        return table + "".join(html_paragraph(it.message) for it in self.warnings)
 
 
 class Layer(Struct, kw_only=True, omit_defaults=True):

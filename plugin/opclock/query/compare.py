@@ -21,7 +21,7 @@ from opclock.model.trace import Trace, memoized
 from opclock.query.filters import Filter
 from opclock.query.graph import GraphFilter, graph
 from opclock.query.summary import diagnostics
-from opclock.query.table import sort_rows, to_csv
+from opclock.query.table import Column, sort_rows, to_csv
 
 Show = Literal["all", "significant", "added", "removed", "moved"]
 Sort = Literal[
@@ -32,6 +32,15 @@ Sort = Literal[
 _PASSES = ("forward", "backward")
 _FLAT = [it for it in ChangeRow.__struct_fields__ if it not in ("name", *_PASSES)]
 _OF_A_PASS = ("base_ns", "new_ns", "change_ns", "low_ns", "high_ns", "significant")
+CHANGE_COLUMNS = [
+    Column("name", "Name", "text"),
+    Column("status", "Status", "text"),
+    Column("base_ns", "Base / step", "ns"),
+    Column("new_ns", "New / step", "ns"),
+    Column("change_ns", "Change", "ns"),
+    Column("change_share", "%", "share"),
+    Column("significant", "Significant", "ratio"),
+]
 
 
 class CompareQuery(Filter, frozen=True, kw_only=True):

@@ -73,3 +73,20 @@ COLUMNS = [
     Column("max_ns", "Max", "ns", "The total of its longest call."),
     Column("memory_bytes", "Memory", "bytes", "The most memory that one call allocated."),
 ]
+_MAIN = (
+    "name",
+    "calls",
+    "host_self_ns",
+    "device_busy_ns",
+    "copy_ns",
+    "total_ns",
+    "share",
+    "critical_ns",
+)
+_ALSO_MAIN = {"node": ("type", "device"), "scope": ("forward_ns", "backward_ns")}
+
+
+def main_columns(by: str, *more: str) -> list[Column]:
+    """Those that fit in a terminal or a notebook."""
+    fields = (*_MAIN, *_ALSO_MAIN.get(by, ("mean_ns",)), *more)
+    return [column for column in COLUMNS if column.field in fields]

@@ -1,10 +1,8 @@
 """Decides what a report holds, and says what it leaves out."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, product, takewhile
-from pathlib import PurePath
+from itertools import groupby, product
 
 from msgspec import Struct
 
@@ -21,8 +19,7 @@ from opclock.query.export.report.comparison import Compared, Sides, comparisons
 from opclock.query.export.report.figures import Answer
 from opclock.query.export.report.page import Parts, page, static_text
 from opclock.query.filters import Filter
-from opclock.query.run_info import run_info
-from opclock.query.table import printable
+from opclock.query.run_info import run_info, run_name
 
 _FURTHER_CHOICES = 24
 _FURTHER_WORK = 2_000_000
@@ -168,16 +165,6 @@ def _answers(trace: Trace) -> Iterator[Answer]:
     for index in range(len(trace.benchmarks))[-_BENCHMARKS:]:
         answer = benchmark(trace, BenchmarkQuery(index=index))
         yield Answer("benchmark", {"index": str(index)}, answer)
-
-
-def run_name(trace: Trace) -> str:
-    """Its one file, or the folder that holds them all."""
-    paths = [PurePath(it.path).parts for it in trace.sources]
-    levels = map(set, zip(*paths, strict=False))
-    parts = [it.pop() for it in takewhile(lambda it: len(it) == 1, levels)]
-    if "plugins" in parts:
-        del parts[len(parts) - 1 - parts[::-1].index("plugins") :]
-    return printable("/".join(it for it in parts[-2:] if it != os.sep) or "run")
 
 
 def _names(traces: Sequence[Trace]) -> list[str]:
