@@ -21,14 +21,14 @@ const RATE_UNITS: Units = [
   ["kB/s", 1e3],
 ];
 
-const fixed = (digits: number) =>
+const fixed = (digits: number, roundingMode: "halfEven" | "halfExpand" = "halfExpand") =>
   new Intl.NumberFormat("en-US", {
     minimumFractionDigits: digits,
     maximumFractionDigits: digits,
-    // As the server rounds the numbers in its sentences.
-    roundingMode: "halfEven",
+    roundingMode,
   });
-const ONE_DECIMAL = fixed(1);
+// Sizes often end in exactly a half, and must read as they do in the server's sentences.
+const ONE_DECIMAL = fixed(1, "halfEven");
 const TWO_DECIMALS = fixed(2);
 const COUNT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 

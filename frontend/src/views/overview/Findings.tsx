@@ -2,7 +2,7 @@ import { batch } from "@preact/signals";
 import { offline } from "../../api";
 import { Estimate } from "../../components/marks";
 import { Section } from "../../components/report/Report";
-import { formatShare, formatTime } from "../../format";
+import { formatShare, formatTime, plural } from "../../format";
 import { LEDGER_PARTS } from "../../ledger";
 import { selection, tab } from "../../state";
 import type { Overview } from "./overview";
@@ -49,7 +49,10 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
                 {divisor > 1 && " a step"} ({formatShare(saving_share)})
               </span>
             </div>
-            <p class="muted">{evidence}</p>
+            <p class="muted">
+              {evidence}
+              {divisor > 1 && ` These are totals over ${plural(divisor, "step")}.`}
+            </p>
             <p>
               {advice} <ShowIn view={link.view} operator={link.key} />
               {code === "cpu_island" && !offline && <ShowIn view="plan" operator={null} />}

@@ -45,7 +45,7 @@ def cpu_island(run: Evidence) -> Finding | None:
         return None
     key, count = run.largest(rows), len(np.unique(events.op[rows]))
     sizes = [size for size in crossing.values() if size]
-    moved = f", and {format_size(sum(sizes))} crosses to and from them" if sizes else ""
+    moved = f". One pass copies {format_size(sum(sizes))} to and from them" if sizes else ""
     return run.finding(
         "cpu_island",
         "CPU operators sit between device operators",
