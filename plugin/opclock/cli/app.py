@@ -18,6 +18,7 @@ from opclock.cli.plan import plan
 from opclock.cli.ranks import ranks
 from opclock.cli.summary import summary
 from opclock.cli.transfers import transfers
+from opclock.cli.view import view
 from opclock.model.errors import InputError, QueryError
 from opclock.query.table import printable
 
@@ -25,6 +26,7 @@ UNUSABLE_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
+    view,
     summary,
     overview,
     ops,

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
@@ -61,6 +62,18 @@ def find_runs(folder: str) -> list[RunEntry]:
     _lend_graphs(by_folder)
     runs = [run for parts, found in by_folder.items() for run in _runs_of(parts, found)]
     return sorted(runs, key=lambda run: run.name)
+
+
+def runs_among(files: Iterable[RunFile], *, separate: bool = False) -> list[RunEntry]:
+    """The runs that these files of one folder make. ``separate``: each but a graph is one."""
+    found = [_Found(it, role, False) for it in files if (role := _role(it))]
+    if not separate:
+        return _runs_of((), found)
+    return [
+        RunEntry(os.path.basename(it.file.path), (it.file,))
+        for it in found
+        if it.role != Role.GRAPH
+    ]
 
 
 def _run_folder(root: str, parts: tuple[str, ...]) -> tuple[str, ...]:

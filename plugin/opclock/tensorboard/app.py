@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import logging
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from werkzeug.utils import send_from_directory
 from opclock.model.trace import Trace
 from opclock.query.registry import DOWNLOADS, QUERIES
 from opclock.readers.registry import READERS
+from opclock.readers.source import ReadOptions
 from opclock.store.background import BackgroundLoader, RunState
 from opclock.store.loading import load_files
 from opclock.tensorboard.parameters import parse_filter, run_parameters
@@ -46,10 +48,12 @@ class _StillLoading(Exception):
 
 
 class App:
-    def __init__(self, folders: Sequence[tuple[str, str]]) -> None:
-        """Serve the runs in these folders, each given after the name that its runs start with."""
-        self._index = RunIndex(folders)
-        self._loader = BackgroundLoader(load_files)
+    def __init__(
+        self, runs: RunIndex | Sequence[tuple[str, str]], clock_hz: float | None = None
+    ) -> None:
+        """Serve an index, or folders, each given after the name that its runs start with."""
+        self._index = runs if isinstance(runs, RunIndex) else RunIndex(runs)
+        self._loader = BackgroundLoader(partial(load_files, options=ReadOptions(clock_hz)))
 
     def __call__(
         self, environ: "WSGIEnvironment", start_response: "StartResponse"

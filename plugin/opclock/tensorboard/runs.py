@@ -50,7 +50,13 @@ class RunIndex:
         return self._listing.runs.get(name)
 
     def _search(self) -> None:
-        began, listing = time.monotonic(), Listing({}, [])
+        began = time.monotonic()
+        self._listing = self._list()
+        now = time.monotonic()
+        self._fresh_until = now + max(_FRESH_S, min(_REST_FACTOR * (now - began), _LONGEST_REST_S))
+
+    def _list(self) -> Listing:
+        listing = Listing({}, [])
         for prefix, folder in self._folders:
             try:
                 found = find_runs(folder)
@@ -59,17 +65,15 @@ class RunIndex:
                 continue
             if not found and not storage.is_remote(folder) and not os.path.isdir(folder):
                 state = "is not a folder" if os.path.exists(folder) else "does not exist yet"
-                listing.problems.append(_printable(f"{folder} {state}."))
+                listing.problems.append(printable_name(f"{folder} {state}."))
             for entry in found:
-                name = _printable(f"{prefix}/{entry.name}" if prefix else entry.name)
+                name = printable_name(f"{prefix}/{entry.name}" if prefix else entry.name)
                 if name in listing.runs:
-                    name = _printable(f"{name} ({folder})")
+                    name = printable_name(f"{name} ({folder})")
                 listing.runs[name] = RunEntry(name, entry.files)
-        self._listing = listing
-        now = time.monotonic()
-        self._fresh_until = now + max(_FRESH_S, min(_REST_FACTOR * (now - began), _LONGEST_REST_S))
+        return listing
 
 
-def _printable(name: str) -> str:
+def printable_name(name: str) -> str:
     """A file's name need not be valid Unicode, but JSON and URLs must be."""
     return name.encode(errors="backslashreplace").decode()

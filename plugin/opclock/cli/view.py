@@ -1,0 +1,88 @@
+"""``opclock view``."""
+
+import os
+import sys
+import threading
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opclock.cli.options import ClockHz, open_run
+from opclock.model.errors import InputError
+from opclock.query.table import printable
+
+if TYPE_CHECKING:
+    from opclock.tensorboard.paths import PathIndex
+
+_RUNS_NAMED = 5
+
+
+def view(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Files or folders, of one run or several."),
+    ],
+    together: Annotated[
+        bool | None,
+        typer.Option(
+            "--together/--separate",
+            help="Read all paths as one run, or each file as a run. Default: as in a folder.",
+            show_default=False,
+        ),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 6116, or else any free port.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open it in the browser.")] = True,
+    clock_hz: ClockHz = None,
+) -> None:
+    """Open the dashboard on files or folders, without TensorBoard. Only this machine can see it."""
+    # Imported here, so that the other commands start no slower.
+    from opclock.tensorboard.app import App
+    from opclock.tensorboard.paths import PathIndex
+    from opclock.tensorboard.standalone import LOOPBACK, bind
+
+    index = PathIndex(paths, together)
+    _check(index, paths, clock_hz)
+    server = bind(App(index, clock_hz), port)
+    names = list(index.listing().runs)
+    more = f" and {len(names) - _RUNS_NAMED:,} more" if len(names) > _RUNS_NAMED else ""
+    title = "Runs" if len(names) > 1 else "Run"
+    print(printable(f"{title}: {', '.join(names[:_RUNS_NAMED])}{more}"), file=sys.stderr)
+    address = f"http://{LOOPBACK}:{server.port}/"
+    print(f"opclock is at {address} (Press Ctrl+C to quit)", flush=True)
+    if browser and _has_screen():
+        import webbrowser
+
+        # Some browsers return only when they are closed.
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    server.serve_forever()
+
+
+def _check(index: "PathIndex", paths: list[str], clock_hz: float | None) -> None:
+    """Fail as the other commands do. The runs in folders are read only when they are opened."""
+    from opclock.readers import storage
+
+    for path, given in index.files.items():
+        if storage.stamp_of(path) is None:
+            raise InputError(given, "it is not a regular file, and a server must read it again")
+    runs = index.listing().runs.values()
+    unread = set(index.files)
+    for run in runs:
+        if named := unread & {it.path for it in run.files}:
+            unread -= named
+            open_run([index.files.get(it.path, it.path) for it in run.files], None, clock_hz)
+    held = [file.path for run in runs for file in run.files]
+    for path in paths:
+        whole = storage.absolute(path)
+        if whole not in index.files and not any(
+            it.startswith(storage.join(whole, "")) for it in held
+        ):
+            open_run([path], None, clock_hz)
+
+
+def _has_screen() -> bool:
+    """Without one, Python would start a text browser in this terminal."""
+    return sys.platform != "linux" or bool(
+        {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {*os.environ}
+    )
