@@ -66,6 +66,11 @@ export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Keeps a sentence of the server's from breaking between a number and its unit. */
+export function withUnitsJoined(sentence: string): string {
+  return sentence.replace(/(\d) (?=([nµm]?s|([KMGT]i)?B|[kMG]?B\/s)\b)/g, "$1\u00a0");
+}
+
 /** Cuts out the middle: a long name is told apart by its two ends. */
 export function shorten(name: string, limit = 80): string {
   if (name.length <= limit) return name;

@@ -26,6 +26,8 @@ export interface Tab {
   perStep?: boolean;
   /** Leaves the tab out for runs that it has nothing to say about. */
   applies?: (info: RunInfo) => boolean;
+  /** Makes it the tab that such a run opens on. */
+  leads?: (info: RunInfo) => boolean;
 }
 
 export const TABS: readonly [Tab, ...Tab[]] = [
@@ -44,5 +46,11 @@ export const TABS: readonly [Tab, ...Tab[]] = [
     perStep: true,
     applies: (info) => info.ranks.length > 1,
   },
-  { id: "benchmarks", title: "Benchmarks", View: BenchmarksView, applies: hasBenchmarks },
+  {
+    id: "benchmarks",
+    title: "Benchmarks",
+    View: BenchmarksView,
+    applies: hasBenchmarks,
+    leads: (info) => !info.events,
+  },
 ];

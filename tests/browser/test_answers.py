@@ -31,6 +31,7 @@ def test_the_overview_comes_first_and_a_finding_leads_to_its_evidence(open_tab):
 
 def test_the_critical_path_shows_in_graph_timeline_and_table(open_tab):
     tab = open_tab(run=BATCHED)
+    expect(tab.get_by_text("The largest part of wall time is Waiting")).to_be_visible()
     tab.get_by_role("button", name="In the timeline").click()
     expect(tab.get_by_label("Critical path")).to_be_checked()
     expect(tab.get_by_text("1 of 4")).to_be_visible()

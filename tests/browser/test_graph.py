@@ -25,7 +25,7 @@ def node(tab, key):
 def test_it_opens_on_the_call_and_a_click_selects(open_tab, page):
     tab = open_tab(run=OFFLOAD, tab="graph")
     conv = node(tab, "net/conv")
-    expect(conv).to_have_attribute("aria-label", "conv, Conv2D, npu:0, 6.00 ms")
+    expect(conv).to_have_accessible_name("conv 6.00 ms Conv2D npu:0")
     expect(conv).to_be_in_viewport()
     expect(tab.locator(".graph-copy")).to_have_text(["to device, 8.0 KiB", "to host, 128 B"])
     expect(tab.get_by_text("100.0% of the time found its node")).to_be_visible()

@@ -11,6 +11,8 @@ def test_the_straggler_of_128_ranks_is_found_and_picked(open_tab, page, logdir):
     write_job(logdir / ".job", 128, {77: 3000}).rename(logdir / "ranks-job")
     tab = open_tab(run="ranks-job", tab="ranks")
     expect(tab.get_by_role("heading", name="Rank 77 is a straggler")).to_be_visible()
+    figures = tab.locator(".figures")
+    expect(figures).to_contain_text("Wall time30.00 msDevice busy / rank29.97 ms")
     ledgers = tab.get_by_role("toolbar", name="Ledger per rank").get_by_role("button")
     expect(ledgers).to_have_count(128)
     assert tab.locator(".rank-ledgers").bounding_box()["height"] < 450
@@ -18,7 +20,7 @@ def test_the_straggler_of_128_ranks_is_found_and_picked(open_tab, page, logdir):
     expect(collective.locator("[data-field=min_rank]")).to_have_text("77")
 
     tab.get_by_role("button", name="Slowest first").click()
-    expect(ledgers.first).to_have_accessible_name(re.compile("^Rank 77, a straggler: 21.03 ms"))
+    expect(ledgers.first).to_have_accessible_name(re.compile("^Rank 77 is a straggler 21.03 ms"))
     ledgers.first.click()
     expect(tab.get_by_label("Rank", exact=True).locator(":checked")).to_have_text("77")
     for key in ("ArrowDown", "Enter"):

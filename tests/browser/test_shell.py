@@ -164,3 +164,22 @@ def test_a_wrong_graph_is_said_in_plain_words(open_tab, logdir, corpus):
 def test_a_ledger_that_rests_on_estimates_says_so(open_tab, logdir, corpus):
     (logdir / "shell-offload").symlink_to(corpus / "constructed" / "offload")
     expect(open_tab(run="shell-offload").locator(".ledger")).to_contain_text("partly estimated")
+
+
+def test_a_long_kernel_name_is_shortened_and_copied_whole(open_tab, page, logdir):
+    op = "Gemm<" + "float, " * 300 + ">"
+    write_step(logdir / "shell" / "kernel", 1, [("net/mm", op, (), 10, 100)])
+    page.context.grant_permissions(["clipboard-read"])
+    details = open_tab(run="shell/kernel", selection="node:net/mm").get_by_role("complementary")
+    details.get_by_role("listitem").get_by_role("button", name="Copy name").click()
+    assert page.evaluate("navigator.clipboard.readText()") == f"{op.lower()}_kernel"
+    assert len(details.inner_text()) < len(op) / 2
+
+
+def test_prefetching_is_marked_and_a_copy_has_its_directions_colour(open_tab, logdir, corpus):
+    (logdir / "shell-prefetch").symlink_to(corpus / "xplane" / "keras-gpu")
+    tab = open_tab(run="shell-prefetch/train", tab="operators")
+    expect(cell(tab, "GatherV2", "name")).to_contain_text("prefetch")
+    expect(cell(tab, "IteratorGetNext/_3", "name")).to_have_text("IteratorGetNext/_3")
+    bar = cell(tab, "IteratorGetNext/_3", "copy_ns").locator(".time-bar > span")
+    expect(bar).to_have_attribute("style", re.compile("--h2d"))

@@ -81,7 +81,9 @@ function Body({ details, title }: { details: Details; title: string }) {
   return (
     <>
       <dl class="facts">
-        <Fact name="Type">{details.by !== "type" && (row?.type ?? node?.type)}</Fact>
+        <Fact name="Type">
+          {details.by !== "type" && shorten(row?.type ?? node?.type ?? "", 120)}
+        </Fact>
         <Fact name="Fused from">{node?.fused.join(" + ")}</Fact>
         <Fact name="Device">{details.by !== "device" && (row?.device ?? node?.device)}</Fact>
         <Fact name="Runs inside">{node?.inside && <SelectLink target={node.inside} />}</Fact>

@@ -3,7 +3,7 @@ import { Estimate, Swatch } from "../components/marks";
 import { Name } from "../components/Name";
 import { formatValue } from "../components/table/columns";
 import { TimeBar } from "../components/TimeBar";
-import { formatBytes, formatCount, formatTime, plural } from "../format";
+import { formatBytes, formatCount, formatTime, plural, shorten } from "../format";
 import { perStep } from "../state";
 import { isEstimated, PARTS, partsOf, type OperatorRow } from "../views/operators/rows";
 import { CallHistogram, StepChart } from "./charts";
@@ -68,7 +68,7 @@ export function TimeSections({ details, row }: { details: Details; row: Operator
         count={details.shape_count}
         item={({ shape, calls }) => (
           <div class="line">
-            <code>{shape}</code>
+            <code>{shorten(shape, 400)}</code>
             <span class="muted">{plural(calls, "call")}</span>
           </div>
         )}

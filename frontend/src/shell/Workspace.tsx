@@ -1,5 +1,5 @@
 /** The tabs, the open view and the details of the selection. */
-import { useErrorBoundary } from "preact/hooks";
+import { useErrorBoundary, useRef } from "preact/hooks";
 import { messageOf, offline } from "../api";
 import { Segmented, Spacer } from "../components/controls";
 import { Failed } from "../components/states";
@@ -10,6 +10,7 @@ import { TABS, type Tab, type ViewProps } from "../tabs";
 import type { RunInfo } from "./Header";
 import { Notes } from "./Notices";
 import { divisor, type Summary } from "./summary";
+import { useViewFocus } from "./useViewFocus";
 
 const ARROW_MOVES: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -17,12 +18,20 @@ export function Workspace({ info, summary }: { info?: RunInfo; summary?: Summary
   const tabs = TABS.filter(({ id, applies }) =>
     info ? (applies?.(info) ?? true) : !applies || id === tab.value,
   ).filter(({ id }) => (offline?.hasTab(id) ?? true) || id === tab.value);
-  const current = tabs.find(({ id }) => id === tab.value) ?? TABS[0];
+  const current =
+    tabs.find(({ id }) => id === tab.value) ??
+    tabs.find(({ leads }) => info && leads?.(info)) ??
+    TABS[0];
+  const panel = useRef<HTMLDivElement>(null);
+  const focusView = useViewFocus(panel, current.id);
   useShortcuts("Everywhere", [
     ...tabs.slice(0, 9).map(({ id, title }, index) => ({
       keys: [String(index + 1)],
       description: title,
-      run: () => (tab.value = id),
+      run: () => {
+        tab.value = id;
+        focusView(id);
+      },
     })),
     { keys: ["Escape"], description: "Clear the selection", run: () => (selection.value = null) },
   ]);
@@ -69,7 +78,7 @@ export function Workspace({ info, summary }: { info?: RunInfo; summary?: Summary
         )}
       </nav>
       <main class="workspace">
-        <div class="pane" role="tabpanel" aria-labelledby={`tab-${current.id}`}>
+        <div ref={panel} class="pane" role="tabpanel" aria-labelledby={`tab-${current.id}`}>
           <Guarded
             key={current.id}
             View={current.View}

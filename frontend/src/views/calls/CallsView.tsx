@@ -8,7 +8,7 @@ import { Empty, Failed, Loading } from "../../components/states";
 import type { Column } from "../../components/table/columns";
 import { TimeBar } from "../../components/TimeBar";
 import { COPIES } from "../../copies";
-import { formatTime, plural, shorten } from "../../format";
+import { formatTime, plural, shorten, withUnitsJoined } from "../../format";
 import type { ViewProps } from "../../tabs";
 
 interface Engine {
@@ -100,7 +100,7 @@ export function CallsView({ info }: ViewProps) {
         <div key={call.key} class="section-wide report-row">
           <Section title={shorten(call.name, 120)}>
             <CallBar call={call} />
-            <p>{call.explanation}</p>
+            <p>{withUnitsJoined(call.explanation)}</p>
           </Section>
           {call.engines.length > 0 && (
             <Section title="Engines during its executions">

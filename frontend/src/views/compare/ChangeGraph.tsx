@@ -91,7 +91,7 @@ export function ChangeGraph({ largest }: { largest: ChangeRow[] }) {
         <span class="change change-slower">+ Slower</span>
         <span class="muted">* Is or holds a significant change. Pale: within the noise.</span>
         <Spacer />
-        <span class="muted">A removed operator counts under the scope that held it.</span>
+        <span class="muted">A removed operator counts under the layer that held it.</span>
       </footer>
     </>
   );

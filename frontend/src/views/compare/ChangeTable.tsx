@@ -12,7 +12,7 @@ import { Empty, Failed, Loading } from "../../components/states";
 import { Table, type TableColumn } from "../../components/table/Table";
 import { usePages } from "../../components/table/usePages";
 import { useViewport } from "../../components/table/useViewport";
-import { formatCount, formatTime } from "../../format";
+import { formatCount, formatTime, shorten } from "../../format";
 import { GROUPINGS, selection } from "../../state";
 import { Amount, ChangeBar, signedShare } from "./marks";
 import type { ChangeRow, ComparisonPage } from "./server";
@@ -174,7 +174,7 @@ function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>
     ),
     ...(has_passes ? passes : []),
     column(["status", "Note", 190], "Added, removed, moved, or known by another name.", (row) => (
-      <span class="compare-note" title={remarksOn(row)}>
+      <span class="compare-note" title={shorten(remarksOn(row), 400)}>
         {remarksOn(row)}
       </span>
     )),

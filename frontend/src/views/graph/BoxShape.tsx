@@ -55,7 +55,6 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
       id={id}
       role="treeitem"
       aria-level={level}
-      aria-label={[box.label, kindOf(box), box.device, time].filter(Boolean).join(", ")}
       aria-selected={selected}
       aria-expanded={isGroup ? box.open : undefined}
       data-box={index}
@@ -71,7 +70,11 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
         />
       )}
       <div class="graph-title">
-        {isGroup && <span class="graph-toggle">{box.open ? "−" : "+"}</span>}
+        {isGroup && (
+          <span class="graph-toggle" aria-hidden="true">
+            {box.open ? "−" : "+"}
+          </span>
+        )}
         <span class="graph-label">{shorten(box.label, Math.ceil(letters))}</span>
         <span class="graph-time">
           {box.estimated && "≈"}
@@ -97,7 +100,7 @@ export function BoxFacts({ box, whole }: { box: Box; whole: number }) {
   const share = formatShare(whole ? (box.total_ns ?? 0) / whole : null);
   const time = (value: number | null) => value !== null && formatTime(value);
   const facts: [string, string | false][] = [
-    [box.kind === "node" ? "Type" : "Holds", kindOf(box)],
+    [box.kind === "node" ? "Type" : "Holds", shorten(kindOf(box), 160)],
     ["Fused", box.fused.join(", ")],
     ["Placement", box.device],
     ["Total", box.total_ns === null ? "not timed" : `${formatTime(box.total_ns)} (${share})`],

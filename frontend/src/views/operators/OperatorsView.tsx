@@ -9,7 +9,9 @@ import { usePages, type Pages } from "../../components/table/usePages";
 import { useViewport, type Viewport } from "../../components/table/useViewport";
 import { plural } from "../../format";
 import { GROUPINGS, perStep, run, selection, type Selection } from "../../state";
+import type { ViewProps } from "../../tabs";
 import { tableColumns, treePlace } from "./columns";
+import { sumOverRanks } from "./ranks";
 import type { OperatorPage, OperatorRow } from "./rows";
 import {
   canShow,
@@ -23,7 +25,7 @@ import {
 } from "./settings";
 import "./operators.css";
 
-export function OperatorsView() {
+export function OperatorsView({ info }: ViewProps) {
   const isTree = grouping.value === "scope";
   const params: Params = {
     by: grouping.value,
@@ -49,7 +51,7 @@ export function OperatorsView() {
 
   return (
     <>
-      <Controls page={head} params={params} />
+      <Controls page={head} params={params} note={sumOverRanks(info)} />
       <Table<OperatorRow>
         label="Operators"
         viewport={viewport}
@@ -78,7 +80,8 @@ export function OperatorsView() {
   );
 }
 
-function Controls({ page, params }: { page: OperatorPage | undefined; params: Params }) {
+function Controls(props: { page: OperatorPage | undefined; params: Params; note?: string }) {
+  const { page, params, note } = props;
   const devices = [...new Set([...(page?.devices ?? []), device.value])].filter(Boolean);
   return (
     <Toolbar>
@@ -101,6 +104,7 @@ function Controls({ page, params }: { page: OperatorPage | undefined; params: Pa
         />
       )}
       <Spacer />
+      {note && <span class="muted">{note}</span>}
       {page && <span class="muted">{plural(page.count, "row")}</span>}
       <a
         class="button"

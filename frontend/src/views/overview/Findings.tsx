@@ -2,7 +2,7 @@ import { batch } from "@preact/signals";
 import { offline } from "../../api";
 import { Estimate } from "../../components/marks";
 import { Section } from "../../components/report/Report";
-import { formatShare, formatTime, plural } from "../../format";
+import { formatShare, formatTime, plural, shorten, withUnitsJoined } from "../../format";
 import { LEDGER_PARTS } from "../../ledger";
 import { selection, tab } from "../../state";
 import type { Overview } from "./overview";
@@ -50,7 +50,7 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
               </span>
             </div>
             <p class="muted">
-              {evidence}
+              {withUnitsJoined(shorten(evidence, 600))}
               {divisor > 1 && ` These are totals over ${plural(divisor, "step")}.`}
             </p>
             <p>

@@ -7,8 +7,10 @@ import { Name } from "../../components/Name";
 import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { Section } from "../../components/report/Report";
 import { COPIES } from "../../copies";
+import type { RunInfo } from "../../shell/Header";
 import { perStep, selection, tab, urlChoice, urlParam } from "../../state";
 import { PrefetchTag } from "../operators/PrefetchTag";
+import { sumOverRanks } from "../operators/ranks";
 import { partsOf, type OperatorPage, type OperatorRow } from "../operators/rows";
 import * as table from "../operators/settings";
 
@@ -28,8 +30,8 @@ const LEGEND = [
 ] as const;
 
 /** The head of the operator table. A model in training opens by layer, where both passes show. */
-export function Largest({ trainsLayers }: { trainsLayers: boolean }) {
-  const by = chosen.value || (trainsLayers ? "scope" : "node");
+export function Largest({ info }: { info: RunInfo }) {
+  const by = chosen.value || (info.trains_layers ? "scope" : "node");
   const params = { by, per_step: perStep.value, limit: ROWS };
   const everywhere = useQuery<OperatorPage>("ops", params);
   const devices = everywhere.data?.devices ?? [];
@@ -51,7 +53,7 @@ export function Largest({ trainsLayers }: { trainsLayers: boolean }) {
   return (
     <Section
       title={by === "scope" ? "The slowest layers" : "The slowest operators"}
-      note={error}
+      note={error ?? sumOverRanks(info)}
       controls={
         <>
           {isMixed && (

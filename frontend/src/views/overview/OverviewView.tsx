@@ -28,7 +28,7 @@ export function OverviewView({ info }: ViewProps) {
   if (!data) return <Loading />;
   const divisor = (perStep.value && data.step_count) || 1;
   const { steps, devices } = data;
-  const largest = info && <Largest trainsLayers={info.trains_layers} />;
+  const largest = info && <Largest info={info} />;
   if (!data.wall_ns) {
     return (
       <Report label="Overview">

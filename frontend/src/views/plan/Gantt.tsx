@@ -13,7 +13,7 @@ export const KINDS: Record<Bar["kind"], { color: ColorName; label: string }> = {
   device: { color: "device", label: "Device" },
   h2d: COPIES.h2d,
   d2h: COPIES.d2h,
-  call: { color: "launch", label: "Cost of a call" },
+  call: { color: "waiting", label: "Cost of a call" },
   outside: { color: "idle", label: "Outside the graph" },
 };
 const LABELLED_FROM = 0.07;

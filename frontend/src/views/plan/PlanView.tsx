@@ -67,9 +67,9 @@ function RunPlan() {
   return (
     <>
       <Toolbar>
-        <strong class="plan-advice" role="status">
-          {plan?.advice}
-        </strong>
+        <h2 class="plan-advice" aria-live="polite">
+          {plan?.advice ?? "Plan"}
+        </h2>
         <Spacer />
         {isChanged() && <Button onClick={reset}>Reset</Button>}
         <a

@@ -66,20 +66,23 @@ export function Ledgers({ rows }: { rows: RankRow[] }) {
             type="button"
             key={row.rank}
             class={row.straggler ? "straggler" : undefined}
-            aria-label={`Rank ${row.rank}${row.straggler ? ", a straggler" : ""}: ${formatTime(row.own_ns)} of its own in ${formatTime(row.wall_ns)}`}
             aria-pressed={row.rank === rank.value}
             tabIndex={index === Math.min(focused, shown.length - 1) ? 0 : -1}
             onFocus={() => setFocused(index)}
             onClick={() => pickRank(row.rank)}
           >
             <span>
-              {row.straggler && "▲ "}
-              {row.rank}
+              {row.straggler && <span aria-hidden="true">▲ </span>}
+              <span class="unseen">Rank</span> {row.rank}
+              {row.straggler && <span class="unseen">is a straggler</span>}
             </span>
-            <div style={{ width: `${(100 * row.wall_ns) / longest}%` }}>
+            <div aria-hidden="true" style={{ width: `${(100 * row.wall_ns) / longest}%` }}>
               <SplitBar parts={communicationLast(sharesOf(row.ledger))} />
             </div>
-            <span>{formatTime(row.own_ns)}</span>
+            <span>
+              {formatTime(row.own_ns)}
+              <span class="unseen">of its own in {formatTime(row.wall_ns)}</span>
+            </span>
           </button>
         ))}
       </div>

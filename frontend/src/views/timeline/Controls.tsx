@@ -28,8 +28,8 @@ export function Controls({ timeline }: { timeline: Timeline }) {
     });
 
   useShortcuts("Timeline", [
-    { keys: ["W", "S", "Wheel"], description: "Zoom in, zoom out" },
-    { keys: ["A", "D", "Drag"], description: "Pan" },
+    { keys: ["w", "s", "Wheel"], description: "Zoom in, zoom out" },
+    { keys: ["a", "d", "Drag"], description: "Pan" },
     {
       keys: ["PageUp", "PageDown"],
       description: "Scroll the lanes (also Shift + wheel)",

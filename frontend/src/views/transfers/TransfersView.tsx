@@ -11,6 +11,7 @@ import { COPIES, type Direction } from "../../copies";
 import { formatCount } from "../../format";
 import { perStep, urlChoice, urlParam } from "../../state";
 import type { ViewProps } from "../../tabs";
+import { sumOverRanks } from "../operators/ranks";
 
 interface Transfer {
   name: string;
@@ -37,7 +38,7 @@ const bandwidth = urlParam("bandwidth", "");
 
 const MOST_ROWS = 200;
 
-export function TransfersView({ divisor }: ViewProps) {
+export function TransfersView({ info, divisor }: ViewProps) {
   const params = { bandwidth: bandwidth.value || null, per_step: perStep.value };
   const totals = useQuery<Transfers>("transfers", { ...params, by: "direction" });
   const { data, error } = useQuery<Transfers>("transfers", { ...params, by: by.value });
@@ -63,7 +64,7 @@ export function TransfersView({ divisor }: ViewProps) {
       ) : !data || !totals.data ? (
         <Loading />
       ) : data.rows.length ? (
-        <Tables totals={totals.data} detailed={data} divisor={divisor} />
+        <Tables totals={totals.data} detailed={data} {...{ info, divisor }} />
       ) : (
         <Empty title="No copies in this run">
           <p>
@@ -75,14 +76,15 @@ export function TransfersView({ divisor }: ViewProps) {
   );
 }
 
-function Tables(props: { totals: Transfers; detailed: Transfers; divisor: number }) {
-  const { totals, detailed, divisor } = props;
+function Tables(props: { totals: Transfers; detailed: Transfers } & ViewProps) {
+  const { totals, detailed, info, divisor } = props;
   const hidden = detailed.rows.length - MOST_ROWS;
   return (
     <Report label="Transfers">
       <Section
         wide
         title="By direction"
+        controls={<span class="muted">{sumOverRanks(info)}</span>}
         note={
           totals.diagnostics.map(({ message }) => message).join(" ") ||
           "Exposed time is what the copies cost: no kernel ran beside them."
