@@ -222,7 +222,7 @@ def test_a_cut_parquet_part_is_named(tmp_path):
 def test_without_pyarrow_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     files.write(tmp_path, {"Instruction.parquet": b"PAR1 and so on"})
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(opclock.InputError, match=r"pip install 'opclock\[pyarrow\]'"):
+    with pytest.raises(opclock.InputError, match="pip install pyarrow"):
         opclock.load(tmp_path)
 
 

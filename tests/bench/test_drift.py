@@ -35,6 +35,11 @@ def test_a_jump_is_placed_and_sized():
     assert shift.ratio == pytest.approx(148 / 83, rel=0.03)
 
 
+def test_a_jump_in_a_very_long_series_is_placed_exactly():
+    [shift] = find_shifts(noisy([1.0] * 20_011 + [1.5] * 9_000))
+    assert (shift.kind, shift.start) == ("change", 20_011)
+
+
 def test_a_jump_shows_in_a_short_series():
     assert [shift.start for shift in find_shifts([83, 84, 83, 82, 148, 147, 149, 148])] == [4]
 

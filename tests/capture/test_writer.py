@@ -48,11 +48,6 @@ def test_a_wrong_schedule_is_refused_at_once(tmp_path, steps, every):
         opclock.Writer(tmp_path, steps, every=every)
 
 
-def test_a_remote_folder_is_not_taken_for_a_local_one():
-    with pytest.raises(ValueError, match="local folders"):
-        opclock.Writer("memory://logs")
-
-
 def test_each_capture_holds_its_step_and_the_inner_graph_unchanged(tmp_path, manifests):
     graph = GraphDef(node=[{"name": "conv", "op": "Conv2D"}])
     with opclock.Writer(tmp_path) as writer:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from built import Built
-from opclock.model.arrays import NONE, latest_before, number_groups
+from opclock.model.arrays import NONE, latest_before, number_groups, sorted_by
 from opclock.model.events import Kind
 from opclock.model.hierarchy import nearest
 from opclock.model.intervals import busy_by, union
@@ -110,3 +110,14 @@ def test_lockstep_reads_what_one_message_at_a_time_reads(cases):
         assert is_damaged == (not wire.is_whole(data))
         if not is_damaged:
             assert own == [(n, 3 if t == 2 else wire.signed(v)) for n, t, v in wire.fields(data)]
+
+
+@given(st.lists(st.tuples(st.integers(-1, 5), st.integers(-9, 9) | st.integers(-(2**62), 2**62))))
+def test_sorting_and_searching_by_group_agree_whether_or_not_the_keys_can_be_packed(pairs):
+    group, time = np.array(pairs, np.int64).reshape(-1, 2).T
+    assert list(zip(*sorted_by(group, time), strict=True)) == sorted(pairs)
+    expected = [
+        max(((t, i) for i, (g, t) in enumerate(pairs) if g == own and t < at), default=(0, -1))[1]
+        for own, at in pairs
+    ]
+    assert latest_before(group, time, group, time - 1).tolist() == expected

@@ -14,6 +14,7 @@ EVENTS = st.lists(st.binary(max_size=40) | st.just(b"\x08\x01") | st.just(LOOKS_
 def split(data, piece_size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(line, "PIECE_SIZE", piece_size)
+        patch.setattr(line, "_WALKED", 3)
         found = line.Line(memoryview(data))
     return found, [event for batch in found.batches() for event in batch]
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from damaged_input import SAMPLES, damaged, open_in_place_of
-from opclock.readers.registry import READERS, find_reader
+from opclock.readers.registry import find_reader, readers
 from opclock.readers.source import Source
 
 ROUNDS = int(os.environ.get("OPCLOCK_DAMAGE_ROUNDS", 30))
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_format_has_a_sample():
     readers = (find_reader(Source(str(path))) for path in SAMPLES)
     # The lesser tables of a Parquet export are only ever read along with the leading one.
-    wanted = {it.format for it in READERS} - {"neuron-parquet-table"}
+    wanted = {it.format for it in readers()} - {"neuron-parquet-table"}
     assert wanted <= {it.format for it in readers if it}
 
 

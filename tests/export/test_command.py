@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import opclock
-from opclock.cli.app import app
+from opclock.cli.app import build_app
 from opclock.model.errors import InputError, QueryError
 
 REPORT = Path(__file__).parents[1] / "samples" / "nnabla.csv"
@@ -13,7 +13,7 @@ REPORT = Path(__file__).parents[1] / "samples" / "nnabla.csv"
 
 def run(*arguments, source=REPORT):
     words = ["export", str(source), *map(str, arguments)]
-    return CliRunner().invoke(app, words, catch_exceptions=False)
+    return CliRunner().invoke(build_app(), words, catch_exceptions=False)
 
 
 def test_a_file_and_standard_output_hold_the_same(tmp_path):

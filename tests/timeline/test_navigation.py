@@ -3,6 +3,7 @@ import pytest
 
 from opclock.model.events import Events, Kind
 from opclock.model.operators import ReportedTime, Step
+from opclock.model.results import Results
 from opclock.model.trace import Trace, Window
 from opclock.query import timeline
 from opclock.query.filters import Filter
@@ -86,7 +87,7 @@ def test_search_steps_through_matches_in_order_of_time_and_wraps(trace):
 
 def test_it_opens_on_the_first_steps_with_their_device_work_and_never_across_a_gap(trace):
     def opens(**filters):
-        trace.results.clear()
+        trace.results = Results()
         return timeline.opening_span(trace, Filter(**filters)).span
 
     trace.windows = [Window(0, 105), Window(10**9, 10**9 + 50)]

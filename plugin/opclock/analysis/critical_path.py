@@ -4,6 +4,8 @@ Few traces record what waited for what, so the chain is inferred: going back fro
 of work, each piece waited for whichever of its possible causes ended last.
 """
 
+from array import array
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +14,8 @@ from opclock.analysis.ledger import ACTIVITIES, covered_time
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.subset import Subset
 from opclock.analysis.threads import Pieces, work_pieces
-from opclock.model.arrays import NONE, Ints, Mask, latest_before, look_up, sum_by
-from opclock.model.events import HOST_WORK, Kind
+from opclock.model.arrays import NONE, Ints, Mask, latest_before, look_up, run_starts, sum_by
+from opclock.model.events import HOST_WORK, Kind, is_among
 from opclock.model.hierarchy import nearest
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace, memoized, stored
@@ -43,21 +45,17 @@ class _Links(NamedTuple):
 @stored
 def critical_path(trace: Trace) -> Pieces:
     """The stretches on the path, by rank and then in order of time. They do not overlap."""
-    pieces = work_pieces(trace)
-    working = np.flatnonzero(pieces.kind != Kind.STALL)
-    rank = trace.rank_of(pieces.event[working])
-    order = working[np.lexsort((pieces.end[working], pieces.start[working], rank))]
-    pieces = Pieces(*(column[order] for column in pieces))
+    pieces = _in_order(trace)
     rank = trace.rank_of(pieces.event)
     links = _predecessors(trace, pieces, rank)
-    before, visited = links.before.tolist(), bytearray(len(links.before))
+    before, visited = links.before.data, bytearray(len(links.before))
     chains = [np.zeros((3, 0), np.int64)]
-    for number in np.unique(rank).tolist():
-        own = np.flatnonzero(rank == number)
-        row, chain = int(own[pieces.end[own].argmax()]), []
+    for first, stop in pairwise([*np.flatnonzero(run_starts(rank)).tolist(), len(rank)]):
+        row, walked = first + int(pieces.end[first:stop].argmax()), array("q")
         while row != NONE and not visited[row]:
-            chain.append(row)
+            walked.append(row)
             visited[row], row = True, before[row]
+        chain = np.frombuffer(walked, np.int64)
         rows = links.piece[chain]
         # Each piece counts until the one that waited for it begins.
         start = np.minimum.accumulate(links.start[chain])
@@ -67,32 +65,43 @@ def critical_path(trace: Trace) -> Pieces:
     return Pieces(pieces.event[rows], pieces.kind[rows], start, end)
 
 
-def _predecessors(trace: Trace, pieces: Pieces, rank: Ints) -> _Links:
-    event, kind, start, end = pieces
-    lane = trace.events.lane[event]
-    _, device = np.unique([f"{it.rank} {it.device}" for it in trace.lanes], return_inverse=True)
-    on_device = np.array([it.device != HOST for it in trace.lanes], np.bool_)[lane]
-    launched = on_device | (trace.events.cause[event] != NONE)
-    is_wait = kind == Kind.WAIT
+def _in_order(trace: Trace) -> Pieces:
+    pieces = work_pieces(trace)
+    working = np.flatnonzero(pieces.kind != Kind.STALL)
+    rank = trace.rank_of(pieces.event[working])
+    order = working[np.lexsort((pieces.end[working], pieces.start[working], rank))]
+    return Pieces(*(column[order] for column in pieces))
 
-    def last_ended(among: Mask, group: Ints, time: Ints) -> _Candidates:
+
+def _last_ended(pieces: Pieces, among: Mask | None, group: Ints, time: Ints) -> _Candidates:
+    """For each piece, the last of its group to have ended by its ``time``."""
+    if among is None:
+        piece = latest_before(group, pieces.end, group, time)
+    else:
         rows = np.flatnonzero(among)
-        piece = look_up(rows, latest_before(group[rows], end[rows], group, time))
-        return _Candidates(piece, look_up(end, piece, np.iinfo(np.int64).min // 2))
+        piece = look_up(rows, latest_before(group[rows], pieces.end[rows], group, time))
+    return _Candidates(piece, look_up(pieces.end, piece, np.iinfo(np.int64).min // 2))
 
-    everything = np.ones(len(event), np.bool_)
-    anywhere = last_ended(everything, rank, start)
 
-    # A host thread goes on from its own last piece, unless it paused until other work was done.
-    own = last_ended(everything, lane, start)
-    pause = start - own.ended
-    handed_over = (pause > _SHORTEST_PAUSE_NS) & (start - anywhere.ended <= _HANDOVER * pause)
-    handed_over |= _feeds(trace, look_up(event, anywhere.piece), event)
-    handed_over |= own.piece == NONE
-    before = np.where(handed_over & (anywhere.ended > own.ended), anywhere.piece, own.piece)
+def _before_on_host(trace: Trace, pieces: Pieces, anywhere: _Candidates) -> Ints:
+    """A thread goes on from its own last piece, unless it paused until other work was done."""
+    event, _, start, _ = pieces
+    own = _last_ended(pieces, None, trace.events.lane[event], start)
+    rows = np.flatnonzero(anywhere.ended > own.ended)
+    pause, other = start[rows] - own.ended[rows], anywhere.piece[rows]
+    handed_over = (pause > _SHORTEST_PAUSE_NS) & (
+        start[rows] - anywhere.ended[rows] <= _HANDOVER * pause
+    )
+    handed_over |= _feeds(trace, event[other], event[rows]) | (own.piece[rows] == NONE)
+    own.piece[rows[handed_over]] = other[handed_over]
+    return own.piece
 
-    # Launched work starts once its launch is made and the work ahead of it is done.
-    ahead = last_ended(launched, device[lane], start)
+
+def _before_launched(trace: Trace, pieces: Pieces, launched: Mask, anywhere: _Candidates) -> Ints:
+    """Launched work starts once its launch is made and the work ahead of it is done."""
+    event, kind, start, end = pieces
+    _, device = np.unique([f"{it.rank} {it.device}" for it in trace.lanes], return_inverse=True)
+    ahead = _last_ended(pieces, launched, device[trace.events.lane[event]], start)
     launch = _launch_piece(trace, pieces)
     # A launch that outlasts the start of its work, as a blocking call does, was made as it began.
     launch_time = np.where(end[launch] <= start, end[launch], start[launch])
@@ -101,11 +110,24 @@ def _predecessors(trace: Trace, pieces: Pieces, rank: Ints) -> _Links:
         (launch_time > ahead.ended) | (starved & (end[launch] > start))
     )
     unexplained = (launch == NONE) & (ahead.piece == NONE)
-    queued = np.where(after_launch, launch, np.where(unexplained, anywhere.piece, ahead.piece))
-    before = np.where(launched, queued, before)
+    return np.where(after_launch, launch, np.where(unexplained, anywhere.piece, ahead.piece))
+
+
+def _predecessors(trace: Trace, pieces: Pieces, rank: Ints) -> _Links:
+    event, kind, start, end = pieces
+    on_device = np.array([it.device != HOST for it in trace.lanes], np.bool_)
+    launched = on_device[trace.events.lane[event]] | (trace.events.cause[event] != NONE)
+    anywhere = _last_ended(pieces, None, rank, start)
+    before = _before_on_host(trace, pieces, anywhere)
+    if launched.any():
+        before = np.where(launched, _before_launched(trace, pieces, launched, anywhere), before)
+    del anywhere
+    is_wait = kind == Kind.WAIT
+    if not is_wait.any():
+        return _Links(np.arange(len(event)), before, start)
 
     # A wait ends because other work did, and only the time after that is its own.
-    awaited, elsewhere = (last_ended(it, rank, end) for it in (launched, ~is_wait))
+    awaited, elsewhere = (_last_ended(pieces, it, rank, end) for it in (launched, ~is_wait))
     awaited = _Candidates(*np.where(awaited.ended > start, awaited, elsewhere))
     released = is_wait & (awaited.ended > start)
     # A blocking call is on the path twice: before the work that it starts, and after it.
@@ -164,6 +186,6 @@ def critical_activities(trace: Trace, subset: Subset) -> Ints:
     for number in subset.ranks(trace):
         time = covered_time(trace, subset, number)
         lengths = time.covered(path.start, path.end) * (rank == number)
-        parts = [lengths[np.isin(path.kind, kinds)].sum() for kinds in ACTIVITIES.values()]
+        parts = [lengths[is_among(path.kind, kinds)].sum() for kinds in ACTIVITIES.values()]
         totals += [*parts, time.total - sum(parts)]
     return totals

@@ -14,13 +14,14 @@ from msgspec import Struct
 
 from opclock.model.arrays import Floats, Ints
 
+LEAST_SHIFT = 0.1
 _SHORTEST_LEVEL = 3
 """Fewer values than this are a spike, not a level."""
 _LONGEST_COLD_START = 10
 _RANK_SCORE = 4.0
 """Standard deviations of the rank sum. High, because every possible split is tried."""
 _MOST_POINTS = 512
-"""A longer series is cut into this many blocks before a ramp is fitted."""
+"""A longer series is cut into blocks."""
 
 
 class Shift(Struct, frozen=True):
@@ -40,7 +41,7 @@ class Shift(Struct, frozen=True):
         return self.after / self.before
 
 
-def find_shifts(times: Sequence[float] | Floats | Ints, least: float = 0.1) -> list[Shift]:
+def find_shifts(times: Sequence[float] | Floats | Ints, least: float = LEAST_SHIFT) -> list[Shift]:
     """Warm-up, jumps and drift, in order. Nothing smaller than the share ``least`` is reported."""
     values = np.asarray(times, np.float64)
     if not (values > 0).any():
@@ -91,7 +92,7 @@ def _is_settling(shift: Shift, first: int, count: int) -> bool:
 def _shifts_from(logs: Floats, first: int, threshold: float) -> list[Shift]:
     logs = logs[first:]
     # Half the threshold, since a slope moves twice as far as the medians of its halves differ.
-    cuts = _pruned(logs, _cuts(logs, threshold / 2), threshold / 2)
+    cuts = _significant_cuts(logs, threshold / 2)
     if not cuts:
         return []
     cost, start, end, before, after = _best_ramp(logs)
@@ -105,6 +106,21 @@ def _shifts_from(logs: Floats, first: int, threshold: float) -> list[Shift]:
         Shift("change", first + cut, first + cut, *pair)
         for cut, pair in zip(cuts, levels, strict=True)
     ]
+
+
+def _significant_cuts(logs: Floats, threshold: float) -> list[int]:
+    """A long series is searched by the medians of blocks, and each cut is then placed exactly."""
+    if len(logs) <= _MOST_POINTS:
+        return _pruned(logs, _cuts(logs, threshold), threshold)
+    size = len(logs) // (_MOST_POINTS // 2)
+    blocks = np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=1)
+    rough = _pruned(blocks, _cuts(blocks, threshold), threshold)
+    cuts = []
+    for cut, levels in zip(rough, pairwise(map(np.median, np.split(blocks, rough))), strict=True):
+        near = logs[(cut - 1) * size : (cut + 1) * size]
+        errors = np.cumsum(np.abs(near - levels[0]) - np.abs(near - levels[1]))
+        cuts.append((cut - 1) * size + 1 + int(errors.argmin()))
+    return cuts
 
 
 def _penalised(cost: float, parameters: int, count: int) -> float:
@@ -172,13 +188,13 @@ def _differ(left: Floats, right: Floats, threshold: float, whole: bool) -> bool:
 
 def _pruned(logs: Floats, cuts: list[int], threshold: float) -> list[int]:
     """Drop, smallest first, the cuts whose two sides turned out to be alike."""
-    cuts = list(cuts)
-    while cuts:
-        gaps = np.abs(np.diff([np.median(part) for part in np.split(logs, cuts)]))
-        if gaps.min() >= threshold:
-            break
-        del cuts[int(gaps.argmin())]
-    return cuts
+    edges = [0, *cuts, len(logs)]
+    levels = [np.median(part) for part in np.split(logs, cuts)]
+    while len(levels) > 1 and (gaps := np.abs(np.diff(levels))).min() < threshold:
+        at = int(gaps.argmin())
+        del edges[at + 1]
+        levels[at : at + 2] = [np.median(logs[edges[at] : edges[at + 1]])]
+    return edges[1:-1]
 
 
 def _best_ramp(logs: Floats) -> tuple[float, int, int, float, float]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.analysis.threads import work_pieces
 from opclock.model.arrays import Ints
-from opclock.model.events import Kind
+from opclock.model.events import Kind, is_among
 from opclock.model.intervals import Intervals, join, union
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace, stored_per_rank
@@ -51,17 +51,17 @@ def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Interva
         it.rank == rank and (device is None or it.device in (device, HOST)) for it in trace.lanes
     ]
     chosen = np.array(counted, np.bool_)[trace.events.lane[event]]
-    of_activity = {name: chosen & np.isin(kind, kinds) for name, kinds in ACTIVITIES.items()}
+    of_activity = {name: chosen & is_among(kind, kinds) for name, kinds in ACTIVITIES.items()}
     return {name: union(start[rows], end[rows]) for name, rows in of_activity.items()}
 
 
 def split_time(active: dict[str, Intervals], start: Ints, end: Ints) -> Ints:
     """One ledger per given interval, as a table with a column per activity and one for idle."""
     taken = union(start[:0], end[:0])
-    so_far = [np.zeros(len(start), np.int64)]
+    so_far: list[Ints] = [np.zeros(len(start), np.int64)]
     for name in ACTIVITIES:
         taken = join(taken, active[name])
-        so_far.append(taken.covered(start, end))
+        so_far.append(taken.covered(start, end) if len(active[name].start) else so_far[-1])
     return np.diff(np.column_stack([*so_far, end - start]), axis=1)
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from opclock.analysis.offloads import find_offloads
-from opclock.model.arrays import NONE, Ints, Mask, look_up, sum_by
-from opclock.model.events import COPIES, HOST_WORK, KERNELS, Flag, Kind
+from opclock.model.arrays import NONE, Ints, Mask, look_up, places_of, sum_by
+from opclock.model.events import COPIES, HOST_WORK, KERNELS, Events, Flag, Kind, is_constant
 from opclock.model.hierarchy import nearest_above
 from opclock.model.intervals import busy_by, union
 from opclock.model.operators import HOST
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace, stored
+
+_CALLS_AT_ONCE = 1 << 16
 
 
 @dataclass
@@ -51,6 +53,10 @@ class OperatorCalls:
         """The call that each of these events counts under, or NONE."""
         call = trace.events.call[rows]
         timed = self.event[: len(self) - len(trace.reported)]
+        if len(rows) > len(trace.events) // 16:
+            is_head = np.zeros(len(trace.events), np.bool_)
+            is_head[timed] = True
+            return look_up(places_of(is_head), call)
         return np.where(call == NONE, NONE, np.searchsorted(timed, call))
 
 
@@ -70,11 +76,12 @@ def operator_calls(trace: Trace) -> OperatorCalls:
 
 def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
     events = trace.events
-    heads = np.flatnonzero(events.call == np.arange(len(events), dtype=np.int32))
+    is_head = events.call == np.arange(len(events), dtype=np.int32)
+    heads, place = np.flatnonzero(is_head), places_of(is_head)
     count = len(heads)
 
     def call_of(rows: Ints) -> Ints:
-        return np.searchsorted(heads, events.call[rows])
+        return place[events.call[rows]]
 
     def added(rows: Ints, column: Ints = events.duration) -> Ints:
         call = call_of(rows)
@@ -86,18 +93,24 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
     host_side = (on_host & ~look_up(is_host_call, events.call, True)) | is_host_call
     host = added(np.flatnonzero(host_side | (events.kind == Kind.INNER_CPU)))
     outer = nearest_above(events.parent, is_host_call)
-    not_self = _not_self(trace, heads, outer, is_host_call)
+    not_self = _not_self(trace, heads, place, outer, is_host_call)
     # A blocking call also waited for the executions that were not profiled.
     offloads = find_offloads(trace)
     guessed_calls = (offloads.unprofiled > 0) & (events.kind[offloads.event] == Kind.WAIT)
     not_self[call_of(offloads.event[guessed_calls])] += offloads.unprofiled_ns[guessed_calls]
-    host_self = np.where(host == NONE, NONE, np.maximum(host - not_self, 0))
+    host_self = np.maximum(np.subtract(host, not_self, out=not_self), 0, out=not_self)
+    host_self[host == NONE] = NONE
 
     kernels = np.flatnonzero(events.of_kind(*KERNELS))
     kernel_call, start = call_of(kernels), events.start[kernels]
-    busy = busy_by(kernel_call, start, start + events.duration[kernels], count)
+    busy = _where_any(
+        kernel_call, busy_by(kernel_call, start, start + events.duration[kernels], count)
+    )
     copies = added(np.flatnonzero(events.of_kind(*COPIES)))
-    total = np.maximum(host_self, 0) + busy + np.maximum(copies, 0)
+    # Where all time is the host's, the total is that column itself, and takes no memory.
+    total = host_self if host_self.min(initial=0) >= 0 else np.maximum(host_self, 0)
+    for column in (busy, copies):
+        total = total if is_constant(column) else total + np.maximum(column, 0)
 
     lane_device = np.array([devices[lane.device] for lane in trace.lanes], np.int32)
     placed = np.array(
@@ -113,7 +126,7 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
         added(np.flatnonzero(noted & (events.value != NONE)), events.value)
         for noted in (is_host_call, events.kind == Kind.KERNEL)
     )
-    memory = np.where(on_call == NONE, on_kernels, on_call)
+    memory = on_call if is_constant(on_kernels) else np.where(on_call == NONE, on_kernels, on_call)
 
     estimated = np.zeros(count, np.bool_)
     guessed = events.flagged(Flag.ESTIMATED_DURATION) & (events.call != NONE)
@@ -128,11 +141,11 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
         device=device,
         shape=events.shape[heads],
         count=np.broadcast_to(np.int64(1), count),
-        outer=np.where(outer == NONE, NONE, np.searchsorted(heads, outer)),
+        outer=look_up(place, outer),
         host_ns=host,
         host_self_ns=host_self,
         device_ns=added(kernels),
-        device_busy_ns=_where_any(kernel_call, busy),
+        device_busy_ns=busy,
         copy_ns=copies,
         total_ns=total,
         min_ns=total,
@@ -148,12 +161,13 @@ def _where_any(call: Ints, values: Ints) -> Ints:
     """Keep the values of the listed calls; the others have none."""
     if not len(call):
         return np.broadcast_to(np.int64(NONE), len(values))
-    kept = np.full(len(values), NONE)
-    kept[call] = values[call]
-    return kept
+    has_none = np.ones(len(values), np.bool_)
+    has_none[call] = False
+    values[has_none] = NONE
+    return values
 
 
-def _not_self(trace: Trace, heads: Ints, outer: Ints, is_host_call: Mask) -> Ints:
+def _not_self(trace: Trace, heads: Ints, place: Ints, outer: Ints, is_host_call: Mask) -> Ints:
     """How much of each call went to nested operators, or to waiting for a device."""
     events = trace.events
     waits = events.kind == Kind.WAIT
@@ -169,13 +183,16 @@ def _not_self(trace: Trace, heads: Ints, outer: Ints, is_host_call: Mask) -> Int
     blocks = (waits[cause] | copies[caused]) & (events.call[cause] != NONE)
     blocks &= events.kind[cause] != Kind.EXECUTION
 
-    rows = np.concatenate([nested, caused[blocks]])
-    owner = np.concatenate([outer[nested], events.call[cause[blocks]]])
+    rows = np.concatenate([nested, caused[blocks]], dtype=np.int32)
+    owner = place[np.concatenate([outer[nested], events.call[cause[blocks]]])]
     within = np.concatenate([outer[nested], cause[blocks]])
-    first, last = events.start[within], events.start[within] + events.duration[within]
-    start = np.clip(events.start[rows], first, last)
-    end = np.clip(events.start[rows] + events.duration[rows], first, last)
-    not_self = busy_by(np.searchsorted(heads, owner), start, end, len(heads))
+    not_self = np.zeros(len(heads), np.int64)
+    # A share of the calls at a time, which bounds the memory of sorting.
+    size = max(_CALLS_AT_ONCE, len(heads) // 16)
+    for first in range(0, len(heads) if len(rows) else 0, size):
+        own = np.flatnonzero((owner >= first) & (owner < first + size))
+        share = not_self[first : first + size]
+        share += busy_by(owner[own] - first, *_clipped(events, rows[own], within[own]), len(share))
 
     receives = np.flatnonzero(waits[heads] & ~events.flagged(Flag.OFFLOAD)[heads])
     if len(receives):
@@ -187,6 +204,12 @@ def _not_self(trace: Trace, heads: Ints, outer: Ints, is_host_call: Mask) -> Int
             waited = device_busy.covered(events.start[heads[calls]], events.end[heads[calls]])
             not_self[calls] = np.maximum(not_self[calls], waited)
     return not_self
+
+
+def _clipped(events: Events, rows: Ints, within: Ints) -> tuple[Ints, Ints]:
+    first, start = events.start[within], events.start[rows]
+    last, end = first + events.duration[within], start + events.duration[rows]
+    return np.clip(start, first, last, out=start), np.clip(end, first, last, out=end)
 
 
 def _reported_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:

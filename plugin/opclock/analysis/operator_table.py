@@ -10,8 +10,8 @@ from opclock.analysis.critical_path import critical_time_of_calls
 from opclock.analysis.grouping import GroupBy, group_calls
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.subset import WHOLE_RUN, Subset
-from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, number_groups, sum_by
-from opclock.model.events import KERNELS, Flag, Kind
+from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, number_groups, sorted_by, sum_by
+from opclock.model.events import KERNELS, Flag, Kind, is_constant
 from opclock.model.intervals import busy_by
 from opclock.model.trace import Trace, memoized, stored
 
@@ -92,6 +92,8 @@ def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = Fals
     chosen = group != NONE
 
     def added(values: Ints, counted: Mask = chosen) -> Ints:
+        if is_constant(values) and values[0] == NONE:
+            return np.full(count, NONE)
         known = counted & (values != NONE)
         groups = group[known]
         recorded = np.bincount(groups, minlength=count) > 0
@@ -180,7 +182,7 @@ def rows_of(
     in_foreground = np.bincount(group[~_prefetches(trace)[chosen]], minlength=count) > 0
     untimed = Counter(it.node.type for it in trace.graph.nodes if by == "type" and not it.ops)
     rows = []
-    for index in np.unique(group).tolist():
+    for index in np.flatnonzero(np.bincount(group, minlength=count)).tolist():
         key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
         types = {operator.type for operator in members_}
         rows.append(
@@ -245,7 +247,7 @@ def _distribution(
             np.where(least == NONE, NONE, max_by(group, calls.max_ns[chosen], count))
         ),
     }
-    ordered = np.append(total[np.lexsort((total, group))], 0)
+    ordered = np.append(sorted_by(group, total)[1], 0)
     first = np.cumsum(sizes) - sizes
     complete = ((sizes == call_counts) & (sizes > 0)).tolist()
     for percent in (50, 90, 99):

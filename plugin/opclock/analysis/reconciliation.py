@@ -6,9 +6,8 @@ from msgspec import Struct
 from opclock.analysis.ledger import covered_time
 from opclock.analysis.subset import Subset
 from opclock.analysis.threads import work_pieces
-from opclock.model.arrays import Mask
-from opclock.model.events import COPIES, Kind
-from opclock.model.intervals import union
+from opclock.model.events import COPIES, Kind, is_among
+from opclock.model.intervals import join, union
 from opclock.model.trace import Trace
 from opclock.model.units import format_time
 
@@ -58,14 +57,13 @@ def _terms(trace: Trace, subset: Subset, rank: int) -> list[int]:
     event, kind, start, end = work_pieces(trace)
     time = covered_time(trace, subset, rank)
     on_rank = trace.rank_of(event) == rank
-    host, device, waiting = (on_rank & np.isin(kind, it) for it in (_HOST, _DEVICE, (Kind.WAIT,)))
-
-    def busy(rows: Mask) -> int:
-        return int(time.covered(*union(start[rows], end[rows])).sum())
+    host, device, waiting = (on_rank & is_among(kind, it) for it in (_HOST, _DEVICE, (Kind.WAIT,)))
 
     sums = [int(time.covered(start[rows], end[rows]).sum()) for rows in (host, device)]
-    unions = map(busy, (host, device, host | device, host | device | waiting))
-    return [*sums, *unions, time.total]
+    on_host, on_device, waits = (union(start[rows], end[rows]) for rows in (host, device, waiting))
+    working = join(on_host, on_device)
+    unions = (on_host, on_device, working, join(working, waits))
+    return [*sums, *(int(it.covered(*time).sum()) for it in unions), time.total]
 
 
 def _explain(it: Reconciliation) -> str:

@@ -3,13 +3,13 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.drift import Shift, find_shifts
+from opclock.analysis.drift import LEAST_SHIFT, Shift, find_shifts
 from opclock.analysis.ledger import Ledger, activities, as_ledger, split_time
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.operator_table import group_times, operator_times
 from opclock.analysis.subset import Subset
 from opclock.analysis.warm_up import step_time, warm_up_steps
-from opclock.model.arrays import NONE, Ints, look_up
+from opclock.model.arrays import NONE, Floats, Ints, look_up
 from opclock.model.trace import Trace, memoized
 
 _OPERATORS_FOLLOWED = 50
@@ -99,8 +99,14 @@ def operator_series(trace: Trace, subset: Subset) -> list[OperatorSeries]:
             trace.operator_keys[op],
             trace.operators[op].name,
             times.tolist(),
-            [it for it in find_shifts(times) if abs(it.after - it.before) >= least],
+            _shifts_that_matter(times, least),
         )
         for op, times in zip(largest.tolist(), table, strict=True)
     ]
     return sorted(series, key=lambda it: all(shift.kind == "warmup" for shift in it.shifts))
+
+
+def _shifts_that_matter(times: Floats, least_ns: float) -> list[Shift]:
+    # A small operator must move by much, which also spares the search for its many small moves.
+    share = max(LEAST_SHIFT, least_ns / (float(np.median(times)) or times.max() or 1))
+    return [it for it in find_shifts(times, share) if abs(it.after - it.before) >= least_ns]

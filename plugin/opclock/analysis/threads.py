@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints
+from opclock.model.arrays import NONE, Ints, places_of
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
 from opclock.model.hierarchy import at_or_under, nearest_above
 from opclock.model.intervals import without_children
@@ -35,7 +35,7 @@ def work_pieces(trace: Trace) -> Pieces:
     end = start + events.duration[rows]
     outer = nearest_above(events.parent, on_host)[rows]
     inner = outer != NONE
-    parent = np.searchsorted(rows, outer[inner])
+    parent = places_of(counted)[outer[inner]]
     index, start, end = without_children(start, end, parent, start[inner], end[inner])
     kept = end > start
     return Pieces(rows[index[kept]], kind[index[kept]], start[kept], end[kept])

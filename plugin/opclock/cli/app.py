@@ -1,45 +1,33 @@
 """The ``opclock`` command."""
 
+import atexit
+import gc
 import io
+import os
 import sys
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from opclock import __version__
-from opclock.cli.bench import bench
-from opclock.cli.calls import calls
-from opclock.cli.compare import compare
-from opclock.cli.export import export
-from opclock.cli.ingest import ingest
-from opclock.cli.ops import ops
-from opclock.cli.overview import overview
-from opclock.cli.plan import plan
-from opclock.cli.ranks import ranks
-from opclock.cli.summary import summary
-from opclock.cli.transfers import transfers
-from opclock.cli.view import view
 from opclock.model.errors import InputError, QueryError
-from opclock.query.table import printable
 
 UNUSABLE_INPUT = 2
+COMMANDS = (
+    "view", "summary", "overview", "ops", "calls", "transfers", "plan", "ranks", "compare",
+    "export", "bench", "ingest",
+)  # fmt: skip
+"""Each is the function of that name, in the module of that name."""
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (
-    view,
-    summary,
-    overview,
-    ops,
-    calls,
-    transfers,
-    plan,
-    ranks,
-    compare,
-    export,
-    bench,
-    ingest,
-):
-    app.command()(command)
+
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_main_options)
+    for name in commands:
+        app.command()(getattr(import_module(f"opclock.cli.{name}"), name))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,7 +36,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _main_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -62,9 +49,24 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A name or a unit that the terminal's encoding lacks must not end the command.
             stream.reconfigure(errors="backslashreplace")
+    # Importing every command would take as long as reopening a run.
+    asked = [it for it in sys.argv[1:2] if it in COMMANDS]
+    if asked != ["bench"] and "numpy" not in sys.modules:
+        _start_lightly()
     try:
-        app()
+        build_app(asked or COMMANDS)()
     except (InputError, QueryError) as error:
+        from opclock.query.table import printable
+
         lines = map(printable, str(error).split("\n"))
         print("opclock:", "\n".join(lines), file=sys.stderr)
         sys.exit(UNUSABLE_INPUT)
+
+
+def _start_lightly() -> None:
+    """For a process that runs none of the user's code."""
+    # Nothing here multiplies large matrices, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nearly all that imports and loading make is kept to the end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -6,6 +6,11 @@ from opclock.model.arrays import NONE, Ints, look_up, run_starts
 from opclock.model.events import Events, is_constant
 from opclock.model.trace import Trace
 
+_BLOCK = 1 << 16
+"""So many events stay in the processor's cache."""
+_FEW = 16
+"""For so few events, a plain loop is faster than another round over arrays."""
+
 
 def sort_and_nest(trace: Trace) -> None:
     events = trace.events
@@ -39,20 +44,18 @@ def _order(events: Events) -> Ints | None:
 
 def _enclosing(end: Ints) -> Ints:
     """For events in order of start: the nearest earlier one that ends no sooner."""
-    candidate = np.arange(-1, len(end) - 1, dtype=np.int32)
-    unsettled = np.arange(1, len(end), dtype=np.int32)
-    # What ends too soon is skipped together with all that it has skipped itself.
-    while len(unsettled) > _FEW:
-        unsettled = unsettled[end[candidate[unsettled]] < end[unsettled]]
-        candidate[unsettled] = candidate[candidate[unsettled]]
-        unsettled = unsettled[candidate[unsettled] != NONE]
-    for row in unsettled.tolist():
-        found, own_end = candidate[row], end[row]
-        while found != NONE and end[found] < own_end:
-            found = candidate[found]
-        candidate[row] = found
+    candidate = np.arange(-1, len(end) - 1)
+    for first in range(1, len(end), _BLOCK):
+        unsettled = np.arange(first, min(first + _BLOCK, len(end)))
+        # What ends too soon is skipped together with all that it has skipped itself.
+        while len(unsettled) > _FEW:
+            found = candidate[unsettled]
+            too_soon = (end[found] < end[unsettled]) & (found != NONE)
+            unsettled = unsettled[too_soon]
+            candidate[unsettled] = candidate[found[too_soon]]
+        for row in unsettled.tolist():
+            found, own_end = candidate[row], end[row]
+            while found != NONE and end[found] < own_end:
+                found = candidate[found]
+            candidate[row] = found
     return candidate
-
-
-_FEW = 16
-"""For so few events, a plain loop is faster than another round over arrays."""

@@ -1,7 +1,7 @@
 """Names for the arrays that columns are made of."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +9,66 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 NONE = -1
 """In an integer column: no such thing, or not recorded."""
 
 
-def look_up(table: Ints, indexes: Ints, missing: int = NONE) -> Ints:
+def look_up(table: NDArray[Scalar], indexes: Ints, missing: int = NONE) -> NDArray[Scalar]:
     """Return ``table[indexes]``, with ``missing`` where the index is NONE."""
-    return np.append(table, np.array([missing], table.dtype))[indexes]
+    if len(table) <= len(indexes) // 4:
+        return np.append(table, np.array([missing], table.dtype))[indexes]
+    found = table[indexes]
+    found[indexes == NONE] = missing
+    return found
+
+
+def places_of(marked: Mask) -> Ints:
+    """For each row, how many marked ones come before it: a marked row's place among those."""
+    places = np.cumsum(marked, dtype=np.int32)
+    places -= marked
+    return places
+
+
+def sorted_by(group: Ints, values: Ints) -> tuple[Ints, Ints]:
+    """Both columns, in order of group and then of value."""
+    if (packing := _Packing.of([group], [values])) is None:
+        order = np.lexsort((values, group))
+        return group[order], values[order]
+    keys = packing.keys(group, values)
+    keys.sort()
+    group = (keys >> packing.value_bits).astype(group.dtype, copy=False)
+    group += packing.least_group
+    keys &= (1 << packing.value_bits) - 1
+    keys += packing.least_value
+    return group, keys
+
+
+class _Packing(NamedTuple):
+    """Puts a group and a value in one integer, which sorts many times faster than two keys."""
+
+    least_group: int
+    least_value: int
+    value_bits: int
+
+    @classmethod
+    def of(cls, groups: list[Ints], values: list[Ints]) -> "_Packing | None":
+        """None if they do not fit, or there are none."""
+        if not all(map(len, groups)):
+            return None
+        least = [min(int(it.min()) for it in columns) for columns in (groups, values)]
+        most = [max(int(it.max()) for it in columns) for columns in (groups, values)]
+        group_bits, value_bits = ((b - a).bit_length() for a, b in zip(least, most, strict=True))
+        return cls(least[0], least[1], value_bits) if group_bits + value_bits < 63 else None
+
+    def keys(self, group: Ints, values: Ints) -> NDArray[np.int64]:
+        keys = group.astype(np.int64)
+        keys -= self.least_group
+        keys <<= self.value_bits
+        keys -= self.least_value
+        keys += values
+        return keys
 
 
 def match(keys: Ints, wanted: Ints) -> Ints:
@@ -30,6 +82,12 @@ def match(keys: Ints, wanted: Ints) -> Ints:
 
 def latest_before(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints:
     """For each question, the latest entry of its group at or before its time, or NONE."""
+    if packing := _Packing.of([group, asked_group], [time, asked_time]):
+        keys = packing.keys(group, time)
+        order = np.argsort(keys, kind="stable")
+        asked = packing.keys(asked_group, asked_time)
+        entry = look_up(order, np.searchsorted(keys[order], asked, "right") - 1)
+        return np.where(group[entry] == asked_group, entry, NONE)
     groups = np.concatenate([group, asked_group])
     order = np.lexsort((np.concatenate([time, asked_time]), groups))
     is_entry = order < len(group)
@@ -59,7 +117,9 @@ def number_groups(*keys: Ints) -> tuple[Ints, Ints]:
         slot = np.zeros(count, np.int64)
         for key, size in zip(keys, sizes, strict=True):
             if size > 1:
-                slot = slot * size + (key - np.int64(key.min()))
+                slot *= size
+                slot -= int(key.min())
+                slot += key
         first = min_by(slot, np.arange(count), possible)
         used = first < count
         return (np.cumsum(used) - 1)[slot], first[used]

@@ -163,9 +163,7 @@ class Events:
         return self.start + self.duration
 
     def of_kind(self, *kinds: Kind) -> Mask:
-        wanted = np.zeros(len(Kind), np.bool_)
-        wanted[list(kinds)] = True
-        return wanted[self.kind]
+        return is_among(self.kind, kinds)
 
     def flagged(self, flags: int) -> Mask:
         """Mark the events that have any of these flags."""
@@ -178,6 +176,14 @@ class Events:
             column = getattr(self, field.name)
             kept = np.broadcast_to(column[0], len(rows)) if is_constant(column) else column[rows]
             setattr(self, field.name, kept)
+
+
+def is_among(column: Ints, kinds: Sequence[Kind]) -> Mask:
+    """Comparing bytes is many times faster than looking them up."""
+    wanted = np.zeros(len(column), np.bool_)
+    for kind in kinds:
+        wanted |= column == np.uint8(kind)
+    return wanted
 
 
 def is_constant(column: Ints) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import Ints, run_starts, sum_by
+from opclock.model.arrays import Ints, run_starts, sorted_by, sum_by
 
 
 class Intervals(NamedTuple):
@@ -35,13 +35,16 @@ def union(start: Ints, end: Ints) -> Intervals:
     """The time during which at least one interval is open."""
     if not len(start):
         return Intervals(start, end)
-    # Which end belongs to which start does not matter to a union, and plain sorts are fast.
-    start, end = np.sort(start), np.sort(end)
+    # Which end belongs to which start does not matter to a union. Each lane's times are in order
+    # already, and the stable sort only merges such runs.
+    start, end = np.sort(start, kind="stable"), np.sort(end, kind="stable")
     gap = start[1:] > end[:-1]
     return Intervals(start[np.append(True, gap)], end[np.append(gap, True)])
 
 
 def join(*parts: Intervals) -> Intervals:
+    if len(filled := [it for it in parts if len(it.start)]) == 1:
+        return filled[0]
     return union(np.concatenate([p.start for p in parts]), np.concatenate([p.end for p in parts]))
 
 
@@ -49,9 +52,8 @@ def union_by(group: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
     """The union within each group, as (group, start, end) sorted by group and start."""
     if not len(start):
         return group, start, end
-    by_start = np.lexsort((start, group))
-    end = end[np.lexsort((end, group))]
-    group, start = group[by_start], start[by_start]
+    end = sorted_by(group, end)[1]
+    group, start = sorted_by(group, start)
     opens = run_starts(group)
     opens[1:] |= start[1:] > end[:-1]
     return group[opens], start[opens], end[np.append(opens[1:], True)]

@@ -92,7 +92,10 @@ class Trace:
 
     def rank_of(self, rows: Ints | slice = slice(None)) -> Ints:
         """The rank of each of these events."""
-        return np.array([lane.rank for lane in self.lanes], np.int32)[self.events.lane[rows]]
+        lanes = self.events.lane[rows]
+        if len(ranks := self.ranks) == 1:
+            return np.broadcast_to(np.int32(ranks[0]), lanes.shape)
+        return np.array([lane.rank for lane in self.lanes], np.int32)[lanes]
 
 
 def memoized(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:

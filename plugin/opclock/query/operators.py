@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -12,9 +13,10 @@ from opclock.analysis.grouping import GroupBy
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.operator_table import OperatorRow, operator_rows
 from opclock.analysis.scope_tree import ROOT, scope_of_nodes, scope_tree
+from opclock.analysis.subset import Subset
 from opclock.model.aliases import aliases_of
 from opclock.model.errors import QueryError
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace, memoized, stored
 from opclock.query.filters import Filter
 from opclock.query.operator_columns import COLUMNS
 from opclock.query.table import Column, sort_rows, to_csv
@@ -83,15 +85,13 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
     if query.sort not in _FIELDS:
         raise QueryError(f"cannot sort by {query.sort!r}: choose one of {', '.join(_FIELDS)}")
     query.subset.check(trace)
-    calls = operator_calls(trace)
-    devices = sorted({calls.devices[it] for it in np.unique(calls.device)} - {""})
+    devices = _devices(trace)
     if query.device is not None and query.device not in devices:
         raise QueryError(f"no operator ran on {query.device!r}: the run has {', '.join(devices)}")
     opened: list[str] = []
     if query.tree and query.by == "scope":
         opened = _scopes_around(trace, query.reveal) if query.reveal is not None else []
         rows = list(_tree_rows(trace, query, opened))
-        every_row = scope_tree(trace, query.subset, query.device, query.critical)[ROOT]
     else:
         every_row = operator_rows(trace, query.by, query.subset, query.device, query.critical)
         rows = sort_rows(_matching(every_row, query.search), query.sort, query.descending)
@@ -100,7 +100,7 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         rows=rows,
         count=len(rows),
         columns=COLUMNS,
-        maxima=_maxima(every_row),
+        maxima=_maxima(trace, query.by, query.subset, query.device, query.critical, query.tree),
         devices=devices,
         revealed=None if query.reveal is None else next(positions, None),
         opened=opened,
@@ -118,13 +118,24 @@ def _names_of(op_type: str | None) -> str:
     return " ".join((op_type, *aliases_of(op_type))).casefold() if op_type else ""
 
 
-def _maxima(rows: list[OperatorRow]) -> dict[str, float]:
+@stored
+def _devices(trace: Trace) -> list[str]:
+    calls = operator_calls(trace)
+    return sorted({calls.devices[it] for it in np.flatnonzero(np.bincount(calls.device))} - {""})
+
+
+@memoized
+def _maxima(
+    trace: Trace, by: GroupBy, subset: Subset, device: str | None, critical: bool, tree: bool
+) -> dict[str, float]:
+    if tree and by == "scope":
+        rows = scope_tree(trace, subset, device, critical)[ROOT]
+    else:
+        rows = operator_rows(trace, by, subset, device, critical)
     maxima = {}
-    for column in COLUMNS:
-        if column.unit != "text":
-            known = [value for row in rows if (value := getattr(row, column.field)) is not None]
-            if known:
-                maxima[column.field] = max(known)
+    for field in (column.field for column in COLUMNS if column.unit != "text"):
+        if known := [it for it in map(attrgetter(field), rows) if it is not None]:
+            maxima[field] = max(known)
     return maxima
 
 

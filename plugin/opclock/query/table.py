@@ -3,7 +3,8 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from operator import attrgetter
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
@@ -22,14 +23,13 @@ class Column(Struct, frozen=True):
 
 def sort_rows(rows: Sequence[Row], field: str, descending: bool) -> list[Row]:
     """Stable, and rows with no value come last in either direction."""
-    known = [row for row in rows if getattr(row, field) is not None]
-
-    def value(row: Row) -> Any:
-        found = getattr(row, field)
-        return found.casefold() if isinstance(found, str) else found
-
-    known.sort(key=value, reverse=descending)
-    return known + [row for row in rows if getattr(row, field) is None]
+    values = list(map(attrgetter(field), rows))
+    known = [index for index, it in enumerate(values) if it is not None]
+    if known and isinstance(values[known[0]], str):
+        values = [it and it.casefold() for it in values]
+    known.sort(key=values.__getitem__, reverse=descending)
+    unknown = [row for row, it in zip(rows, values, strict=True) if it is None]
+    return [rows[index] for index in known] + unknown
 
 
 def to_csv(rows: Iterable[Mapping[str, object]], fields: Sequence[str]) -> str:

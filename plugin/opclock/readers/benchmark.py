@@ -97,4 +97,4 @@ def _add(recording: Recording, operator: Operator, timing: Timing | None, shape:
         recording.reported.append(row)
 
 
-READER = Reader(FORMAT, sniff, read, names=("*.benchmark.json",))
+READERS = (Reader(FORMAT, sniff, read, names=("*.benchmark.json",)),)

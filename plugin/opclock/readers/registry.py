@@ -3,47 +3,51 @@
 import fnmatch
 import re
 import struct
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from itertools import chain
 
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
-from opclock.readers import (
-    accelerators,
-    benchmark,
-    chrome,
-    module_graph,
-    notifications,
-    reports,
-    xplane,
-)
 from opclock.readers.limits import NESTING, VALUE_SIZE
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
-from opclock.readers.tensorflow import event_file, graph_def, step_stats
 
-READERS: tuple[Reader, ...] = (
-    *event_file.READERS,
-    benchmark.READER,
-    *notifications.READERS,
-    xplane.READER,
-    *accelerators.READERS,
-    *chrome.READERS,
-    *step_stats.READERS,
-    *graph_def.READERS,
-    module_graph.READER,
-    *reports.READERS,
+_MODULES = (
+    "tensorflow.event_file",
+    "benchmark",
+    "notifications",
+    "xplane",
+    "accelerators",
+    "chrome",
+    "tensorflow.step_stats",
+    "tensorflow.graph_def",
+    "module_graph",
+    "reports",
 )
+"""In this package. Each has a tuple of ``READERS``."""
 
-_USUAL_NAMES = re.compile("|".join(fnmatch.translate(it) for one in READERS for it in one.names))
 _SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, ValueError, struct.error)
 
 
+def readers() -> Iterator[Reader]:
+    """Modules are imported as they are reached, so a file costs only those up to its own."""
+    for module in _MODULES:
+        yield from import_module(f"opclock.readers.{module}").READERS
+
+
 def find_reader(source: Source) -> Reader | None:
-    return next((reader for reader in READERS if source.head and reader.sniff(source)), None)
+    return next((reader for reader in readers() if source.head and reader.sniff(source)), None)
 
 
 def is_named_as_profile(name: str) -> bool:
-    return bool(_USUAL_NAMES.match(name.lower().removesuffix(".gz")))
+    return bool(_usual_names().match(name.lower().removesuffix(".gz")))
+
+
+@cache
+def _usual_names() -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(it) for one in readers() for it in one.names))
 
 
 def read_source(source: Source, options: ReadOptions) -> list[Recording]:
@@ -97,5 +101,5 @@ def _why_unreadable(source: Source) -> str:
         return "it is an archive. Unpack it first; only gzip is read as it is."
     if b"brain.Event" in source.head[:48]:
         return "this event file holds no step stats and no graph. Give its folder instead."
-    formats = ", ".join(dict.fromkeys(reader.format for reader in READERS))
+    formats = ", ".join(dict.fromkeys(reader.format for reader in readers()))
     return f"its content is in no format that opclock reads ({formats})"

@@ -13,11 +13,11 @@ import numpy as np
 from opclock.model.arrays import Ints
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.recording import Interner, Recording
-from opclock.readers import xplane
 from opclock.readers.chrome.decoding import Layout, read_table
 from opclock.readers.chrome.table import Sort, Table, Track
 from opclock.readers.source import ReadOptions, Source
 from opclock.readers.wire import BYTES, FIXED64, VARINT
+from opclock.readers.xplane.space import READER
 
 FORMAT = "tf-trace-json"
 
@@ -53,7 +53,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     for it, index in tracks.items():
         planes.setdefault(it.pid, {})[it] = np.flatnonzero(track == index)
     space = b"".join(_field(1, _plane(table, pid, lines)) for pid, lines in planes.items())
-    recordings = xplane.READER.read(_Converted(source.path, space), options)
+    recordings = READER.read(_Converted(source.path, space), options)
     diagnostics.add(
         "event_limit",
         f"{source.path} has reached the most events that its writer keeps, so later ones are "

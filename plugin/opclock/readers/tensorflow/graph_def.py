@@ -39,7 +39,7 @@ def graphs_of(graph_def: bytes, stage: Stage, name: str = "") -> list[Graph]:
     return _graphs([graph_def], stage, name)
 
 
-def graphs_of_run_metadata(run_metadata: bytes) -> list[Graph]:
+def graphs_of_run_metadata(run_metadata: wire.Buffer) -> list[Graph]:
     """A session's partitions as one graph, and each recorded function at each of its stages."""
     data = memoryview(run_metadata)
     functions = list(wire.nested(data, _FUNCTION_GRAPHS))

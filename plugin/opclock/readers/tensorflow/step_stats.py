@@ -32,7 +32,7 @@ def read_run_metadata(data: wire.Buffer, path: str, format_name: str = RUN_METAD
     recording = Recording(path, format_name, fidelity=2)
     _read_lanes(recording, list(wire.nested(memoryview(data), 1, 1)))
     try:
-        recording.graphs += graphs_of_run_metadata(bytes(data))
+        recording.graphs += graphs_of_run_metadata(data)
     except DecodeError:
         recording.diagnostics.add(
             "graph_unreadable", f"{path}: its graphs are damaged and were left out. Record again."
@@ -140,14 +140,14 @@ def _outputs(node: Any) -> list[Tensor]:
 
 
 def _read_binary(source: Source, options: ReadOptions) -> list[Recording]:
-    data = source.read_bytes()
+    data = memoryview(source.read_bytes())
     recording = _read_message(source, data, is_bare=_is_step_stats(data))
     if not wire.is_whole(data):
         source.cut_short = True
     return [recording]
 
 
-def _read_message(source: Source, data: bytes, *, is_bare: bool) -> Recording:
+def _read_message(source: Source, data: wire.Buffer, *, is_bare: bool) -> Recording:
     if not is_bare:
         return read_run_metadata(data, source.path)
     recording = Recording(source.path, STEP_STATS, fidelity=1)

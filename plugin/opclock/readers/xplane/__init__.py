@@ -2,4 +2,4 @@
 
 from opclock.readers.xplane.space import READER
 
-__all__ = ["READER"]
+READERS = (READER,)

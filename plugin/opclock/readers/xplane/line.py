@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -17,9 +16,8 @@ from opclock.readers import wire
 from opclock.schemas import message_class
 
 PIECE_SIZE = 1 << 19
-_EVENTS = 4
 _LIKE_AN_EVENT = re.compile(rb"\x22[\x80-\xff]{0,2}[\x01-\x7f]\x08")
-_EVENTS_IN_A_ROW = 4
+_WALKED = 1024
 
 
 class Line:
@@ -62,10 +60,10 @@ def _parse(piece: wire.Buffer) -> Any:
 
 
 def _likely_cut(data: wire.Buffer) -> int:
+    """An event's stats look like events too, but a walk that begins among them soon leaves."""
     if len(data) <= 2 * PIECE_SIZE:
         return len(data)
     for found in _LIKE_AN_EVENT.finditer(data, PIECE_SIZE, 2 * PIECE_SIZE):
-        following = islice(wire.fields(data[found.start() :]), _EVENTS_IN_A_ROW)
-        if [field[:2] for field in following] == [(_EVENTS, wire.BYTES)] * _EVENTS_IN_A_ROW:
-            return found.start()
+        if _WALKED <= (length := wire.whole_length(data[found.start() :], _WALKED)) < PIECE_SIZE:
+            return found.start() + length
     return 2 * PIECE_SIZE

@@ -74,7 +74,7 @@ class Plane:
         stat_ids = {name: it for it, name in self._stat_names.items() if name in stats}
         detailed = np.array([needs_stats(it.name) for it in self.types])
         columns: list[tuple[Ints, ...]] = []
-        found: list[tuple[Ints, ...]] = []
+        found: dict[int, list[tuple[Ints, ...]]] = defaultdict(list)
         count = 0
         for data in self._raw_lines:
             line = Line(data)
@@ -82,10 +82,14 @@ class Plane:
             if not line.has_events or not wanted_line(line.id, line.name):
                 continue
             for events in line.batches():
-                (kind, start, duration), (rows, *rest) = self._batch(events, detailed, stat_ids)
+                (kind, start, duration), of_stats = self._batch(events, detailed, stat_ids)
                 index = np.full(len(kind), len(self.lines), np.int32)
                 columns.append((index, kind, start + line.timestamp_ns, duration))
-                found.append((rows + count, *rest))
+                rows, ids, values, is_text = of_stats
+                rows = (rows + count).astype(np.int32)
+                for stat_id in set(ids.tolist()):
+                    own = ids == stat_id
+                    found[stat_id].append((rows[own], values[own], is_text[own]))
                 count += len(kind)
             self.lines.append(line.name)
         self._raw_lines = []
@@ -93,10 +97,10 @@ class Plane:
             self.line, self.type, self.start, self.duration = map(
                 np.concatenate, zip(*columns, strict=True)
             )
-            rows, ids, values, is_text = map(np.concatenate, zip(*found, strict=True))
+            del columns
             for name, stat_id in stat_ids.items():
-                own = ids == stat_id
-                self._stats[name] = _Stat(rows[own], values[own], is_text[own].astype(np.bool_))
+                if parts := found.pop(stat_id, None):
+                    self._stats[name] = _Stat(*map(np.concatenate, zip(*parts, strict=True)))
         self._recording.diagnostics.add(
             "unnamed_events",
             f"{self._recording.path}: events have no name, and so no operator. Names come last in "
