@@ -129,6 +129,8 @@ function borrowFonts({ document: page }: Window): void {
     .join("")
     .replace(/url\(\/font-roboto\/(.*?)\)/g, (_, file) => `url("${folder}${file}")`);
   document.head.append(style);
+  // The fonts that stand in for it have no medium weight.
+  if (rules.length) document.documentElement.style.setProperty("--heading", "500");
 }
 
 function variable(name: string): string {

@@ -3,7 +3,7 @@ import { Select } from "../../components/controls";
 import { OperatorLink, Report, Section, Stack } from "../../components/report/Report";
 import { SplitBar } from "../../components/report/SplitBar";
 import { Failed, Loading } from "../../components/states";
-import { formatShare, formatTime } from "../../format";
+import { formatShare, formatTime, withUnitsJoined } from "../../format";
 import { sharesOf } from "../../ledger";
 import { perStep, run, urlParam } from "../../state";
 import type { ViewProps } from "../../tabs";
@@ -106,10 +106,13 @@ function Devices({ devices, divisor }: { devices: Overview["devices"]; divisor: 
   );
 }
 
+/** A reason without its figures, so that a run of like ones is given once. */
+const gistOf = (row?: CostlyLaunch) => row?.reason.replace(/[\d.,]+( [nµm]?s\b)?/g, "");
+
 function Launches({ rows, divisor }: { rows: CostlyLaunch[]; divisor: number }) {
   return (
     <Section title="Costlier to launch than to run">
-      {rows.slice(0, LAUNCHES_SHOWN).map((row) => (
+      {rows.slice(0, LAUNCHES_SHOWN).map((row, index) => (
         <div key={row.key}>
           <div class="overview-line">
             <OperatorLink operator={row.key} />
@@ -118,7 +121,9 @@ function Launches({ rows, divisor }: { rows: CostlyLaunch[]; divisor: number }) 
               {formatTime(row.device_busy_ns / divisor)} on the device
             </span>
           </div>
-          <p class="muted">{row.reason}</p>
+          {gistOf(row) !== gistOf(rows[index - 1]) && (
+            <p class="muted">{withUnitsJoined(row.reason)}</p>
+          )}
         </div>
       ))}
     </Section>
