@@ -10,14 +10,14 @@ from pathlib import Path
 
 _START_TIMEOUT_S = 120
 # Serving must work without TensorFlow, which would also take many seconds to import.
-_MAIN = (
+WITHOUT_TENSORFLOW = (
     "import sys; sys.modules['tensorflow'] = None;from tensorboard.main import run_main; run_main()"
 )
 
 
 def serving(*flags):
     """Yield the address, which ends in a slash, of a TensorBoard started with these flags."""
-    command = [sys.executable, "-c", _MAIN, "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    command = [sys.executable, "-c", WITHOUT_TENSORFLOW, "--host=127.0.0.1", "--port=0", "--load_fast=false"]
     return announcing([*command, *flags])
 
 

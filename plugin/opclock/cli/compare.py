@@ -75,7 +75,7 @@ def compare(
     record = comparison_record(olds, news, query, fail_above)
     _print(record, output, limit)
     if html is not None:
-        # Imported here, so that the other commands start no slower.
+        # Imported here, so that a plain comparison starts no slower.
         from opclock.query.export import Sides, write_comparison
 
         write_comparison(Sides(olds, news, query, record["gate"]), html)

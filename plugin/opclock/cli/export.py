@@ -9,6 +9,7 @@ import typer
 from opclock.cli.options import ClockHz, Paths, Rank, RunName, StepNumber, open_run
 from opclock.cli.output import print_diagnostics
 from opclock.model.errors import QueryError
+from opclock.query.export import ExportQuery, write_export
 from opclock.query.summary import diagnostics
 
 
@@ -59,9 +60,6 @@ def export(
     clock_hz: ClockHz = None,
 ) -> None:
     """Write a report, or the timeline, the graph or a table for other tools."""
-    # Imported here, so that the other commands start no slower.
-    from opclock.query.export import ExportQuery, write_export
-
     query = ExportQuery(
         format=file_format.value,
         table=table,

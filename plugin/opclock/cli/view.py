@@ -3,16 +3,18 @@
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Annotated
+import webbrowser
+from typing import Annotated
 
 import typer
 
 from opclock.cli.options import ClockHz, open_run
 from opclock.model.errors import InputError
 from opclock.query.table import printable
-
-if TYPE_CHECKING:
-    from opclock.tensorboard.paths import PathIndex
+from opclock.readers import storage
+from opclock.tensorboard.app import App
+from opclock.tensorboard.paths import PathIndex
+from opclock.tensorboard.standalone import LOOPBACK, bind
 
 _RUNS_NAMED = 5
 
@@ -37,11 +39,6 @@ def view(
     clock_hz: ClockHz = None,
 ) -> None:
     """Open the dashboard on files or folders, without TensorBoard. Only this machine can see it."""
-    # Imported here, so that the other commands start no slower.
-    from opclock.tensorboard.app import App
-    from opclock.tensorboard.paths import PathIndex
-    from opclock.tensorboard.standalone import LOOPBACK, bind
-
     index = PathIndex(paths, together)
     _check(index, paths, clock_hz)
     server = bind(App(index, clock_hz), port)
@@ -52,17 +49,13 @@ def view(
     address = f"http://{LOOPBACK}:{server.port}/"
     print(f"opclock is at {address} (Press Ctrl+C to quit)", flush=True)
     if browser and _has_screen():
-        import webbrowser
-
         # Some browsers return only when they are closed.
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     server.serve_forever()
 
 
-def _check(index: "PathIndex", paths: list[str], clock_hz: float | None) -> None:
+def _check(index: PathIndex, paths: list[str], clock_hz: float | None) -> None:
     """Fail as the other commands do. The runs in folders are read only when they are opened."""
-    from opclock.readers import storage
-
     for path, given in index.files.items():
         if storage.stamp_of(path) is None:
             raise InputError(given, "it is not a regular file, and a server must read it again")

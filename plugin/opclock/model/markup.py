@@ -5,8 +5,8 @@ from html import escape
 
 # Two dollar signs in a name must not start a formula.
 _NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
-_TEXT = "text-align:left;overflow-wrap:anywhere;min-width:6em"
-_FIGURE = "text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums"
+_SHORT = 24
+_FIGURE = "text-align:right;font-variant-numeric:tabular-nums"
 
 
 def html_paragraph(text: str) -> str:
@@ -16,11 +16,7 @@ def html_paragraph(text: str) -> str:
 def html_table(columns: Iterable[tuple[Sequence[str], bool]]) -> str:
     """Each column has its title first, and says whether it is of figures."""
     cells = [
-        [
-            f'<{tag} style="padding:.25em .6em;{style}">{escape(cell)}</{tag}>'
-            for row, cell in enumerate(column)
-            for tag, style in [("td" if row else "th", _FIGURE if numeric else _TEXT)]
-        ]
+        [_cell("td" if row else "th", text, numeric) for row, text in enumerate(column)]
         for column, numeric in columns
     ]
     head, *rows = (f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))
@@ -28,3 +24,12 @@ def html_table(columns: Iterable[tuple[Sequence[str], bool]]) -> str:
         f'<table class="{_NO_FORMULAS}" style="margin:0 0 1em;table-layout:auto">'
         f"<thead>{head}</thead><tbody>{''.join(rows)}</tbody></table>"
     )
+
+
+def _cell(tag: str, text: str, numeric: bool) -> str:
+    """Only long text wraps, after a slash if it can."""
+    wraps = not numeric and len(text) > _SHORT
+    style = _FIGURE if numeric else "text-align:left"
+    style += ";overflow-wrap:anywhere;min-width:14em" if wraps else ";white-space:nowrap"
+    content = escape(text).replace("/", "/<wbr>") if wraps else escape(text)
+    return f'<{tag} style="padding:.25em .6em;{style}">{content}</{tag}>'

@@ -22,7 +22,7 @@ from werkzeug.utils import send_from_directory
 
 from opclock.model.trace import Trace
 from opclock.query.registry import DOWNLOADS, QUERIES
-from opclock.readers.registry import READERS
+from opclock.readers.registry import readers
 from opclock.readers.source import ReadOptions
 from opclock.store.background import BackgroundLoader, RunState
 from opclock.store.loading import load_files
@@ -97,7 +97,7 @@ class App:
                 "runs": runs,
                 "searched": self._index.folders,
                 "problems": listing.problems,
-                "formats": sorted({reader.format for reader in READERS}),
+                "formats": sorted({reader.format for reader in readers()}),
             }
         )
 

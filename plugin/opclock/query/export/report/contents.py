@@ -23,7 +23,7 @@ from opclock.query.run_info import run_info, run_name
 
 _FURTHER_CHOICES = 24
 _FURTHER_WORK = 2_000_000
-"""A single step or rank costs passes over all events, so a larger run has fewer."""
+"""A single step or rank costs passes over the run, so a larger run has fewer."""
 _FURTHER_BYTES = 4_000_000
 _BENCHMARKS = 20
 _STEPS = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
@@ -94,7 +94,7 @@ def html_report(
         version=__version__,
         step=opening.step,
         rank=opening.rank,
-        scope=_scope(trace, stretch, opening.rank),
+        scope=_scope(stretch, opening.rank),
         left_out=list(_left_out(trace, stretch, wanted, choices, drawn.nodes)),
         answers=list(_answers(trace)),
         aliases={it: list(aliases_of(it)) for it in sorted(types)},
@@ -142,7 +142,7 @@ def _choices(
         hold(step, rank)
     ranks = trace.ranks if len(trace.ranks) > 1 and opening.rank is None else []
     further = [*((it, opening.rank) for it in steps), *((None, it) for it in ranks)]
-    most = len(held) + min(_FURTHER_CHOICES, _FURTHER_WORK // (len(trace.events) + 1))
+    most = len(held) + min(_FURTHER_CHOICES, _FURTHER_WORK // figures.work_of(trace))
     for step, rank in further:
         if (step, rank) not in needed and len(held) < most and parts.size < _FURTHER_BYTES:
             hold(step, rank)
@@ -175,11 +175,10 @@ def _names(traces: Sequence[Trace]) -> list[str]:
     ]
 
 
-def _scope(trace: Trace, stretch: timeline.Stretch, rank: int | None) -> str:
+def _scope(stretch: timeline.Stretch, rank: int | None) -> str:
     if not len(stretch.slots):
         return ""
-    is_all = stretch.steps == timeline.step_numbers(trace, Subset(rank=rank))
-    held = "the whole run" if is_all else _steps(stretch.steps)
+    held = "the whole run" if stretch.is_whole else _steps(stretch.steps)
     of_rank = "" if rank is None else f", on rank {rank}"
     return f"The timeline holds {'the start of ' if stretch.is_cut else ''}{held}{of_rank}."
 
@@ -194,7 +193,7 @@ def _left_out(
     numbers = timeline.step_numbers(trace, Subset())
     limit = f"A report's timeline has room for {timeline.MOST_EVENTS:,} events"
     if stretch.is_cut:
-        yield f"The end of {_steps(stretch.steps) if stretch.steps else 'the run'}. {limit}."
+        yield f"The end of {_steps(stretch.steps)}. {limit}."
     if missing := sorted({*numbers} - {*stretch.steps}):
         is_full = wanted is None or len(wanted) > len(stretch.steps)
         reason = f" {limit}: choose other steps with --steps." if is_full else ""
@@ -205,6 +204,8 @@ def _left_out(
         missing = sorted({*trace.ranks} - {it.rank for it in choices})
         alone = f"rank {_listed(missing)} alone, and for " if missing else ""
         yield f"Figures for {alone}one step of one rank. Choose them with --step and --rank."
+    if not figures.by_device(trace):
+        yield "The operator table of one device alone."
     if len(trace.operators) > figures.MOST_ROWS:
         yield f"In each table, all but the {figures.MOST_ROWS:,} largest rows."
     if not all(it.is_whole for it in nodes.outlines.values()):
@@ -216,7 +217,7 @@ def _left_out(
 
 
 def _steps(numbers: Sequence[int]) -> str:
-    return f"step{'s' if len(numbers) > 1 else ''} {_listed(numbers)}"
+    return f"step{'s' if len(numbers) > 1 else ''} {_listed(numbers)}" if numbers else "the run"
 
 
 def _listed(numbers: Sequence[int]) -> str:

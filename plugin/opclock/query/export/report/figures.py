@@ -24,7 +24,7 @@ MOST_ROWS = 5_000
 _SPREADS = 30
 _MOST_DETAILS = 150
 _DETAILS_WORK = 10_000_000
-"""Details cost a pass over all events each, so a larger run has fewer."""
+"""Details cost a pass over the run each, so a larger run has fewer."""
 _DEVICE_TABLES_WORK = 1_000_000
 
 
@@ -55,6 +55,17 @@ def figures(trace: Trace, subset: Subset) -> Figures:
     return Figures(list(_answers(trace, subset)), tables, _details(trace, subset, tables))
 
 
+def work_of(trace: Trace) -> int:
+    """What one pass over the run costs, in events. The rest are Python objects, and far slower."""
+    return 1 + len(trace.events) + 20 * (len(trace.operators) + len(trace.graph.edges))
+
+
+def by_device(trace: Trace) -> bool:
+    """Whether the operator table can be narrowed to one device."""
+    devices = operator_page(trace, OperatorsQuery(critical=True)).devices
+    return len(devices) < 2 or len(devices) * work_of(trace) <= _DEVICE_TABLES_WORK
+
+
 def _answers(trace: Trace, subset: Subset) -> Iterator[Answer]:
     chosen = subset._asdict()
     yield Answer("summary", {}, summary(trace, Filter(**chosen)))
@@ -74,10 +85,8 @@ def _answers(trace: Trace, subset: Subset) -> Iterator[Answer]:
 
 def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
     asked: dict[str, Any] = subset._asdict() | {"critical": True}
-    devices = operator_page(trace, OperatorsQuery(**asked)).devices
-    if len(devices) < 2 or len(devices) * len(trace.events) > _DEVICE_TABLES_WORK:
-        devices = []
-    for device in (None, *devices):
+    devices = operator_page(trace, OperatorsQuery(**asked)).devices if by_device(trace) else []
+    for device in (None, *(devices if len(devices) > 1 else ())):
         for by, tree in (*((it, False) for it in GROUPINGS), ("scope", True)):
             page = operator_page(trace, OperatorsQuery(**asked, by=by, tree=tree, device=device))
             # No row of a tree is larger than the one above it, so the largest are still a tree.
@@ -88,7 +97,7 @@ def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
 
 def _details(trace: Trace, subset: Subset, tables: list[Table]) -> list[Details]:
     """Of the largest rows of each grouping, and fewer for a single step or rank."""
-    most = min(_MOST_DETAILS, _DETAILS_WORK // (len(trace.events) + 1))
+    most = min(_MOST_DETAILS, _DETAILS_WORK // work_of(trace))
     if subset.step is not None or subset.rank is not None:
         most //= 5
     places = [

@@ -15,6 +15,7 @@ from opclock.analysis.timeline_layout import lay_out
 from opclock.analysis.timeline_navigation import DEVICE_SIDE, links, opening, recorded
 from opclock.model.arrays import NONE, Ints
 from opclock.model.events import Kind
+from opclock.model.hierarchy import nearest_above
 from opclock.model.intervals import Intervals, union
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
@@ -30,7 +31,8 @@ class Stretch(NamedTuple):
     slots: Ints
     spans: Intervals
     steps: list[int]
-    is_cut: bool
+    is_whole: bool = False
+    is_cut: bool = False
     """It ends before its only step does, or with no steps, before the run does."""
 
 
@@ -70,7 +72,7 @@ def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) 
     end = start + layout.duration(slots)
     numbers = step_numbers(trace, Subset(rank=rank))
     if steps is None and len(slots) <= MOST_EVENTS:
-        return Stretch(slots, recorded(trace, rank), numbers, False)
+        return Stretch(slots, recorded(trace, rank), numbers, is_whole=True)
     if steps is None:
         steps = step_numbers(trace, Subset(rank=rank, warm_up=False))
 
@@ -93,7 +95,7 @@ def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) 
         before = spans.start < last
         spans = Intervals(spans.start[before], np.minimum(spans.end[before], last))
         held = touched(spans)
-    return Stretch(slots[held], spans, kept, is_cut)
+    return Stretch(slots[held], spans, kept, is_cut=is_cut)
 
 
 def step_numbers(trace: Trace, subset: Subset) -> list[int]:
@@ -123,7 +125,7 @@ def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
     rising = {
         "event": rows,
         "start_ns": layout.start[slots],
-        "parent": events.parent[rows],
+        "parent": nearest_above(events.parent, layout.slot != NONE)[rows],
         "source": source,
         "target": target,
     }
@@ -160,8 +162,7 @@ def _arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
     source, target = np.full((2, len(rows)), NONE)
     for at in np.flatnonzero(trace.events.of_kind(*DEVICE_SIDE)[rows]).tolist():
         sources, targets = links(trace, int(rows[at]))
-        if len(sources):
-            source[at], target[at] = sources[0], targets[0]
+        source[at], target[at] = (sources[0], targets[0]) if len(sources) else (NONE, rows[at])
     return source, target
 
 
