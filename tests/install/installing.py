@@ -85,5 +85,6 @@ def check_library_and_commands(user):
     assert "600.00 µs" in user.run("opclock", "ops", run, "--by", "type")
     assert ask("plan", run)["measured_step_ns"] == 1_150_000
     assert ask("compare", run, run)["step"]["change_ns"] == 0
+    assert "<script" in user.run("opclock", "export", run, "--format", "html")
     (timing,) = ask("bench", "time:time", "--repeat", "3", "--number", "9")["rows"]
     assert timing["ci_low_ns"] <= timing["mean_ns"] <= timing["ci_high_ns"]

@@ -64,12 +64,20 @@ def test_install(packages, tmp_path, page, source, oldest):  # noqa: F811
     print(user.run("python", "-V").strip(), {it: versions[it] for it in floors(packages["wheel"])})
 
     check_library_and_commands(user)
-    flags = ("--logdir", user.write_run().parent, "--host=127.0.0.1", "--port=0")
-    with user.serving("tensorboard", *flags) as address:
+    logs = user.write_run().parent
+    with user.serving("tensorboard", "--logdir", logs, "--host=127.0.0.1", "--port=0") as address:
         page.goto(f"{address}#opclock")
-        tab = page.frame_locator("iframe[src*='name=opclock']")
-        tab.get_by_role("tab", name="Operators").click()
-        expect(tab.locator("[data-key='net/mm'] [data-field=total_ns]")).to_have_text("600.00 µs")
-        tab.get_by_role("tab", name="Graph").click()
-        expect(tab.locator("svg [data-key='post']")).to_be_visible()
+        check_dashboard(page.frame_locator("iframe[src*='name=opclock']"))
         page.goto("about:blank")
+    with user.serving("opclock", "view", logs, "--port=0", "--no-browser") as address:
+        page.goto(address)
+        check_dashboard(page)
+        page.goto("about:blank")
+
+
+def check_dashboard(tab):
+    tab.get_by_role("tab", name="Operators").click()
+    expect(tab.locator("[data-key='net/mm'] [data-field=total_ns]")).to_have_text("600.00 µs")
+    # The graph is laid out by a script of its own.
+    tab.get_by_role("tab", name="Graph").click()
+    expect(tab.get_by_text("Host side of the call")).to_be_visible()
