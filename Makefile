@@ -1,6 +1,7 @@
 # make demo            record some runs and open them in TensorBoard
 # make test            run every check and test
 # make test-install    install from a wheel, an sdist and git, with old and new dependencies
+# make bench           time opclock beside its peers; PARTS="peers windows" picks parts
 # They set up all that they need, in .venv and frontend/node_modules.
 
 PYTHON ?= python3
@@ -13,7 +14,7 @@ NPM := npm --prefix frontend
 STATIC := plugin/opclock/tensorboard/static/index.js
 SOURCES := $(shell find frontend/src protos -type f) $(wildcard frontend/*.js) frontend/package-lock.json
 
-.PHONY: demo test test-install lint build browser
+.PHONY: demo test test-install bench lint build browser
 .DELETE_ON_ERROR:
 
 demo: build logs/demo/.recorded
@@ -25,6 +26,9 @@ test: lint browser
 
 test-install: browser
 	"$(BIN)/pytest" tests/install/matrix.py $(PYTEST_FLAGS)
+
+bench: build browser build/peers/.installed
+	"$(BIN)/python" benchmarks/speed.py $(PARTS)
 
 lint: build frontend/node_modules/.complete
 	"$(BIN)/ruff" check .
@@ -54,6 +58,12 @@ $(STATIC): .venv/.installed $(SOURCES)
 
 frontend/node_modules/.complete: frontend/package-lock.json | $(STATIC)
 	$(NPM) ci --ignore-scripts
+	touch $@
+
+# Apart, because their requirements do not agree with those of the tests.
+build/peers/.installed:
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/python -m pip install torch-tb-profiler==0.4.3 HolisticTraceAnalysis==0.5.0 ijson
 	touch $@
 
 logs/demo/.recorded: $(wildcard demo/*.py) | build

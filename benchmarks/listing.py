@@ -1,51 +1,59 @@
-"""Times the tab's list of a log directory with 1,000 runs.
+"""A real TensorBoard on a log directory of 1,000 runs."""
 
-Usage: python benchmarks/listing.py [FILE]
-
-Each run holds a link to FILE. Without one, it holds an event file and a capture's manifest.
-"""
-
-import json
 import os
+import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
-from werkzeug.test import Client
-
-from opclock.schemas import CAPTURE_MAGIC, MANIFEST_NAME
-from opclock.tensorboard.app import App
+from asking import ask
+from measuring import Figure, serving
 
 RUNS = 1000
+ROUNDS = 7
+RUN = Path(__file__).resolve().parents[1] / "tests/compatibility/captures/0.1.0/keras_fit"
+# Importing TensorFlow would take seconds, and hide what the plugin adds.
+START = """
+import sys
+sys.modules["tensorflow"] = None
+from tensorboard import default, main
+plugins = default.get_plugins() + {plugins}
+default.get_plugins = lambda: plugins
+main.run_main()
+"""
+WITH_OPCLOCK = "[__import__('opclock.tensorboard.plugin', fromlist='_').OpclockPlugin]"
 
 
-def write_runs(logdir: Path, profile: Path | None) -> None:
-    EventFileWriter(str(logdir / "first")).close()
-    [events] = (logdir / "first").iterdir()
-    for index in range(RUNS):
-        run = logdir / f"sweep_{index // 50}" / f"run_{index}"
-        run.mkdir(parents=True)
-        if profile:
-            (run / profile.name).symlink_to(profile.resolve())
-        else:
-            (run / events.name).write_bytes(events.read_bytes())
-            capture = run / "plugins" / "opclock" / "capture"
-            os.makedirs(capture)
-            (capture / MANIFEST_NAME).write_text(json.dumps({"magic": CAPTURE_MAGIC}))
+def start_and_list(logdir: str, *, with_opclock: bool) -> tuple[float, float]:
+    """Seconds until TensorBoard answers, and then until the tab has its runs."""
+    program = START.format(plugins=WITH_OPCLOCK if with_opclock else "[]")
+    began = time.perf_counter()
+    flags = "--logdir", logdir, "--host=127.0.0.1", "--port=0"
+    with serving(sys.executable, "-c", program, *flags) as address:
+        tabs = ask(address, "data/plugins_listing").value
+        started = time.perf_counter() - began
+        if ("opclock" in tabs) != with_opclock:
+            sys.exit(f"TensorBoard has the wrong tabs: {', '.join(tabs)}")
+        if not with_opclock:
+            return started, 0
+        listed = ask(address, "data/plugin/opclock/runs")
+        if len(listed.value["runs"]) != RUNS:
+            sys.exit(f"{len(listed.value['runs'])} runs were listed")
+        return started, listed.ms / 1000
 
 
-def main() -> None:
+def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as logdir:
-        write_runs(Path(logdir), Path(sys.argv[1]) if sys.argv[1:] else None)
-        for title in ("first listing", "later search"):
-            client = Client(App([("", logdir)]))
-            wall, cpu = time.perf_counter(), time.process_time()
-            count = len(json.loads(client.get("/runs").text)["runs"])
-            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-            print(f"{title}: {count:,} runs, wall {wall:.2f} s, CPU {cpu:.2f} s")
-
-
-if __name__ == "__main__":
-    main()
+        for index in range(RUNS):
+            shutil.copytree(RUN, os.path.join(logdir, f"sweep{index // 50}", f"run{index}"))
+        rounds = [
+            (*start_and_list(logdir, with_opclock=True), start_and_list(logdir, with_opclock=False)[0])
+            for _ in range(ROUNDS)
+        ]
+    started, listed, without = map(median, zip(*rounds, strict=True))
+    yield Figure("1,000 runs: the tab's first list", "1 s", f"{listed:.2f} s", listed <= 1)
+    measured = f"{started:.2f} s; {without:.2f} s without opclock"
+    yield Figure("1,000 runs: TensorBoard's start", "No slower", measured, started <= without * 1.05)

@@ -1,4 +1,4 @@
-"""Records runs of a small Keras model in one process, for ``compare.py``."""
+"""Records runs of a small Keras model in one process, for ``gate_accuracy.py``."""
 
 import sys
 from pathlib import Path
@@ -20,7 +20,7 @@ HIDDEN = {
 }
 
 
-class Block(keras.layers.Layer):
+class Block(keras.layers.Layer):  # type: ignore[misc]
     """Its cost is proportional to ``hidden``, and its neighbours' does not depend on it."""
 
     def __init__(self, hidden: int, name: str) -> None:

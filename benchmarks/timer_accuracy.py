@@ -6,6 +6,7 @@ Exits with 1 if an empty function differs by over 20%, or a matrix product by ov
 import statistics
 import sys
 import timeit
+from collections.abc import Callable
 
 import psutil
 import torch
@@ -14,15 +15,16 @@ from torch.utils import benchmark
 from opclock import bench
 
 ROUNDS = 60
+Timer = Callable[[], float]
 
 
-def nothing():
+def nothing() -> None:
     pass
 
 
-def agree(title, ours, theirs, tolerance):
+def agree(title: str, ours: Timer, theirs: Timer, tolerance: float) -> bool:
     """Each gives the seconds per call of one block of calls. Who goes first alternates."""
-    times = {ours: [], theirs: []}
+    times: dict[Timer, list[float]] = {ours: [], theirs: []}
     for turn in range(ROUNDS):
         for timer in (ours, theirs) if turn % 2 else (theirs, ours):
             times[timer].append(timer())
@@ -32,7 +34,7 @@ def agree(title, ours, theirs, tolerance):
     return abs(ratio - 1) <= tolerance
 
 
-def main():
+def main() -> int:
     # One thread is what torch.utils.benchmark uses unless told otherwise.
     torch.set_num_threads(1)
     a, b = torch.randn(256, 256), torch.randn(256, 256)

@@ -1,6 +1,6 @@
 """Measures how often ``opclock compare`` is right, on real recordings of a small Keras model.
 
-    python benchmarks/compare.py [FOLDER]
+    python benchmarks/gate_accuracy.py [FOLDER]
 
 Recordings that FOLDER already holds are used again.
 """
@@ -23,7 +23,7 @@ CASES = {"same": "identical", "layer": "one layer doubled", "all": "all layers d
 
 
 def record(folder: Path) -> None:
-    program = Path(__file__).with_name("compare_recordings.py")
+    program = Path(__file__).with_name("programs") / "record_variants.py"
     for process in range(PROCESSES):
         if not (target := folder / str(process)).exists():
             subprocess.run([sys.executable, program, target, str(ROUNDS)], check=True)

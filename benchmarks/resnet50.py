@@ -1,10 +1,12 @@
 """Profiles an untrained ResNet-50 layer by layer, and checks that it is unchanged afterwards.
 
-python benchmarks/bench_resnet50.py keras|torch [LOGDIR]
+python benchmarks/resnet50.py keras|torch [LOGDIR]
 """
 
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from opclock import bench
 BATCH = 2
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(1000, size=BATCH)
+SetUp = tuple[Any, Any, dict[str, Any], Callable[[], list[Any]]]
+"""A model, a batch, how it trains, and a function that reads its outputs and weights."""
 
 
-def in_keras():
+def in_keras() -> SetUp:
     import keras
 
     model = keras.applications.ResNet50(weights=None)
@@ -27,16 +31,16 @@ def in_keras():
     return model, images, training, lambda: [model(images).numpy(), *model.get_weights()]
 
 
-def in_torch():
+def in_torch() -> SetUp:
     import torch
     from torch import nn
 
-    def normed(inputs, outputs, size, stride=1):
+    def normed(inputs: int, outputs: int, size: int, stride: int = 1) -> Any:
         convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
         return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
-    class Bottleneck(nn.Module):
-        def __init__(self, inputs, width, stride):
+    class Bottleneck(nn.Module):  # type: ignore[misc]
+        def __init__(self, inputs: int, width: int, stride: int) -> None:
             super().__init__()
             self.narrow = normed(inputs, width, 1)
             self.middle = normed(width, width, 3, stride)
@@ -44,7 +48,7 @@ def in_torch():
             self.shortcut = normed(inputs, 4 * width, 1, stride) if inputs != 4 * width else None
             self.relu = nn.ReLU(inplace=True)
 
-        def forward(self, x):
+        def forward(self, x: Any) -> Any:
             y = self.widen(self.relu(self.middle(self.relu(self.narrow(x)))))
             return self.relu(y + (self.shortcut(x) if self.shortcut else x))
 
@@ -59,7 +63,7 @@ def in_torch():
     assert sum(it.numel() for it in model.parameters()) == 25_557_032
     images = torch.tensor(RANDOM.random((BATCH, 3, 224, 224), "float32"))
 
-    def state():
+    def state() -> list[Any]:
         with torch.no_grad():
             outputs = model.eval()(images)
         return [it.numpy().copy() for it in (outputs, *model.train().state_dict().values())]
@@ -68,7 +72,7 @@ def in_torch():
     return model, images, {"loss": nn.CrossEntropyLoss(), "optimizer": optimizer}, state
 
 
-def main(framework, logdir=None):
+def main(framework: str, logdir: str | None = None) -> int:
     model, images, training, state = {"keras": in_keras, "torch": in_torch}[framework]()
     before, began = state(), time.perf_counter()
     profile = bench.profile_model(

@@ -1,0 +1,22 @@
+"""What the writer adds to a step, against no writer and against the framework's own profiler."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+
+from measuring import PROGRAMS, Figure
+
+
+def figures() -> Iterator[Figure]:
+    for framework in ("TensorFlow", "PyTorch"):
+        program = [sys.executable, str(PROGRAMS / "time_steps.py"), framework]
+        found = json.loads(subprocess.run(program, check=True, stdout=subprocess.PIPE).stdout)
+        for what, most in (("unprofiled", 0.01), ("profiled", 0.05)):
+            base_ms, more, doubt = found[what]
+            yield Figure(
+                f"{framework}: {what} step",
+                f"Within {most:.0%}" + (" of its profiler" if what == "profiled" else ""),
+                f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
+                more <= most,
+            )

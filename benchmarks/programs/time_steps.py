@@ -1,0 +1,114 @@
+"""Times a small model's training steps under each recorder in turn: TensorFlow or PyTorch."""
+
+import json
+import logging
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+import opclock
+
+ROUNDS, STEPS = 60, 8
+Step = Callable[[], object]
+Mark = Callable[[int], AbstractContextManager[object]]
+Recorder = Callable[[str], AbstractContextManager[Mark]]
+"""Given a folder, it yields what to put around each step."""
+
+
+def in_tensorflow() -> tuple[Step, Recorder]:
+    import keras
+    import tensorflow as tf
+
+    layers = [keras.layers.Conv2D(16, 3, activation="relu") for _ in range(4)]
+    model = keras.Sequential([keras.Input((24, 24, 3)), *layers, keras.layers.Dense(10)])
+    optimizer, images = keras.optimizers.Adam(1e-6), tf.random.uniform((16, 24, 24, 3))
+
+    def train() -> object:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.square(model(images) - 1))
+        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        return loss
+
+    @contextmanager
+    def own(folder: str) -> Iterator[Mark]:
+        with tf.profiler.experimental.Profile(folder):
+            yield lambda number: tf.profiler.experimental.Trace("train", step_num=number, _r=1)
+
+    return tf.function(train), own
+
+
+def in_pytorch() -> tuple[Step, Recorder]:
+    import torch
+
+    torch.set_num_threads(1)
+    layer = torch.nn.TransformerEncoderLayer(64, 4, 256, batch_first=True)
+    model, tokens = torch.nn.TransformerEncoder(layer, 2), torch.randn(8, 32, 64)
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-6)
+
+    def train() -> None:
+        optimizer.zero_grad()
+        model(tokens).square().mean().backward()
+        optimizer.step()
+
+    @contextmanager
+    def own(folder: str) -> Iterator[Mark]:
+        with torch.profiler.profile(record_shapes=True, profile_memory=True):
+            yield lambda number: torch.profiler.record_function(f"ProfilerStep#{number}")
+
+    return train, own
+
+
+def nothing(folder: str) -> AbstractContextManager[Mark]:
+    return nullcontext(nullcontext)
+
+
+@contextmanager
+def writing(folder: str, first: int) -> Iterator[Mark]:
+    with opclock.Writer(folder, steps=(first, first + STEPS)) as writer:
+        yield writer.step
+
+
+def step_seconds(step: Step, recorder: Recorder) -> float:
+    """The median, so without starting the profiler and saving its trace."""
+    times = []
+    with tempfile.TemporaryDirectory() as folder, recorder(folder) as mark:
+        for number in range(STEPS):
+            began = time.perf_counter()
+            with mark(number):
+                step()
+            times.append(time.perf_counter() - began)
+    return median(times)
+
+
+def compare(step: Step, base: Recorder, ours: Recorder) -> tuple[float, float, float]:
+    """The base's milliseconds, the median share that ours adds, and its 95% margin."""
+    pairs = []
+    for turn in range(ROUNDS):
+        order = 1 if turn % 2 else -1
+        pairs.append([step_seconds(step, it) for it in (base, ours)[::order]][::order])
+    theirs, own = np.array(pairs).T
+    more = own / theirs - 1
+    resampled = np.median(np.random.default_rng(0).choice(more, (2000, ROUNDS)), axis=1)
+    return float(np.median(theirs)) * 1000, float(np.median(more)), 2 * float(resampled.std())
+
+
+def main(framework: str) -> None:
+    # It would warn of each run in which nothing is profiled.
+    logging.getLogger("opclock").setLevel(logging.ERROR)
+    step, own = {"TensorFlow": in_tensorflow, "PyTorch": in_pytorch}[framework]()
+    step_seconds(step, partial(writing, first=0))
+    found = {
+        "unprofiled": compare(step, nothing, partial(writing, first=10**6)),
+        "profiled": compare(step, own, partial(writing, first=0)),
+    }
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
