@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import opclock
 from inputs import BUILD, padded_xplane, recorded
 from measuring import OPCLOCK, PROGRAMS, Cost, Figure, cost_of, empty_cache, median_cost
+
+import opclock
 
 ROUNDS = 3
 APART = BUILD / "peers" / "bin" / "python"

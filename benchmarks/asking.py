@@ -35,7 +35,7 @@ def ask(address: str, route: str, **parameters: object) -> Answer:
 
 @contextmanager
 def viewing(file: Path) -> Iterator[tuple[str, str]]:
-    """Yield the address and the run's name. It is given the folder, so the run is not loaded yet."""
+    """Yield the address and the run's name. The run is not loaded until it is asked about."""
     with serving(*OPCLOCK, "view", file.parent, "--port=0", "--no-browser") as address:
         [run] = ask(address, "runs").value["runs"]
         yield address, run["name"]

@@ -8,11 +8,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from playwright.sync_api import Browser, Page, sync_playwright
-
 from asking import ask, viewing
 from inputs import chain, recorded
 from measuring import OPCLOCK, Figure, cost_of, empty_cache
+from playwright.sync_api import Browser, Page, sync_playwright
 
 FREEZE_MS = 200
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from measuring import PROGRAMS
 from tensorboard.compat.proto.config_pb2 import RunMetadata
 
-from measuring import PROGRAMS
 from opclock.readers import wire
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -26,7 +26,7 @@ def _made(folder: str, name: str, make: Callable[[Path], object]) -> Path:
 
 def recorded(format: str, events: int) -> Path:
     """As the framework's profiler wrote it."""
-    command = [sys.executable, PROGRAMS / "record_input.py", format, str(events)]
+    command = [sys.executable, str(PROGRAMS / "record_input.py"), format, str(events)]
     return _made(
         f"{format}-{events}", _NAMES[format], lambda it: subprocess.run([*command, it], check=True)
     )

@@ -50,10 +50,15 @@ def figures() -> Iterator[Figure]:
         for index in range(RUNS):
             shutil.copytree(RUN, os.path.join(logdir, f"sweep{index // 50}", f"run{index}"))
         rounds = [
-            (*start_and_list(logdir, with_opclock=True), start_and_list(logdir, with_opclock=False)[0])
+            (
+                *start_and_list(logdir, with_opclock=True),
+                start_and_list(logdir, with_opclock=False)[0],
+            )
             for _ in range(ROUNDS)
         ]
     started, listed, without = map(median, zip(*rounds, strict=True))
     yield Figure("1,000 runs: the tab's first list", "1 s", f"{listed:.2f} s", listed <= 1)
     measured = f"{started:.2f} s; {without:.2f} s without opclock"
-    yield Figure("1,000 runs: TensorBoard's start", "No slower", measured, started <= without * 1.05)
+    yield Figure(
+        "1,000 runs: TensorBoard's start", "No slower", measured, started <= without * 1.05
+    )

@@ -5,12 +5,11 @@ import os
 import platform
 import tempfile
 
-import psutil
-
 import against_peers
 import capture_cost
 import in_browser
 import listing
+import psutil
 import reopening
 import windows
 

@@ -17,7 +17,14 @@ WITHOUT_TENSORFLOW = (
 
 def serving(*flags):
     """Yield the address, which ends in a slash, of a TensorBoard started with these flags."""
-    command = [sys.executable, "-c", WITHOUT_TENSORFLOW, "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    command = [
+        sys.executable,
+        "-c",
+        WITHOUT_TENSORFLOW,
+        "--host=127.0.0.1",
+        "--port=0",
+        "--load_fast=false",
+    ]
     return announcing([*command, *flags])
 
 

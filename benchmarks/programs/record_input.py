@@ -65,7 +65,9 @@ def kineto(steps: int, file: Path) -> int:
     # The peers' time grows with the steps, which would flatter opclock.
     seen = count()
     text = re.sub(
-        rb"ProfilerStep#", lambda it: it[0] if next(seen) < MARKS_KEPT else b"Pass#", file.read_bytes()
+        rb"ProfilerStep#",
+        lambda it: it[0] if next(seen) < MARKS_KEPT else b"Pass#",
+        file.read_bytes(),
     )
     file.write_bytes(text)
     return text.count(b'"ph"')

@@ -12,10 +12,10 @@ from urllib.request import Request, urlopen
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 from tensorboard import manager
 from werkzeug import Response
 from werkzeug.serving import make_server
-from playwright.sync_api import expect
 
 from served import WITHOUT_TENSORFLOW, announcing, serving
 from small_runs import MODEL, write_step

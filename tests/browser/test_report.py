@@ -91,7 +91,9 @@ def test_what_it_lacks_is_absent_or_says_why(page, file, runs):
 
 @pytest.mark.parametrize("source", ["job", "nnabla.csv", "sum.benchmark.json"])
 def test_every_tab_has_its_answers(page, file, tmp_path, source):
-    opclock.load(write_job(tmp_path, 2) if source == "job" else SAMPLES / source).export(file, "html")
+    opclock.load(write_job(tmp_path, 2) if source == "job" else SAMPLES / source).export(
+        file, "html"
+    )
     page.goto(file.as_uri())
     if last := {"job": "Ranks", "sum.benchmark.json": "Benchmarks"}.get(source):
         expect(page.get_by_role("tab").last).to_have_text(last)

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -167,13 +168,17 @@ def test_a_ledger_that_rests_on_estimates_says_so(open_tab, logdir, corpus):
 
 
 def test_a_long_kernel_name_is_shortened_and_copied_whole(open_tab, page, logdir):
-    op = "Gemm<" + "float, " * 300 + ">"
-    write_step(logdir / "shell" / "kernel", 1, [("net/mm", op, (), 10, 100)])
+    kernel = "gemm<" + "float, " * 300 + ">"
+    trace = (Path(__file__).parents[1] / "samples" / "kineto-gpu.json").read_text()
+    (logdir / "shell-kernel").mkdir()
+    (logdir / "shell-kernel" / "trace.json").write_text(trace.replace("ncclDevKernel", kernel))
     page.context.grant_permissions(["clipboard-read"])
-    details = open_tab(run="shell/kernel", selection="node:net/mm").get_by_role("complementary")
+    tab = open_tab(run="shell-kernel", tab="operators")
+    tab.get_by_role("row").filter(has_text=re.compile("gemm|all_reduce")).click()
+    details = tab.get_by_role("complementary")
     details.get_by_role("listitem").get_by_role("button", name="Copy name").click()
-    assert page.evaluate("navigator.clipboard.readText()") == f"{op.lower()}_kernel"
-    assert len(details.inner_text()) < len(op) / 2
+    assert page.evaluate("navigator.clipboard.readText()") == f"{kernel}_AllReduce"
+    assert len(details.inner_text()) < len(kernel) / 2
 
 
 def test_prefetching_is_marked_and_a_copy_has_its_directions_colour(open_tab, logdir, corpus):

@@ -15,10 +15,10 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def test_every_format_has_a_sample():
-    readers = (find_reader(Source(str(path))) for path in SAMPLES)
+    found = (find_reader(Source(str(path))) for path in SAMPLES)
     # The lesser tables of a Parquet export are only ever read along with the leading one.
     wanted = {it.format for it in readers()} - {"neuron-parquet-table"}
-    assert wanted <= {it.format for it in readers if it}
+    assert wanted <= {it.format for it in found if it}
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)

@@ -77,7 +77,10 @@ def test_a_step_that_is_too_large_is_cut_in_time_and_not_thinned(report, monkeyp
     contents, parts = report(steps="3")
     assert contents["scope"] == "The timeline holds the start of step 3."
     held = parts[contents["timeline"]]
-    [capture], [_, rest] = held["outlines"][0]["outline"]["captures"], held["outlines"][0]["left_out"]
+    [capture], [_, rest] = (
+        held["outlines"][0]["outline"]["captures"],
+        held["outlines"][0]["left_out"],
+    )
     assert rest["start"] == capture["end"]
     starts = list(accumulate(held["rising"]["start_ns"]))
     assert len(starts) == 5 and max(starts) < capture["end"]

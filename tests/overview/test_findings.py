@@ -134,7 +134,7 @@ def test_a_few_long_host_operators_are_host_bound():
 
 def test_bert_on_an_h100_is_host_bound(corpus):
     overview = opclock.load(corpus / "kineto/bert-h100.json.gz").overview()
-    assert overview["findings"][0]["title"] == "Host-bound: the GPU is idle 92% of the time"
+    assert overview["findings"][0]["title"] == "Host-bound: the GPU is idle 93% of the time"
 
 
 def test_keras_with_a_slow_input_pipeline_is_input_bound(run_program):

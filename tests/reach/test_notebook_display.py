@@ -62,7 +62,9 @@ def test_estimates_are_marked(run):
 
 def test_benchmark_results_are_tables(run):
     warnings = [Caveat("drift", "<img> drifted")]
-    timing = Timing(name="<img>", results=[1e-3, 3e-3], number=5, repeats_asked=2, warnings=warnings)
+    timing = Timing(
+        name="<img>", results=[1e-3, 3e-3], number=5, repeats_asked=2, warnings=warnings
+    )
     figures = dict(zip(*shown(timing)[1], strict=True))
     assert (figures["Name"], figures["Mean"], figures["Max"]) == ("<img>", "2.00 ms", "3.00 ms")
     assert shown(OperatorProfile(run, 1024))[1][1][:2] == ["Conv2D", "2"]

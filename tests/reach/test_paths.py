@@ -38,7 +38,11 @@ def files(tmp_path, monkeypatch):
         ("logs/a/train logs/b/train", None, {"a/train": 1, "b/train": 1}),
         ("logs/a/train logs/a/train/", None, {"train": 1}),
         (f"logs/a/train/{STEP}", None, {STEP: 1}),
-        (f"logs/a/train/{STEP} logs/b/train/{STEP}", None, {f"{it}/train/{STEP}": 1 for it in "ab"}),
+        (
+            f"logs/a/train/{STEP} logs/b/train/{STEP}",
+            None,
+            {f"{it}/train/{STEP}": 1 for it in "ab"},
+        ),
         ("job/rank*", None, {"job": 2}),
         ("job/*", None, {"other.json": 1, "rank": 2}),
         ("job/rank*", False, {"rank0.pt.trace.json": 1, "rank1.pt.trace.json": 1}),
@@ -65,7 +69,9 @@ def test_paths_make_runs(paths, together, files_by_run):
 def test_unusable_input_is_refused_before_serving(path, cause, monkeypatch):
     monkeypatch.setattr("opclock.cli.view.bind", None)
     with pytest.raises(InputError, match=f"^{path}: .*{cause}"):
-        CliRunner().invoke(build_app(), ["view", "logs", path, "--no-browser"], catch_exceptions=False)
+        CliRunner().invoke(
+            build_app(), ["view", "logs", path, "--no-browser"], catch_exceptions=False
+        )
 
 
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(monkeypatch):

@@ -86,7 +86,7 @@ def test_a_run_that_gains_a_capture_decodes_only_that(tmp_path, decoded):
         ]
         lanes = [{"device": "/device:CPU:0", "node_stats": stats}]
         writer.add_run_metadata(RunMetadata(step_stats={"dev_stats": lanes}), step, graph=graph)
-        writer.flush()
+        writer.close()
         return opclock.load(tmp_path / "logs").summary()
 
     with opclock.Writer(tmp_path / "logs") as writer:

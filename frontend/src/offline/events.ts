@@ -44,7 +44,7 @@ function unpack({ outlines, openings, columns, rising }: Stored): Events {
   const [coded, summed] = [Object.entries(columns), Object.entries(rising)];
   const all: HeldEvent[] = [];
   const byRow: Events["byRow"] = new Map();
-  let before = Object.fromEntries([...coded, ...summed].map(([name]) => [name, 0 as unknown]));
+  let before = Object.fromEntries<unknown>([...coded, ...summed].map(([name]) => [name, 0]));
   for (const at of rising.event!.keys()) {
     const fields = { ...before };
     for (const [name, { values, codes }] of coded) fields[name] = values[codes[at]!];

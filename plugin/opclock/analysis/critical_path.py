@@ -167,7 +167,9 @@ def _feeds(trace: Trace, producer: Ints, consumer: Ints) -> Mask:
         for it in (producer, consumer)
     )
     edges = np.array([it.source * len(graph.nodes) + it.target for it in graph.edges], np.int64)
-    return (source != NONE) & (target != NONE) & np.isin(source * len(graph.nodes) + target, edges)
+    is_edge: Mask = np.isin(source * len(graph.nodes) + target, edges)
+    is_edge &= (source != NONE) & (target != NONE)
+    return is_edge
 
 
 @memoized

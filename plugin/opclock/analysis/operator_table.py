@@ -10,7 +10,17 @@ from opclock.analysis.critical_path import critical_time_of_calls
 from opclock.analysis.grouping import GroupBy, group_calls
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.subset import WHOLE_RUN, Subset
-from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, number_groups, sorted_by, sum_by
+from opclock.model.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    look_up,
+    max_by,
+    min_by,
+    number_groups,
+    sorted_by,
+    sum_by,
+)
 from opclock.model.events import KERNELS, Flag, Kind, is_constant
 from opclock.model.intervals import busy_by
 from opclock.model.trace import Trace, memoized, stored

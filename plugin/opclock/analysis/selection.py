@@ -15,7 +15,8 @@ def selected_calls(trace: Trace, by: GroupBy, key: str) -> Mask:
     keys, of_call = group_calls(trace, by)
     inner = f"{key}/"
     chosen = [it == key or (by == "scope" and it.startswith(inner)) for it in keys]
-    return np.array(chosen, np.bool_)[of_call]
+    selected: Mask = np.array(chosen, np.bool_)[of_call]
+    return selected
 
 
 def selected_operators(trace: Trace, by: GroupBy, key: str) -> Mask:

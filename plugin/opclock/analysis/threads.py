@@ -32,7 +32,7 @@ def work_pieces(trace: Trace) -> Pieces:
     is_input = (on_host & at_or_under(events.parent, events.kind == Kind.INPUT))[rows]
     kind = np.where(is_input, np.uint8(Kind.INPUT), events.kind[rows])
     start = events.start[rows]
-    end = start + events.duration[rows]
+    end: Ints = start + events.duration[rows]
     outer = nearest_above(events.parent, on_host)[rows]
     inner = outer != NONE
     parent = places_of(counted)[outer[inner]]

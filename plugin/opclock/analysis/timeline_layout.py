@@ -83,7 +83,7 @@ class Layout:
         """
         first, past = (-(-bound >> _LANDMARK_BITS) for bound in (slots.start, slots.stop))
         landmark = np.searchsorted(self.landmarks[first:past], times) + (first - 1)
-        earlier = np.maximum(landmark << _LANDMARK_BITS, slots.start - 1)
+        earlier: Ints = np.maximum(landmark << _LANDMARK_BITS, slots.start - 1)
         for bit in reversed(range(_LANDMARK_BITS)):
             tried = np.minimum(earlier + (1 << bit), slots.stop - 1)
             earlier += (tried - earlier) * (self.start[tried] < times)
@@ -179,7 +179,7 @@ def _pack_lane(trace: Trace, index: int, part: slice, bookkeeping: bool) -> _Pac
     events = trace.events
     kind, start = events.kind[part], events.start[part]
     shown = np.ones(len(kind), np.bool_) if bookkeeping else kind != Kind.BOOKKEEPING
-    parent = np.full(len(kind), NONE, np.int32)
+    parent: Ints = np.full(len(kind), NONE, np.int32)
     if trace.lanes[index].nests:
         np.maximum(events.parent[part] - part.start, NONE, out=parent, casting="same_kind")
     prefetching = at_or_under(parent, (events.flags[part] & np.uint8(Flag.BACKGROUND)) != 0)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from opclock.analysis.ledger import activities
 from opclock.analysis.operator_table import operator_times
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import NONE, Ints, number_groups, sum_by
+from opclock.model.arrays import NONE, Ints, Mask, number_groups, sum_by
 from opclock.model.events import COPIES, Flag, Kind
 from opclock.model.graph import CONTROL
 from opclock.model.intervals import join, union_by
@@ -59,7 +59,7 @@ def recorded_transfers(trace: Trace, subset: Subset, by: TransferBy) -> list[Tra
         variant
     ]
 
-    def added(values: Ints) -> list[int]:
+    def added(values: Ints | Mask) -> list[int]:
         totals: list[int] = sum_by(group, values, len(keys)).tolist()
         return totals
 

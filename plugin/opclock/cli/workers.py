@@ -104,7 +104,7 @@ class DaskWorkers:
         calls = [partial(work, task) for task in tasks]
         futures = self._client.map(_call, calls, pure=False)
         task_of = dict(zip(futures, tasks, strict=True))
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=self._client.loop):
             try:
                 result = future.result()
             except KilledWorker:

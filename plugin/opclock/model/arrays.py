@@ -130,7 +130,7 @@ def number_groups(*keys: Ints) -> tuple[Ints, Ints]:
     return group, order[starts]
 
 
-def sum_by(group: Ints, values: Ints, count: int) -> Ints:
+def sum_by(group: Ints, values: Ints | Mask, count: int) -> Ints:
     """Add values per group, in integers: ``np.bincount`` would round through floats."""
     sums = np.zeros(count, np.int64)
     np.add.at(sums, group, values.astype(np.int64, copy=False))

@@ -65,4 +65,6 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     return [recording]
 
 
-READERS = (Reader(FORMAT, lambda source: f'"{FORMAT}"' in json_head(source)[:64], _read, Role.GRAPH),)
+READERS = (
+    Reader(FORMAT, lambda source: f'"{FORMAT}"' in json_head(source)[:64], _read, Role.GRAPH),
+)

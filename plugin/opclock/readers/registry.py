@@ -82,7 +82,8 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
 
 def _check_names(source: Source, recording: Recording) -> None:
     """Each scope of a name becomes a row and a box that repeats all before it."""
-    paths = [it.name for it in chain(recording.operators, *(it.nodes for it in recording.graphs))]
+    paths = [it.name for it in recording.operators]
+    paths += (node.name for graph in recording.graphs for node in graph.nodes)
     VALUE_SIZE.check(source.path, max(map(len, chain(paths, recording.strings)), default=0))
     NESTING.check(source.path, max((it.count("/") for it in paths), default=0))
 

@@ -117,7 +117,7 @@ class _ReadAhead(io.RawIOBase):
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if whence == os.SEEK_CUR:
             offset, whence = self._position + offset, os.SEEK_SET
-        self._position, self._fetched = self._file.seek(offset, whence), memoryview(b"")
+        self._position, self._fetched = int(self._file.seek(offset, whence)), memoryview(b"")
         return self._position
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]

@@ -43,7 +43,8 @@ def to_nanoseconds(
         time = count * ns_per_cycle
     if np.abs(time).max() > 2.0**60:
         raise InputError(recording.path, "its cycles span decades: check counter_bits and clock_hz")
-    return np.rint(time).astype(np.int64)
+    rounded: Ints = np.rint(time).astype(np.int64)
+    return rounded
 
 
 def _unwrapped(recording: Recording, readings: Ints, bits: int) -> Ints:
