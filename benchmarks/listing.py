@@ -20,8 +20,7 @@ START = """
 import sys
 sys.modules["tensorflow"] = None
 from tensorboard import default, main
-plugins = default.get_plugins() + {plugins}
-default.get_plugins = lambda: plugins
+default.get_dynamic_plugins = lambda: {plugins}
 main.run_main()
 """
 WITH_OPCLOCK = "[__import__('opclock.tensorboard.plugin', fromlist='_').OpclockPlugin]"

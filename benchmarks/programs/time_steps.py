@@ -14,7 +14,7 @@ import numpy as np
 
 import opclock
 
-ROUNDS, STEPS = 60, 8
+ROUNDS, STEPS, SETTLING = 100, 10, 3
 Step = Callable[[], object]
 Mark = Callable[[int], AbstractContextManager[object]]
 Recorder = Callable[[str], AbstractContextManager[Mark]]
@@ -75,7 +75,7 @@ def writing(folder: str, first: int) -> Iterator[Mark]:
 
 
 def step_seconds(step: Step, recorder: Recorder) -> float:
-    """The median, so without starting the profiler and saving its trace."""
+    """In the steady state, so without starting the recorder and saving its trace."""
     times = []
     with tempfile.TemporaryDirectory() as folder, recorder(folder) as mark:
         for number in range(STEPS):
@@ -83,7 +83,7 @@ def step_seconds(step: Step, recorder: Recorder) -> float:
             with mark(number):
                 step()
             times.append(time.perf_counter() - began)
-    return median(times)
+    return median(times[SETTLING:])
 
 
 def compare(step: Step, base: Recorder, ours: Recorder) -> tuple[float, float, float]:

@@ -23,13 +23,15 @@ class Column(Struct, frozen=True):
 
 def sort_rows(rows: Sequence[Row], field: str, descending: bool) -> list[Row]:
     """Stable, and rows with no value come last in either direction."""
-    values = list(map(attrgetter(field), rows))
-    known = [index for index, it in enumerate(values) if it is not None]
-    if known and isinstance(values[known[0]], str):
-        values = [it and it.casefold() for it in values]
-    known.sort(key=values.__getitem__, reverse=descending)
-    unknown = [row for row, it in zip(rows, values, strict=True) if it is None]
-    return [rows[index] for index in known] + unknown
+    value_of = attrgetter(field)
+    unknown = [row for row in rows if value_of(row) is None]
+    known = [row for row in rows if value_of(row) is not None] if unknown else list(rows)
+    is_text = known and isinstance(value_of(known[0]), str)
+    known.sort(
+        key=(lambda it: value_of(it).casefold()) if is_text else value_of, reverse=descending
+    )
+    known += unknown
+    return known
 
 
 def to_csv(rows: Iterable[Mapping[str, object]], fields: Sequence[str]) -> str:

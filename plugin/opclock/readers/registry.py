@@ -13,6 +13,7 @@ from opclock.model.recording import Recording
 from opclock.readers.limits import NESTING, VALUE_SIZE
 from opclock.readers.reader import Reader
 from opclock.readers.source import ReadOptions, Source
+from opclock.readers.tensorflow import event_file
 
 _MODULES = (
     "tensorflow.event_file",
@@ -38,7 +39,9 @@ def readers() -> Iterator[Reader]:
 
 
 def find_reader(source: Source) -> Reader | None:
-    return next((reader for reader in readers() if source.head and reader.sniff(source)), None)
+    # A log directory is mostly event files that hold only charts, which no other reader need see.
+    asked = event_file.READERS if event_file.is_event_file(source) else readers()
+    return next((reader for reader in asked if source.head and reader.sniff(source)), None)
 
 
 def is_named_as_profile(name: str) -> bool:
@@ -100,7 +103,7 @@ def _why_unreadable(source: Source) -> str:
         source.head[257:262] == b"ustar"
     ):
         return "it is an archive. Unpack it first; only gzip is read as it is."
-    if b"brain.Event" in source.head[:48]:
+    if event_file.is_event_file(source):
         return "this event file holds no step stats and no graph. Give its folder instead."
     formats = ", ".join(dict.fromkeys(reader.format for reader in readers()))
     return f"its content is in no format that opclock reads ({formats})"

@@ -155,8 +155,10 @@ def _lend_graphs(by_folder: dict[tuple[str, ...], list[_Found]]) -> None:
         if parts and all(it.role == Role.GRAPH and not it.is_logged for it in found):
             lent[parts[:-1]] += (it for it in found if _reader(it.file) not in COMPANIONS)
     for parts, found in by_folder.items():
+        if all(it.is_logged for it in found):
+            continue
         roles = {it.role for it in found if _reader(it.file) not in COMPANIONS}
-        if roles and Role.GRAPH not in roles and not all(it.is_logged for it in found):
+        if roles and Role.GRAPH not in roles:
             found += lent.get(parts) or lent.get(parts[:-1], [])
 
 

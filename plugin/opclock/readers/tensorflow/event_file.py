@@ -1,5 +1,6 @@
 """TensorBoard's event files: the graphs and step stats among their summaries."""
 
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,6 +24,8 @@ FORMAT = "tf-events"
 _HEADER, _CHECKSUM = struct.Struct("<QI"), 4
 _SMALLEST_OF_INTEREST = 96
 """A scalar's record is shorter than this, and no graph or step is."""
+_HOLDS_SUMMARY = re.compile(rb"\x09.{8}(?:\x10[\x80-\xff]*[\0-\x7f])?\x2a", re.DOTALL)
+"""An event's time and step, then a summary. Nearly all are charts, and are not looked into."""
 _LARGEST_RECORD = 1 << 31
 _STEP, _GRAPH_DEF, _SUMMARY, _TAGGED_RUN_METADATA, _META_GRAPH_DEF = 2, 4, 5, 8, 9
 _RUN_METADATA_PLUGINS = (
@@ -66,7 +69,9 @@ def _items(source: Source, scan: _Scan) -> Iterator[_Item]:
                 source.cut_short = True
                 return
             scan.offset += _HEADER.size + len(record)
-            if size >= _SMALLEST_OF_INTEREST:
+            if size >= _SMALLEST_OF_INTEREST and (
+                scan.tags or b"graph_" in record or not _HOLDS_SUMMARY.match(record)
+            ):
                 yield from _items_of_event(memoryview(record)[:size], scan.tags)
 
 
@@ -96,8 +101,12 @@ def _scan_of(path: str, head: bytes) -> _Scan:
     return _Scan()
 
 
+def is_event_file(source: Source) -> bool:
+    return b"brain.Event" in source.head[_HEADER.size : 48]
+
+
 def _role(source: Source) -> Role | None:
-    if b"brain.Event" not in source.head[_HEADER.size : 48]:
+    if not is_event_file(source):
         return None
     scan = _scan_of(storage.absolute(source.path), source.head[:24])
     if scan.role != Role.PROFILE:
