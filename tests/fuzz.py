@@ -18,6 +18,9 @@ import atheris
 
 with atheris.instrument_imports(include=["opclock.readers", "opclock.link"]):
     from damaged_input import SAMPLES, open_in_place_of
+    from opclock.readers.registry import readers
+
+    list(readers())  # They are imported when first needed, which would be too late.
 
 
 def try_input(data):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from built import Built
-from opclock.model.arrays import NONE, latest_before, number_groups, sorted_by
+from opclock.model.arrays import NONE, latest_before, match, number_groups, sorted_by
 from opclock.model.events import Kind
 from opclock.model.hierarchy import nearest
 from opclock.model.intervals import busy_by, union
@@ -94,7 +94,10 @@ def field(number, wire_type, value):
 
 
 fields = st.builds(
-    field, st.integers(1, 40), st.sampled_from([0, 1, 2, 5]), st.integers(0, 2**64 - 1)
+    field,
+    st.integers(1, 40),
+    st.sampled_from([0, 1, 2, 5]),
+    st.integers(0, 64).flatmap(lambda bits: st.integers(2**bits // 2, 2**bits - 1)),
 )
 
 
@@ -121,3 +124,9 @@ def test_sorting_and_searching_by_group_agree_whether_or_not_the_keys_can_be_pac
         for own, at in pairs
     ]
     assert latest_before(group, time, group, time - 1).tolist() == expected
+
+
+@given(st.lists(st.integers(-1, 6), max_size=5), st.lists(st.integers(-3, 9), max_size=20))
+def test_match_finds_the_first_of_each_key(keys, wanted):
+    found = match(np.array(keys, np.int64), np.array(wanted, np.int64))
+    assert found.tolist() == [keys.index(it) if it in keys else NONE for it in wanted]

@@ -77,7 +77,7 @@ def operator_calls(trace: Trace) -> OperatorCalls:
 def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
     events = trace.events
     is_head = events.call == np.arange(len(events), dtype=np.int32)
-    heads, place = np.flatnonzero(is_head), places_of(is_head)
+    heads, place = events.call[is_head], places_of(is_head)
     count = len(heads)
 
     def call_of(rows: Ints) -> Ints:

@@ -105,9 +105,9 @@ def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = Fals
         if is_constant(values) and values[0] == NONE:
             return np.full(count, NONE)
         known = counted & (values != NONE)
-        groups = group[known]
-        recorded = np.bincount(groups, minlength=count) > 0
-        return np.where(recorded, sum_by(groups, values[known], count), NONE)
+        rows = _rows(known)
+        groups = group[rows]
+        return np.where(_occurs(groups, count), sum_by(groups, values[rows], count), NONE)
 
     kernels = np.flatnonzero(events.of_kind(*KERNELS))
     kernel_group = group[calls.of_events(trace, kernels)]
@@ -164,18 +164,18 @@ def rows_of(
         kept = group[call] != NONE
         copied = sum_by(group[call[kept]], duration[kept], count)
         sums[name] = _listed(np.where(copied > 0, copied, NONE), divisor)
-    chosen = np.flatnonzero(group != NONE)
+    chosen = _rows(group != NONE)
     group = group[chosen]
     # A report may print times without counts.
     sums["calls"] = [it or None for it in sums["calls"]]
     phases = np.array([it.phase or "" for it in trace.operators])
     if "backward" in phases:
         for phase in ("forward", "backward"):
-            members = np.full(len(calls), NONE)
+            members = np.full(len(calls), NONE, np.int32)
             members[chosen] = np.where((phases == phase)[calls.op[chosen]], group, NONE)
             passed = group_times(trace, members, count)
             sums[f"{phase}_ns"] = _listed(
-                np.where(np.bincount(members + 1, minlength=count + 1)[1:], passed.total_ns, NONE),
+                np.where(_occurs(members, count), passed.total_ns, NONE),
                 divisor,
             )
     else:
@@ -188,11 +188,11 @@ def rows_of(
 
     operators = _members(group, calls.op[chosen], count)
     devices = _members(group, calls.device[chosen], count)
-    estimated = np.bincount(group[calls.estimated[chosen]], minlength=count) > 0
-    in_foreground = np.bincount(group[~_prefetches(trace)[chosen]], minlength=count) > 0
+    estimated = _occurs(group[calls.estimated[chosen]], count)
+    in_foreground = _occurs(group[~_prefetches(trace)[chosen]], count)
     untimed = Counter(it.node.type for it in trace.graph.nodes if by == "type" and not it.ops)
     rows = []
-    for index in np.flatnonzero(np.bincount(group, minlength=count)).tolist():
+    for index in np.flatnonzero(_occurs(group, count)).tolist():
         key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
         types = {operator.type for operator in members_}
         rows.append(
@@ -223,6 +223,18 @@ def _prefetches(trace: Trace) -> Mask:
     return look_up(trace.events.flagged(Flag.BACKGROUND), operator_calls(trace).event, False)
 
 
+def _rows(marked: Mask) -> Mask | slice:
+    """As an index. Where all are marked, it takes a column without copying it."""
+    return slice(None) if marked.all() else marked
+
+
+def _occurs(group: Ints, count: int) -> Mask:
+    """Mark the groups that have a member."""
+    occurs = np.zeros(count + 1, np.bool_)
+    occurs[group] = True  # NONE lands past the end.
+    return occurs[:count]
+
+
 def _listed(column: Ints, divisor: int = 1) -> list[float | None]:
     return [
         None if value == NONE else value if divisor == 1 else value / divisor
@@ -240,7 +252,7 @@ def _members(group: Ints, values: Ints, count: int) -> list[list[int]]:
 
 
 def _distribution(
-    trace: Trace, chosen: Ints, group: Ints, call_counts: Ints
+    trace: Trace, chosen: Mask | slice, group: Ints, call_counts: Ints
 ) -> dict[str, list[float | None]]:
     """Statistics of single calls. A report's row has no percentiles, since it hides its calls."""
     calls, count = operator_calls(trace), len(call_counts)
@@ -257,12 +269,15 @@ def _distribution(
             np.where(least == NONE, NONE, max_by(group, calls.max_ns[chosen], count))
         ),
     }
-    ordered = np.append(sorted_by(group, total)[1], 0)
+    ordered = sorted_by(group, total)[1] if len(group) else np.zeros(1, np.int64)
     first = np.cumsum(sizes) - sizes
     complete = ((sizes == call_counts) & (sizes > 0)).tolist()
     for percent in (50, 90, 99):
         position = np.maximum(sizes - 1, 0) * percent / 100
-        below, above = (ordered[first + it(position).astype(int)] for it in (np.floor, np.ceil))
+        below, above = (
+            ordered.take(first + it(position).astype(int), mode="clip")
+            for it in (np.floor, np.ceil)
+        )
         values = (below + (above - below) * (position % 1)).tolist()
         columns[f"p{percent}_ns"] = [
             v if ok else None for v, ok in zip(values, complete, strict=True)

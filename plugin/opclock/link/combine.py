@@ -8,7 +8,7 @@ import numpy as np
 from opclock.link.benchmarks import gather_benchmarks
 from opclock.model.arrays import NONE, Ints, look_up, match
 from opclock.model.diagnostics import Diagnostics
-from opclock.model.events import COLUMNS, HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
+from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Interner, Recording, string_table
 from opclock.model.trace import SourceFile, Trace
@@ -129,4 +129,4 @@ def _find_causes(events: Events, first_row: int) -> None:
         found = match(events.correlation[cause_rows], events.correlation[effect_rows])
         cause[effect_rows[found != NONE]] = cause_rows[found[found != NONE]] + first_row
     events.cause = cause
-    events.correlation = np.broadcast_to(COLUMNS["correlation"][0](NONE), len(events))
+    events.forget("correlation")

@@ -26,6 +26,7 @@ def link(recordings: list[Recording]) -> Trace:
     find_windows(trace, parts)
     sort_and_nest(trace)
     scope_by_nesting(trace)
+    trace.events.forget("sequence")
     attribute_work(trace)
     infer_steps(trace)
     assign_steps(trace)

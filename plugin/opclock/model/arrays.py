@@ -38,7 +38,7 @@ def sorted_by(group: Ints, values: Ints) -> tuple[Ints, Ints]:
         return group[order], values[order]
     keys = packing.keys(group, values)
     keys.sort()
-    group = (keys >> packing.value_bits).astype(group.dtype, copy=False)
+    group = np.right_shift(keys, packing.value_bits, out=np.empty_like(group), casting="unsafe")
     group += packing.least_group
     keys &= (1 << packing.value_bits) - 1
     keys += packing.least_value
@@ -75,6 +75,10 @@ def match(keys: Ints, wanted: Ints) -> Ints:
     """Return the first position in ``keys`` of each wanted value, or NONE."""
     if not len(keys):
         return np.full(len(wanted), NONE)
+    if keys.min() >= 0 and (past := int(keys.max()) + 1) <= len(wanted):
+        first = min_by(keys, np.arange(len(keys)), past + 1)
+        first[first >= len(keys)] = NONE
+        return first.take(np.clip(wanted, -1, past))
     order = np.argsort(keys, kind="stable")
     found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
     return np.where(keys[found] == wanted, found, NONE)

@@ -170,6 +170,11 @@ class Events:
         marked: Mask = (self.flags & np.uint8(flags)) != 0
         return marked
 
+    def forget(self, column: str) -> None:
+        """Free a column that has served its purpose."""
+        dtype, default = COLUMNS[column]
+        setattr(self, column, np.broadcast_to(dtype(default), len(self)))
+
     def keep(self, rows: Ints) -> None:
         """Keep these rows, in this order. One column at a time, so memory does not double."""
         for field in fields(self):

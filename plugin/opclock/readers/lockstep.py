@@ -12,6 +12,8 @@ from opclock.readers.wire import BYTES, FIXED32, FIXED64, VARINT
 Bytes = NDArray[np.uint8]
 
 _LONGEST_VARINT = 10
+_LOWEST, _LOW_SEVEN = 0x0101010101010101, 0x7F7F7F7F7F7F7F7F
+"""Bits of each of eight bytes."""
 _MOST_FIELDS = 1024
 _PADDING = bytes(2 * _LONGEST_VARINT)
 """Lets a damaged last message be read past its end, and then found to be damaged."""
@@ -68,15 +70,27 @@ def walk(data: Bytes, start: Ints, end: Ints, damaged: Mask) -> Iterator[Fields]
 
 def _varints(data: Bytes, position: Ints) -> tuple[Ints, Ints]:
     """The number at each position, as an int64, and the position after it."""
-    byte = data[position]
-    value, position = (byte & 0x7F).astype(np.int64), position + 1
-    more = np.flatnonzero(byte > 0x7F)
-    for shift in range(7, 7 * _LONGEST_VARINT, 7):
-        if not len(more):
-            break
-        at = position[more]
-        byte = data[at]
-        value[more] |= (byte & 0x7F).astype(np.int64) << shift
-        position[more] = at + 1
+    byte = data.take(position)
+    value, after = byte.astype(np.int64), position + 1
+    if len(more := np.flatnonzero(byte > 0x7F)):
+        value[more], after[more] = _long_varints(data, position.take(more))
+    return value, after
+
+
+def _long_varints(data: Bytes, position: Ints) -> tuple[Ints, Ints]:
+    """Takes eight bytes at a time, and closes the gaps that their top bits leave."""
+    words: Ints = np.ndarray(len(data) - 7, "<i8", data.data, strides=(1,))
+    word = words[position]
+    last_bytes = ~word & ~_LOW_SEVEN
+    own = last_bytes ^ (last_bytes - 1)
+    after = position + ((own & _LOWEST) * _LOWEST >> 56)
+    word &= own & _LOW_SEVEN
+    for gap, lower in ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x0FFFFFFF)):
+        word = word & lower | (word & ~lower) >> gap
+    more = np.flatnonzero(last_bytes == 0)
+    for shift in (56, 63) if len(more) else ():
+        byte = data[after[more]]
+        word[more] |= (byte & 0x7F).astype(np.int64) << shift
+        after[more] += 1
         more = more[byte > 0x7F]
-    return value, position
+    return word, after

@@ -87,9 +87,9 @@ class Plane:
                 columns.append((index, kind, start + line.timestamp_ns, duration))
                 rows, ids, values, is_text = of_stats
                 rows = (rows + count).astype(np.int32)
-                for stat_id in set(ids.tolist()):
-                    own = ids == stat_id
-                    found[stat_id].append((rows[own], values[own], is_text[own]))
+                for stat_id in stat_ids.values():
+                    if len(own := np.flatnonzero(ids == stat_id)):
+                        found[stat_id].append((rows[own], values[own], is_text[own]))
                 count += len(kind)
             self.lines.append(line.name)
         self._raw_lines = []
