@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatBytes, formatShare, formatTime, shorten } from "./format";
+import { countDevices, formatBytes, formatShare, formatTime, shorten } from "./format";
 
 test("times and sizes take the unit that suits them", () => {
   expect([0, 999, 1500, 2_345_000, 1.2e12].map(formatTime)).toEqual([
@@ -21,4 +21,9 @@ test("a long name keeps both ends", () => {
   expect(shorten("abcdefghij", 5)).toBe("ab…ij");
   expect(shorten("abcde", 5)).toBe("abcde");
   expect(shorten("abcde", 1)).toBe("…");
+});
+
+test("many devices of one kind are counted", () => {
+  expect(countDevices("CPU, GPU:0, GPU:1, GPU:10")).toBe("CPU, GPU ×3");
+  expect(countDevices("GPU:0, GPU:1, TPU:0")).toBe("GPU:0, GPU:1, TPU:0");
 });

@@ -77,3 +77,11 @@ export function shorten(name: string, limit = 80): string {
   const tail = Math.floor((limit - 1) / 2);
   return `${name.slice(0, Math.max(limit - 1 - tail, 0))}…${name.slice(name.length - tail)}`;
 }
+
+/** Three or more devices of one kind, as "GPU ×8" for "GPU:0, GPU:1, …". */
+export function countDevices(list: string): string {
+  return list.replace(
+    /([^ ,]+):\d+(?:, \1:\d+){2,}/g,
+    (all, kind: string) => `${kind} ×${all.split(",").length}`,
+  );
+}

@@ -132,6 +132,14 @@ def test_a_few_long_host_operators_are_host_bound():
     assert found(built)["host_bound"]["link"] == {"view": "operators", "key": "nms"}
 
 
+def test_a_host_that_ran_no_operator_is_not_told_to_move_them():
+    built = Built()
+    for start in (0, 500 * MS):
+        built.launch(start, start + MS, (start + MS, start + 40 * MS))
+    finding = found(built)["host_bound"]
+    assert finding["link"]["view"] == "timeline" and "Move" not in finding["advice"]
+
+
 def test_bert_on_an_h100_is_host_bound(corpus):
     overview = opclock.load(corpus / "kineto/bert-h100.json.gz").overview()
     assert overview["findings"][0]["title"] == "Host-bound: the GPU is idle 93% of the time"

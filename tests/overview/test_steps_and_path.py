@@ -10,6 +10,8 @@ from offload_files import CALL, HEADER, pair, write_device, write_host
 from opclock.analysis.critical_path import critical_path
 from opclock.link.repetition import find_period
 from opclock.model.events import COPIES, HOST_WORK, KERNELS, Kind
+from opclock.query.filters import Filter
+from opclock.query.run_info import run_info
 
 work = st.tuples(st.integers(0, 300), st.integers(0, 80))
 
@@ -116,6 +118,7 @@ def test_inferred_steps_say_so():
     run = stepped([500] * 4, marked=False)
     assert [(it["wall_ns"], it["inferred"]) for it in run.overview()["steps"]] == [(1500, True)] * 4
     assert codes(run.summary()) == {"steps_inferred": 4}
+    assert [it.span_ns for it in run_info(run._trace, Filter()).steps] == [1500] * 4
 
 
 @pytest.mark.parametrize("count", [2, 11])

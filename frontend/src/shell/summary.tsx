@@ -59,16 +59,18 @@ export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) 
           help="The recorded time. Gaps between captures do not count"
         />
       ) : null}
-      <Figure
-        name={`Device busy${each}${perRank}`}
-        estimated={info.estimated_kernels}
-        value={kernels ? time(kernels.busy_ns) : "not recorded"}
-        help={
-          kernels
-            ? `Time during which at least one kernel ran: ${plural(mean(kernels.count), "kernel")}, which sum to ${time(kernels.sum_ns)}. Collectives and an engine’s semaphore waits count too`
-            : "The profile holds no kernels: no accelerator was used, or its work was not recorded"
-        }
-      />
+      {(kernels !== null || Boolean(wall_ns)) && (
+        <Figure
+          name={`Device busy${each}${perRank}`}
+          estimated={info.estimated_kernels}
+          value={kernels ? time(kernels.busy_ns) : "not recorded"}
+          help={
+            kernels
+              ? `Time during which at least one kernel ran: ${plural(mean(kernels.count), "kernel")}, which sum to ${time(kernels.sum_ns)}. Collectives and an engine’s semaphore waits count too`
+              : "The profile holds no kernels: no accelerator was used, or its work was not recorded"
+          }
+        />
+      )}
       {copies.length > 0 && (
         <Figure
           name={`Copies${each}${perRank}`}
@@ -86,13 +88,14 @@ function StepFigure({ info }: { info: RunInfo }) {
   const counted = info.steps.filter(({ number, warm_up }) =>
     step.value === null ? warmUp.value || !warm_up : number === step.value,
   );
+  const isInferred = counted.some(({ inferred }) => inferred);
   const sum = (field: "span_ns" | "count") => counted.reduce((total, it) => total + it[field], 0);
   return (
     <Figure
       name="Mean step"
       value={formatTime(sum("span_ns") / sum("count"))}
-      estimated={counted.some(({ inferred }) => inferred)}
-      help={`From a step’s start to its end, without the time between steps${info.ranks.length > 1 ? ", on its slowest rank" : ""}`}
+      estimated={isInferred}
+      help={`From a step’s start to ${isInferred ? "the next one’s" : "its end, without the time between steps"}${info.ranks.length > 1 ? ", on its slowest rank" : ""}`}
     />
   );
 }

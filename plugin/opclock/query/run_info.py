@@ -7,7 +7,7 @@ from pathlib import PurePath
 from msgspec import Struct
 
 from opclock.analysis.subset import Subset
-from opclock.analysis.warm_up import warm_up_steps
+from opclock.analysis.warm_up import step_time, warm_up_steps
 from opclock.model.events import COPIES, KERNELS, Flag
 from opclock.model.graph import Stage
 from opclock.model.trace import Trace
@@ -47,7 +47,7 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
     for step in Subset(rank=query.rank).steps(trace):
         choice = on_ranks.setdefault((step.number, step.rank), StepChoice(step.number, 0, 0, False))
         choice.count += step.count
-        choice.span_ns += step.end - step.start
+        choice.span_ns += round(step_time(step) * step.count)
         choice.inferred |= step.inferred
         choice.warm_up = step.number in warm_up
     in_order = sorted(on_ranks.values(), key=lambda choice: (choice.number, choice.span_ns))

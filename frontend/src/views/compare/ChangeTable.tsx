@@ -12,7 +12,7 @@ import { Empty, Failed, Loading } from "../../components/states";
 import { Table, type TableColumn } from "../../components/table/Table";
 import { usePages } from "../../components/table/usePages";
 import { useViewport } from "../../components/table/useViewport";
-import { formatCount, formatTime, shorten } from "../../format";
+import { countDevices, formatCount, formatTime, shorten } from "../../format";
 import { GROUPINGS, selection } from "../../state";
 import { Amount, ChangeBar, signedShare } from "./marks";
 import type { ChangeRow, ComparisonPage } from "./server";
@@ -184,7 +184,7 @@ function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>
 function remarksOn(row: ChangeRow): string {
   if (row.status === "added" || row.status === "removed") return row.status;
   return [
-    row.status === "moved" && `${row.base_device} to ${row.device}`,
+    row.status === "moved" && countDevices(`${row.base_device} to ${row.device}`),
     row.matched_by !== "name" && `was ${row.base_key}`,
     row.base_type && row.base_type !== row.type && `was a ${row.base_type}`,
   ]

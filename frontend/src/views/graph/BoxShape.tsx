@@ -1,6 +1,14 @@
 /** One node or group, and what hovering over it tells. */
 import { Estimate } from "../../components/marks";
-import { formatBytes, formatCount, formatShare, formatTime, plural, shorten } from "../../format";
+import {
+  countDevices,
+  formatBytes,
+  formatCount,
+  formatShare,
+  formatTime,
+  plural,
+  shorten,
+} from "../../format";
 import type { Rect } from "./geometry";
 import type { Box, Tensor } from "./picture";
 
@@ -19,7 +27,8 @@ const [AROUND_TITLE, AROUND_DETAIL, TOGGLE] = [84, 26, 18];
 
 /** From the lengths of its texts, but not its time, so that choosing a step moves nothing. */
 export function widthOf(box: Box): number {
-  const detail = (kindOf(box).length + box.device.length + 2) * DETAIL_LETTER + AROUND_DETAIL;
+  const detail =
+    (kindOf(box).length + countDevices(box.device).length + 2) * DETAIL_LETTER + AROUND_DETAIL;
   const title = box.label.length * TITLE_LETTER + AROUND_TITLE + (box.kind === "node" ? 0 : TOGGLE);
   return Math.round(Math.min(Math.max(title, detail, NARROWEST), WIDEST) + (box.open ? 40 : 0));
 }
@@ -84,7 +93,7 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
       {!box.open && (
         <div class="graph-detail">
           <span class="graph-label">{kindOf(box)}</span>
-          <span>{box.device}</span>
+          <span>{countDevices(box.device)}</span>
         </div>
       )}
       {box.open && box.folded > 0 && (

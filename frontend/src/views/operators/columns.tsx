@@ -5,7 +5,7 @@ import { Quantity } from "../../components/Quantity";
 import { formatValue, type Column } from "../../components/table/columns";
 import type { TableColumn } from "../../components/table/Table";
 import { TimeBar } from "../../components/TimeBar";
-import { MISSING } from "../../format";
+import { countDevices, MISSING } from "../../format";
 import type { Grouping } from "../../state";
 import { PrefetchTag } from "./PrefetchTag";
 import { isEstimated, partsOf, type OperatorPage, type OperatorRow } from "./rows";
@@ -80,6 +80,8 @@ export function tableColumns(
               <PrefetchTag row={row} />
             </>
           );
+        if (column.field === "device" && row.device)
+          return <span title={row.device}>{countDevices(row.device)}</span>;
         if (column.unit === "text") return <Text text={formatValue(column, row[column.field])} />;
         return <Amount row={row} column={column} longest={page.maxima.total_ns ?? 0} />;
       },

@@ -6,6 +6,7 @@ import { Estimate, Legend } from "../../components/marks";
 import { Name } from "../../components/Name";
 import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { Section } from "../../components/report/Report";
+import { Loading } from "../../components/states";
 import { COPIES } from "../../copies";
 import type { RunInfo } from "../../shell/Header";
 import { perStep, selection, tab, urlChoice, urlParam } from "../../state";
@@ -69,6 +70,7 @@ export function Largest({ info }: { info: RunInfo }) {
       }
     >
       <div class="largest">
+        {!data && !error && <Loading />}
         <PlainTable<OperatorRow>
           label="The largest rows of the operator table"
           columns={fields.flatMap((field) => data?.columns.find((it) => it.field === field) ?? [])}

@@ -1,5 +1,5 @@
 /** Each step's ledger as a stacked bar. Clicking one picks that step. */
-import { useRef, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import { Swatch } from "../../components/marks";
 import { roundScale } from "../../components/scale";
 import { Tooltip } from "../../components/Tooltip";
@@ -16,7 +16,9 @@ const LEFT = 54;
 const RIGHT = 8;
 const AXIS = 18;
 const WIDEST = 96;
+const NARROWEST = 2;
 const LABEL_WIDTH = 44;
+const SHIFT_LABEL_WIDTH = 84;
 const SHIFT_NAMES = { warmup: "warm-up ends", change: "jump", drift: "drift begins" };
 
 export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] }) {
@@ -29,20 +31,26 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
   const scale = roundScale(0, tallest, 5);
   const y = (ns: number) => TOP + HEIGHT * (1 - scale.place(ns));
   const x = (index: number) => LEFT + index * pitch;
+  const perBar = Math.ceil(NARROWEST / pitch);
+  const bars = useMemo(() => slowestOfEach(perBar, steps), [perBar, steps]);
+  const barPitch = pitch * perBar;
   const rowAt = (event: MouseEvent) =>
-    steps[Math.floor((event.clientX - box.current!.getBoundingClientRect().x - LEFT) / pitch)];
+    bars[Math.floor((event.clientX - box.current!.getBoundingClientRect().x - LEFT) / barPitch)];
 
   // One path for each colour, so that thousands of steps are still few elements.
-  const heights = steps.map(() => 0);
+  const heights = bars.map(() => 0);
   const paths = LEDGER_PARTS.map(([field, color]) => {
-    const bars = steps.map((row, index) => {
+    const shapes = bars.map((row, index) => {
       const [low, ns] = [heights[index]!, row.ledger[field] ?? 0];
       heights[index] = low + ns;
-      return ns ? `M${x(index)} ${y(low)}V${y(low + ns)}h${pitch - gap}V${y(low)}z` : "";
+      return ns
+        ? `M${x(index * perBar)} ${y(low)}V${y(low + ns)}h${barPitch - gap}V${y(low)}z`
+        : "";
     });
-    return <path key={field} d={bars.join("")} fill={cssColor(color)} />;
+    return <path key={field} d={shapes.join("")} fill={cssColor(color)} />;
   });
   const labelEvery = Math.ceil(LABEL_WIDTH / pitch);
+  const shiftPlaces = shifts.map((it) => x(it.kind === "warmup" ? it.end : it.start) - gap / 2);
   const picked = steps.findIndex((row) => row.number === step.value);
 
   return (
@@ -79,14 +87,17 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
               </text>
             ),
         )}
-        {shifts.map(({ kind, start, end }) => {
-          const at = x(kind === "warmup" ? end : start) - gap / 2;
+        {shifts.map(({ kind, start }, index) => {
+          const at = shiftPlaces[index]!;
+          const hasRoom = (shiftPlaces[index + 1] ?? Infinity) - at >= SHIFT_LABEL_WIDTH;
           return (
             <g key={start} class="shift">
               <line x1={at} x2={at} y1={2} y2={y(0)} />
-              <text x={at + 4} y={12}>
-                {SHIFT_NAMES[kind]}
-              </text>
+              {hasRoom && (
+                <text x={at + 4} y={12}>
+                  {SHIFT_NAMES[kind]}
+                </text>
+              )}
             </g>
           );
         })}
@@ -94,8 +105,16 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
           <rect class="picked" x={x(picked)} y={TOP} width={pitch - gap} height={HEIGHT} />
         )}
       </svg>
+      {perBar > 1 && width > 0 && <p class="muted">Each bar is the slowest of {perBar} steps.</p>}
       {pointer && <StepTooltip {...pointer} />}
     </div>
+  );
+}
+
+/** Bars thinner than a pixel would fade, and a slow step with them. */
+function slowestOfEach(count: number, steps: StepRow[]): StepRow[] {
+  return Array.from({ length: Math.ceil(steps.length / count) }, (_, bar) =>
+    steps.slice(bar * count, (bar + 1) * count).reduce((a, b) => (b.wall_ns > a.wall_ns ? b : a)),
   );
 }
 

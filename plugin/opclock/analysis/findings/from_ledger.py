@@ -58,6 +58,12 @@ def host_bound(run: Evidence) -> Finding | None:
             stood_still,
             Link("timeline"),
         )
+    if ledger.idle_ns > on_host:
+        advice = (
+            "Most of that time is outside the recorded operators. Find the gaps in the timeline, "
+            "and profile the host's own code, such as with a Python profiler."
+        )
+        return run.finding("host_bound", title, evidence, advice, stood_still, Link("timeline"))
     operators = run.rows((trace.events.kind == Kind.OPERATOR) & (trace.events.op != NONE))
     advice = "Move the largest host operators to the device, or overlap them with its work."
     link = Link("operators", run.largest(operators))
