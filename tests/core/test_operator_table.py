@@ -137,6 +137,7 @@ def test_stalls_have_a_row_of_their_own_in_every_grouping():
             "n",
             "backward",
         ),
+        ("sgd_1_1/mul", "sgd_1_1", "optimizer"),
         ("Adam/update_w/mul", "Adam/update_w", "optimizer"),
     ],
 )
@@ -156,6 +157,17 @@ def test_gradients_and_reads_join_the_layer_of_the_node_that_they_serve():
         "gradient_tape/net/reshape/Reshape": "net/reshape",
         "Cast_7": "",
         "Cast_7/ReadVariableOp": "",
+        "net/bn/moments/mean": "net/bn",
+        "net/bn/batchnorm/mul_1": "net/bn",
+        "gradient_tape/net/bn/batchnorm/add_1/Sum": "net/bn",
+        "net/bn/Cast_2/ReadVariableOp": "net/bn",
+        "gradient_tape/net/bn/moments/mean/Tile": "net/bn",
+        "net/dense/Gelu/Erf": "net/dense",
+        "gradient_tape/net/dense/MatMul/MatMul_1": "net/dense",
+        "net/batchnorm/moments/mean": "net/batchnorm",
+        "net/batchnorm/batchnorm/add": "net/batchnorm",
+        "net/batchnorm/mul": "net/batchnorm",
+        "other/batchnorm/FusedBatchNormV3": "other/batchnorm",
     }
     built = Built()
     for at, name in enumerate(layers):

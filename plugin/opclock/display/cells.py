@@ -42,4 +42,6 @@ def format_cell(value: Any, column: Column, estimated: object = False) -> str:
         return format_size(value)
     if column.unit == "bytes/s":
         return format_rate(value)
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.2f}".removesuffix(".00" if column.unit == "count" else "")

@@ -14,12 +14,19 @@ _GRADIENT = re.compile(r"^(?:.*/)?(?:gradient_tape|gradients)(?:_\d+)?/")
 _GRADIENT_OF_NODE = re.compile(r"(?:^|/)[^/]*_grad(?:_\d+)?(?:/.*)?$")
 _OPTIMIZER = re.compile(
     r"(?:^|/)(?:adam[wa]?x?|nadam|ada(?:grad|delta|factor)|sgd|gradient_?descent|momentum|rms_?prop"
-    r"|ftrl|lamb|lion|muon|loss_scale_optimizer|optimizer|OptimizeLoss)(?:_\d+)?(?:/|$)",
+    r"|ftrl|lamb|lion|muon|loss_scale_optimizer|optimizer|OptimizeLoss)(?:_\d+)*(?:/|$)",
     re.IGNORECASE,
 )
 _APPLIES_GRADIENT = re.compile(r"(?:Resource)?(?:Sparse)?Apply[A-Z]")
 _GRAPPLER = re.compile(r"(?:ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer)(?:/|$)")
 _VARIABLE_READ = re.compile(r"/ReadVariableOp(?:_\d+)?$")
+_HELPER = re.compile(
+    r"/(?:moments|Tensordot|Gelu|l2_normalize|stateless_dropout|(?:stateless_)?random_uniform"
+    r"|ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer)(?:_\d+)?(?:/.*)?$"
+)
+"""The scopes that TensorFlow's own functions and optimisers open inside a layer."""
+_NORMALISES = re.compile(r"/batchnorm/(?:add|mul|sub|Rsqrt)[^/]*(?:/|$)")
+_COUNTER = re.compile(r"_\d+$")
 
 
 def describe_operators(trace: Trace) -> None:
@@ -57,18 +64,44 @@ def _layers(operators: list[Operator]) -> list[str]:
         if gradient or _VARIABLE_READ.search(name):
             serving.append(index)
         scopes.append(scope)
+    scopes = _without_helpers(operators, scopes)
     if not serving:
         return scopes
     followers = set(serving)
     layers = {scope for index, scope in enumerate(scopes) if index not in followers}
     above = {it[:at] for it in layers for at, letter in enumerate(it) if letter == "/"}
     nodes = {as_written(it.name) for it in operators}
+    # The node itself may have been fused or folded away. It is then known by its usual name.
+    types = {"Cast", *(it.type for it in operators)}
     for index in serving:
-        scope, parent = scopes[index], scopes[index].rpartition("/")[0]
-        is_node = scope in nodes or (parent and parent in layers and parent not in above)
+        scope = scopes[index]
+        parent, _, last = scope.rpartition("/")
+        is_node = scope in nodes or _COUNTER.sub("", last) in types
+        is_node |= bool(parent) and parent in layers and parent not in above
         if is_node and scope not in layers and scope not in above:
             scopes[index] = parent
     return scopes
+
+
+def _without_helpers(operators: list[Operator], scopes: list[str]) -> list[str]:
+    distinct = set(scopes)
+    # People call their own layers `batchnorm` too, so TensorFlow's is known by what it holds.
+    normalising = {
+        scope
+        for operator, scope in zip(operators, scopes, strict=True)
+        if scope.endswith("/batchnorm") and f"{scope}/moments" not in distinct
+        if _NORMALISES.search(operator.name) or f"{scope.rpartition('/')[0]}/moments" in distinct
+    }
+
+    def layer(scope: str) -> str:
+        around, batchnorm, _ = scope.rpartition("/batchnorm")
+        is_inside = around + batchnorm in normalising and f"{scope}/".startswith(
+            f"{around}/batchnorm/"
+        )
+        return _HELPER.sub("", around if is_inside else scope)
+
+    layer_of = {it: layer(it) for it in distinct}
+    return [layer_of[it] for it in scopes]
 
 
 def _phase(operator: Operator, scope: str, trains: bool) -> Phase:
