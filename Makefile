@@ -22,7 +22,7 @@ demo: build logs/demo/.recorded
 
 test: lint browser
 	$(NPM) test
-	"$(BIN)/pytest" $(PYTEST_FLAGS)
+	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
 test-install: browser
 	"$(BIN)/pytest" tests/install/matrix.py $(PYTEST_FLAGS)

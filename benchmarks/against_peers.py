@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from inputs import BUILD, padded_xplane, recorded
+from inputs import BUILD, recorded, repeated_xplane
 from measuring import OPCLOCK, PROGRAMS, Cost, Figure, cost_of, empty_cache, median_cost
 
 import opclock
@@ -59,10 +59,14 @@ def scaling() -> Iterator[Figure]:
 
 
 def huge_xplane() -> Iterator[Figure]:
-    source = recorded("xplane", 10**6)
-    file = padded_xplane(source, 2_300_000_000)
+    def totals(file: Path, times: int = 1) -> dict[str, tuple[int, int]]:
+        rows = opclock.load(file).ops()
+        return {it["key"]: (it["calls"] * times, it["total_ns"] * times) for it in rows}
+
+    source, times = recorded("xplane", 10**7), 8
+    file = repeated_xplane(source, times)
     cost = cold_table(file)
-    is_same = opclock.load(file).ops() == opclock.load(source).ops()
-    what = f"XPlane of {file.stat().st_size / 1e9:.1f} GB (constructed: 1M events, and padding)"
+    is_right = totals(file) == totals(source, times)
+    what = f"XPlane of {file.stat().st_size / 1e9:.1f} GB: the 10M events, {times} times over"
     file.unlink()
-    yield Figure(what, "Opens", f"{cost}; {'the same' if is_same else 'another'} table", is_same)
+    yield Figure(what, "Opens", f"{cost}; the totals {'agree' if is_right else 'differ'}", is_right)

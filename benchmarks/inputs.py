@@ -12,7 +12,8 @@ from opclock.readers import wire
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 _NAMES = {"xplane": "host.xplane.pb", "kineto": "host.pt.trace.json", "run_metadata": "step.pb"}
-_LENGTH_DELIMITED = 2
+_PLANES, _LINES, _TIMESTAMP = 1, 3, 3
+"""Fields of XSpace, XPlane and XLine."""
 
 
 def _made(folder: str, name: str, make: Callable[[Path], object]) -> Path:
@@ -32,23 +33,27 @@ def recorded(format: str, events: int) -> Path:
     )
 
 
-def padded_xplane(source: Path, size: int) -> Path:
-    """Constructed: the same events, with the first plane grown by fields that no schema has."""
+def repeated_xplane(source: Path, times: int) -> Path:
+    """Constructed: each line of the host's plane over again, an hour later each time."""
 
-    def head(field: int, length: int) -> bytes:
-        return _varint(field << 3 | _LENGTH_DELIMITED) + _varint(length)
+    def field(number: int, data: wire.Buffer) -> bytes:
+        return _varint(number << 3 | wire.BYTES) + _varint(len(data)) + data
 
-    def pad(file: Path) -> None:
-        planes = list(wire.nested(source.read_bytes(), 1))
-        largest = max(planes, key=len)
-        filler = head(1000, 1 << 20) + bytes(1 << 20)
+    def repeat(file: Path) -> None:
+        planes = list(wire.nested(memoryview(source.read_bytes()), _PLANES))
+        host = max(planes, key=len)
+        again = []
+        for line in wire.nested(host, _LINES):
+            began = next((it for number, _, it in wire.fields(line) if number == _TIMESTAMP), 0)
+            for turn in range(1, times):
+                # Of a field that comes twice, the last counts.
+                later = _varint(_TIMESTAMP << 3) + _varint(began + turn * 3600 * 10**9)
+                again.append(field(_LINES, b"".join([line, later])))
         with file.open("wb") as output:
             for plane in planes:
-                fillers = size // len(filler) if plane is largest else 0
-                output.write(head(1, len(plane) + fillers * len(filler)) + plane)
-                output.writelines(filler for _ in range(fillers))
+                output.write(field(_PLANES, b"".join([plane, *(again if plane is host else ())])))
 
-    return _made(f"xplane-padded-{size}", source.name, pad)
+    return _made(f"xplane-{times}-times", source.name, repeat)
 
 
 def _varint(number: int) -> bytes:

@@ -27,8 +27,11 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time opclock against its targets.")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-    chosen = parser.parse_args().parts or list(PARTS)
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but huge"
+    )
+    # That one needs about 10 GB of memory.
+    chosen = parser.parse_args().parts or [it for it in PARTS if it != "huge"]
     if unknown := set(chosen) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     os.environ.update(
