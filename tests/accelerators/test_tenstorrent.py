@@ -130,3 +130,40 @@ def test_a_report_and_the_log_that_it_was_made_from_count_once(saved):
     log = saved(ARCH, LOG_HEADER, launch(), name="profile_log_device.csv")
     report = saved(OPS_HEADER, op("Add", 5000, (0, 2000), 300))
     assert column(opclock.load(log, report).ops(), "name") == ["Add"]
+
+
+def test_a_log_from_before_named_zones_is_read_by_its_timer_ids(saved):
+    header = "PCIe slot, core_x, core_y, RISC processor type, timer_id, time[cycles since reset]\n"
+    marks = ((1, 0), (2, 200), (5, 300), (3, 800), (4, 1000))
+    rows = (f"0, 0, 0, TRISC_1, {timer}, {RESET + cycle}\n" for timer, cycle in marks)
+    (row,) = opclock.load(saved(ARCH, header, *rows)).ops()
+    assert (row["name"], row["device_ns"]) == ("TRISC-KERNEL", 300)
+
+
+ROUNDED_HEADER = (
+    "OP CODE,OP TYPE,DEVICE ID,HOST START TS,HOST END TS,HOST DURATION [ns],DEVICE FW START CYCLE,"
+    "DEVICE FW END CYCLE,DEVICE FW DURATION [ns],DEVICE KERNEL DURATION [ns]\n"
+)
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_report_whose_stamps_a_spreadsheet_rounded_keeps_its_durations(saved, separator):
+    text = ROUNDED_HEADER + "".join(
+        f"{code},tt_dnn_device,{chip},1.5E+11,1.5E+11,{host_ns},1.24826E+13,1.24826E+13,900,700\n"
+        for code, host_ns in (("Add", 400), ("Add", 100), ("Mul", 50))
+        for chip in (0, 1)
+    )
+    run = opclock.load(
+        saved(text.replace(",", ";").replace(".", ",") if separator == ";" else text)
+    )
+    assert {(it["name"], it["calls"], it["host_self_ns"], it["device_ns"]) for it in run.ops()} == {
+        ("Add", 2, 500, 2800),
+        ("Mul", 1, 50, 1400),
+    }
+    assert codes(run.summary())["times_rounded"] == 6
+
+
+@pytest.mark.parametrize("times", ["1.5E+11,1.5E+11,,,,,700", "100,200,100,,,,1.5E+11"])
+def test_a_duration_that_was_rounded_away_is_refused(saved, times):
+    with pytest.raises(opclock.InputError, match=r"line 2: .* rounded"):
+        opclock.load(saved(ROUNDED_HEADER, f"Add,tt_dnn_device,0,{times}\n"))

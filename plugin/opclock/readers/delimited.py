@@ -115,6 +115,11 @@ class Table:
             )
         return int(value)
 
+    def is_rounded(self, cell: str, column: str) -> bool:
+        """Whether a spreadsheet has shortened a long number, as to ``1.24826E+13``."""
+        value = self.number(cell, column) if "E" in cell or "e" in cell else None
+        return value is not None and int(value.as_tuple().exponent) > 0
+
     def number(self, cell: str, column: str) -> Decimal | None:
         """An exact number, or None for an empty cell."""
         if cell.casefold() in _BLANKS:

@@ -20,10 +20,23 @@ from opclock.readers.source import ReadOptions, Source
 
 FORMAT = "tenstorrent-device-log"
 _CYCLE = "time[cycles since reset]"
-_REQUIRED = ("PCIe slot", "core_x", "core_y", "RISC processor type", _CYCLE, "zone name")
-_OPTIONAL = (("type", "zone phase"), ("run host ID", "run ID"), "trace id counter")
+_REQUIRED = ("PCIe slot", "core_x", "core_y", "RISC processor type", _CYCLE)
+_OPTIONAL = (
+    "zone name",
+    "timer_id",
+    ("type", "zone phase"),
+    ("run host ID", "run ID"),
+    "trace id counter",
+)
 _START, _END, _INSTANT = range(3)
 _PHASES = {"ZONE_START": _START, "BEGIN": _START, "ZONE_END": _END, "END": _END}
+_TIMERS = {
+    "1": ("FW", "BEGIN"),
+    "2": ("KERNEL", "BEGIN"),
+    "3": ("KERNEL", "END"),
+    "4": ("FW", "END"),
+}
+"""Logs from before named zones mark the firmware and the kernel by these ids."""
 _FREQUENCY = re.compile(r"CHIP_FREQ\[MHz\]\s*:\s*(\d+(?:\.\d+)?)", re.IGNORECASE)
 
 
@@ -42,8 +55,11 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     clock_hz = given_clock_hz(source, options) or _stated_clock_hz(table, source, recording)
     runs: Interner[tuple[str, str]] = Interner()
     rows = array("q")
+    has_zones = table.column("zone name") is not None
     for cells in whole_rows(table, source, *_REQUIRED, *_OPTIONAL):
-        slot, x, y, processor, cycle, zone, phase, run, replay = cells
+        slot, x, y, processor, cycle, zone, timer, phase, run, replay = cells
+        if not has_zones:
+            zone, phase = _numbered_zone(processor, timer)
         phase = phase.upper()
         if phase not in _PHASES and not phase.startswith("TS_"):
             recording.diagnostics.add(
@@ -61,6 +77,13 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
         programs = ["" if run in ("", "0") else f"program {run}" for run, _ in runs]
         _add_zones(recording, np.frombuffer(rows, np.int64).reshape(-1, 5), programs, clock_hz)
     return [recording]
+
+
+def _numbered_zone(processor: str, timer: str) -> tuple[str, str]:
+    if timer not in _TIMERS:
+        return f"Marker {timer}", "TS_EVENT"
+    level, phase = _TIMERS[timer]
+    return f"{processor.partition('_')[0]}-{level}", phase
 
 
 def _stated_clock_hz(table: Table, source: Source, recording: Recording) -> float:

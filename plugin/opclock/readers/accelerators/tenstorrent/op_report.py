@@ -24,6 +24,7 @@ _TEXTS = ("OP CODE", "OP TYPE", "DEVICE ID", "METAL TRACE REPLAY SESSION ID")
 _NUMBERS = (
     "HOST START TS",
     "HOST END TS",
+    "HOST DURATION [ns]",
     "DEVICE FW START CYCLE",
     "DEVICE FW END CYCLE",
     "DEVICE FW DURATION [ns]",
@@ -46,11 +47,12 @@ class _Ops(NamedTuple):
     replayed: Ints
     shape: Ints
     host_start: Ints
-    host_end: Ints
+    host_ns: Ints
     first_cycle: Ints
     last_cycle: Ints
     firmware_ns: Ints
     kernel_ns: Ints
+    host_rounded: Ints
 
 
 def _read(source: Source, options: ReadOptions) -> list[Recording]:
@@ -80,13 +82,40 @@ def _decode(source: Source, recording: Recording) -> _Ops:
     for code, type, device, replay, *cells in whole_rows(table, source, *_TEXTS, *_NUMBERS, *sizes):
         if not type and _TOTAL.fullmatch(code):
             continue
-        numbers = [count_in(table, *it) for it in zip(cells, _NUMBERS, strict=False)]
+        numbers = _numbers(table, cells, recording)
         kind = _HOST_KINDS.get(type.lower(), Kind.OPERATOR)
         name, shape = code or "(unnamed operation)", _shape(cells[len(_NUMBERS) :])
         rows.extend(
             (texts[name], kind, texts[device_name(device)], bool(replay), texts[shape], *numbers)
         )
     return _Ops(*np.array(rows, np.int64).reshape(-1, len(_Ops._fields)).T)
+
+
+def _numbers(table: Table, cells: list[str], recording: Recording) -> tuple[int, ...]:
+    """A spreadsheet rounds the long time stamps, but leaves the durations, which suffice."""
+    titled = list(zip(cells, _NUMBERS, strict=False))
+    rounded = [table.is_rounded(*it) for it in titled]
+    host_rounded = any(rounded[:2])
+    start, end, host_ns, *firmware, kernel_ns = (
+        NONE if is_rounded else count_in(table, *it)
+        for it, is_rounded in zip(titled, rounded, strict=True)
+    )
+    if rounded[-1] or (rounded[1] and host_ns == NONE):
+        # No duration is left to use, which this refuses with the cause.
+        count_in(table, *titled[-1 if rounded[-1] else 1])
+    if rounded[0]:
+        start = count_in(table, f"{table.number(*titled[0]):f}", _NUMBERS[0])
+    if not host_rounded:
+        host_ns = 0 if end == NONE else end - start
+    elif host_ns == NONE:
+        host_ns = 0
+    if any(rounded):
+        recording.diagnostics.add(
+            "times_rounded",
+            f"{recording.path}: a spreadsheet has rounded its time stamps. Durations are intact, "
+            "but positions, wall time and overlaps are estimates. Use the original file for those.",
+        )
+    return start, host_ns, *firmware, kernel_ns, host_rounded
 
 
 def _size_titles(number: int, axis: str) -> tuple[str, str]:
@@ -107,27 +136,38 @@ def _add_host_side(recording: Recording, ops: _Ops) -> Ints:
     """Returns the id of each row's host event, or NONE."""
     rows = np.flatnonzero(ops.host_start != NONE)
     # An operation has a row for each chip and for each replay, but the host ran it once.
-    group, first = number_groups(ops.host_start[rows], ops.code[rows])
+    group, first = number_groups(ops.host_start[rows], ops.code[rows], ops.host_ns[rows])
     launch = np.full(len(ops.code), NONE)
     launch[rows] = group
     rows = rows[first]
     if not len(rows):
         return launch
+    if ops.host_rounded.any():
+        _spread_host_calls(ops, rows, launch)
     texts = list(recording.strings)
 
     def label_of(code: int, kind: int, shape: int) -> Label:
         operator = None if kind == Kind.CONTAINER else _operator(texts[code])
         return Label(Kind(kind), texts[code], operator, shape=texts[shape])
 
-    start, end = ops.host_start[rows], ops.host_end[rows]
     recording.extend(
-        start,
-        duration=np.where(end == NONE, 0, end - start),
+        ops.host_start[rows],
+        duration=ops.host_ns[rows],
         lane=recording.lanes[Lane("Host")],
         correlation=launch[rows],
         **classify(recording, label_of, ops.code[rows], ops.host_kind[rows], ops.shape[rows]),
     )
     return launch
+
+
+def _spread_host_calls(ops: _Ops, calls: Ints, launch: Ints) -> None:
+    """Calls whose starts were rounded together would nest, so each waits for the one before."""
+    order = np.lexsort((calls, ops.host_start[calls]))
+    start, duration = ops.host_start[calls[order]], ops.host_ns[calls[order]].clip(0)
+    before = np.cumsum(duration) - duration
+    spread = np.empty_like(start)
+    spread[order] = np.maximum.accumulate(start - before) + before
+    ops.host_start[launch != NONE] = spread[launch[launch != NONE]]
 
 
 def _measured_clock_hz(ops: _Ops) -> float | None:
