@@ -56,6 +56,8 @@ def test_one_damaged_capture_costs_only_itself(tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n", "Git LFS pointer"),
         (b"\n<!DOCTYPE html><html>", "saved web page"),
         (b"PK\x03\x04rest", "archive"),
+        (b"\n\xef\xbf\xbd\x06\x08\x02\x12\r/device:TPU:0\x1a\xef\xbf\xbd4", "saved as text"),
+        (b"\x1f\xef\xbf\xbd\x08\x00", "saved as text"),
         (b"Dear diary", "no format that opclock reads"),
     ],
 )

@@ -55,6 +55,11 @@ def _usual_names() -> re.Pattern[str]:
 
 def read_source(source: Source, options: ReadOptions) -> list[Recording]:
     """Decode a file of any format. A file that yields nothing is an error, not an empty profile."""
+    if _was_saved_as_text(source):
+        raise source.error(
+            "it is a binary file that was saved as text, which destroyed its numbers. "
+            "Copy the original again, in binary mode."
+        )
     reader = find_reader(source)
     if reader is None:
         raise source.error(_why_unreadable(source))
@@ -81,6 +86,17 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
             "If it is not still being written, copy or record it again.",
         )
     return recordings
+
+
+def _was_saved_as_text(source: Source) -> bool:
+    """Every byte that was not UTF-8 is then a replacement character, among protobuf's tags."""
+    head, replaced = source.head, "\ufffd".encode()
+    if head.startswith(b"\x1f" + replaced):
+        return True
+    if not head.startswith(b"\n") or b"\x12" not in head[:256] or replaced not in head:
+        return False
+    # The head may end within a character.
+    return len(head) - len(head.decode(errors="ignore").encode()) < len(replaced)
 
 
 def _check_names(source: Source, recording: Recording) -> None:

@@ -77,7 +77,11 @@ class Source:
             watcher.opened(self.path, file.raw.tell)
         if not is_compressed:
             return file
-        return cast(IO[bytes], io.BufferedReader(_TolerantGzip(file, self), HEAD_SIZE))
+        content = io.BufferedReader(_TolerantGzip(file, self, file.tell), HEAD_SIZE)
+        # A server or a script may compress a file that was compressed already.
+        if content.peek(2)[:2] == _GZIP_MAGIC:
+            content = io.BufferedReader(_TolerantGzip(content, self, file.tell), HEAD_SIZE)
+        return cast(IO[bytes], content)
 
     @cached_property
     def head(self) -> bytes:
@@ -106,8 +110,9 @@ class Source:
 
 
 class _TolerantGzip(io.RawIOBase):
-    def __init__(self, file: IO[bytes], source: Source) -> None:
+    def __init__(self, file: IO[bytes], source: Source, stored_bytes: Callable[[], int]) -> None:
         self._file = file
+        self._stored_bytes = stored_bytes
         self._content = gzip.GzipFile(fileobj=file)
         self._source = source
         self._expanded = 0
@@ -123,7 +128,7 @@ class _TolerantGzip(io.RawIOBase):
             return 0
         before, self._expanded = self._expanded, self._expanded + len(data)
         if not before or before // HEAD_SIZE != self._expanded // HEAD_SIZE:
-            limits.expanded_size(self._file.tell()).check(self._source.path, self._expanded)
+            limits.expanded_size(self._stored_bytes()).check(self._source.path, self._expanded)
         buffer[: len(data)] = data
         return len(data)
 
