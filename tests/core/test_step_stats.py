@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from google.protobuf import text_format
+from google.protobuf import json_format, text_format
 from tensorboard.compat.proto import config_pb2, event_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
@@ -47,9 +47,15 @@ def loaded(tmp_path, data):
     [
         lambda message: message.SerializeToString(),
         lambda message: gzip.compress(message.SerializeToString()),
+        lambda message: gzip.compress(gzip.compress(message.SerializeToString())),
         lambda message: str(message).encode(),
         lambda message: f"Output of the run:\n\n{message}".replace("\n", "\r\n").encode("utf-16"),
         lambda message: text_format.MessageToString(message, as_one_line=True).encode(),
+        lambda message: f"```\n{message}```\nIt's done: {{loss: 0.1}}\n".encode(),
+        lambda message: json_format.MessageToJson(message).encode(),
+        lambda message: json_format.MessageToJson(
+            message, preserving_proto_field_name=True
+        ).encode(),
     ],
 )
 def test_every_form_gives_the_same_step(tmp_path, bare, saved):
@@ -62,6 +68,22 @@ def test_every_form_gives_the_same_step(tmp_path, bare, saved):
     conv = rows["conv"]
     assert (conv["calls"], conv["host_ns"], conv["device_ns"]) == (1, 10_000, 150_000)
     assert (rows["batch"]["copy_ns"], rows["_ZN4anonE"]["type"]) == (5000, "(no operator)")
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize("between", ["", "step 2, loss 0.3\n"])
+def test_a_log_that_prints_every_step_gives_each(tmp_path, bare, between):
+    steps = (metadata(at=at) for at in (0, 50_000))
+    text = between.join(str(it.step_stats if bare else it) for it in steps)
+    summary = loaded(tmp_path, text.encode()).summary()
+    assert (summary["steps"], summary["wall_ns"], summary["kernels"]["count"]) == (2, 374_000, 6)
+    assert "cut_short" not in codes(summary)
+
+
+def test_entries_after_a_stray_brace_are_not_lost_silently(tmp_path):
+    before, opening, after = str(metadata().step_stats).rpartition("  node_stats {")
+    summary = loaded(tmp_path, f"{before}}}\n{opening}{after}".encode()).summary()
+    assert "cut_short" in codes(summary)
 
 
 def test_the_summary_lanes_stand_in_for_missing_streams(tmp_path):

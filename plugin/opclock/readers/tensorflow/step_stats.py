@@ -1,4 +1,4 @@
-"""RunMetadata and bare StepStats, binary or text."""
+"""RunMetadata and bare StepStats, binary, text or JSON."""
 
 import re
 from typing import Any
@@ -9,11 +9,14 @@ from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
 from opclock.model.arrays import NONE
+from opclock.model.diagnostics import Diagnostics
 from opclock.model.graph import Tensor
 from opclock.model.recording import Interner, Recording
 from opclock.readers import wire
+from opclock.readers.json_document import json_head, load_json
 from opclock.readers.reader import Reader, Role
 from opclock.readers.source import ReadOptions, Source
+from opclock.readers.tensorflow import printed_steps
 from opclock.readers.tensorflow.graph_def import graphs_of_run_metadata, tensor_of
 from opclock.readers.tensorflow.step_lanes import LaneStats, add_step
 from opclock.schemas import message_class
@@ -21,9 +24,8 @@ from opclock.schemas import message_class
 RUN_METADATA, STEP_STATS = "tf-run-metadata", "tf-step-stats"
 
 _DEVICE = re.compile(rb"/[ -~]*[:/][ -~]*")
-_TEXT_START = re.compile(
-    r"^[ \t]*(step_stats|dev_stats|(?:partition|function)_graphs) *:? *[{<]", re.M
-)
+_JSON_FIELD = re.compile(r'"(step|dev)_?[sS]tats"\s*:\s*(?:\{\s*"dev_?[sS]tats"|\[\s*\{)')
+_FAULT = re.compile(r"(?:(\d+):\d+ : )?(.*)", re.DOTALL)
 _MOST_PORTS = 1 << 16
 
 
@@ -156,47 +158,79 @@ def _read_message(source: Source, data: wire.Buffer, *, is_bare: bool) -> Record
 
 
 def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
-    from tensorboard.compat.proto import config_pb2, step_stats_pb2
-
     text = source.read_text()
-    start = _TEXT_START.search(text)
-    if start is None:
+    messages = printed_steps.find_messages(text)
+    if not messages:
         raise source.error("it holds no step stats")
-    is_bare = start[1] == "dev_stats"
-    message = step_stats_pb2.StepStats() if is_bare else config_pb2.RunMetadata()
-    fault = None
-    try:
-        # Blank lines in place of a pasted preamble keep the line numbers in errors true.
-        body = "\n" * text.count("\n", 0, start.start()) + text[start.start() :]
-        text_format.Merge(body, message, allow_unknown_field=True)
-    except (text_format.ParseError, RecursionError) as error:
-        fault = str(error)[:200]
-        stats = message if is_bare else message.step_stats
-        if (
-            stats.dev_stats
-            and stats.dev_stats[-1].node_stats
-            and not _stats_ended(message, is_bare)
-        ):
-            # The entry being read when parsing stopped may lack digits or fields.
-            del stats.dev_stats[-1].node_stats[-1]
-    recording = _read_message(source, message.SerializeToString(), is_bare=is_bare)
-    if fault and not len(recording.events):
+    recordings, fault = [], None
+    for printed in messages:
+        data, fault = _parse(text, printed)
+        recordings.append(_read_message(source, data, is_bare=printed.is_bare))
+        if fault:
+            break
+    if fault and not any(len(it.events) for it in recordings):
         raise source.error(f"it is not valid protobuf text: {fault}")
+    if not fault and (stray := printed_steps.stray_entry(text, messages)) is not None:
+        fault = f"line {_line_at(text, stray)}, whose entry is outside any device's braces"
+    recordings = [it for it in recordings if len(it.events) or it.graphs] or recordings
     if fault:
-        recording.diagnostics.add(
+        recordings[0].diagnostics.add(
             "cut_short",
             f"{source.path}: reading stopped at {fault}. What follows is missing from the totals. "
             "Copy or record the file again.",
         )
+    return recordings
+
+
+def _parse(text: str, printed: printed_steps.Printed) -> tuple[bytes, str | None]:
+    """The message in binary, up to its first fault if it has one, and that fault."""
+    message = _empty_message(is_bare=printed.is_bare)
+    for field in printed.fields:
+        try:
+            text_format.Merge(text[field], message, allow_unknown_field=True)
+        except (text_format.ParseError, RecursionError) as error:
+            stats = message if printed.is_bare else message.step_stats
+            if text.startswith(("step_stats", "dev_stats"), field.start) and stats.dev_stats:
+                # The entry being read when parsing stopped may lack digits or fields.
+                del stats.dev_stats[-1].node_stats[-1:]
+            lines, cause = _FAULT.findall(str(error)[:200])[0]
+            line = _line_at(text, field.start) + int(lines or 1) - 1
+            return message.SerializeToString(), f"line {line}: {cause}"
+    return message.SerializeToString(), None
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _empty_message(*, is_bare: bool) -> Any:
+    from tensorboard.compat.proto import config_pb2, step_stats_pb2
+
+    return step_stats_pb2.StepStats() if is_bare else config_pb2.RunMetadata()
+
+
+def _read_json(source: Source, options: ReadOptions) -> list[Recording]:
+    from google.protobuf import json_format
+
+    diagnostics, is_bare = Diagnostics(), _json_field(source) == "dev"
+    fields, message = load_json(source, diagnostics, dict), _empty_message(is_bare=is_bare)
+    try:
+        json_format.ParseDict(fields, message, ignore_unknown_fields=True)
+    except (json_format.ParseError, TypeError) as error:
+        raise source.error(f"its JSON is not valid step stats: {str(error)[:200]}") from error
+    recording = _read_message(source, message.SerializeToString(), is_bare=is_bare)
+    recording.diagnostics.extend(diagnostics)
     return [recording]
 
 
-def _stats_ended(message: Any, is_bare: bool) -> bool:
-    return not is_bare and bool(message.partition_graphs or message.function_graphs)
+def _json_field(source: Source) -> str:
+    found = _JSON_FIELD.search(json_head(source))
+    return found[1] if found else ""
 
 
 def _text_field(source: Source) -> str:
-    start = _TEXT_START.search(source.head_text) if b"\x12" not in source.head[:4096] else None
+    is_text = b"\x12" not in source.head[:4096]
+    start = printed_steps.FIELD.search(source.head_text) if is_text else None
     return start[1] if start else ""
 
 
@@ -214,6 +248,8 @@ READERS = (
     Reader(STEP_STATS, lambda it: _is_step_stats(it.head), _read_binary, names=("*step_stats*",)),
     Reader(RUN_METADATA, lambda it: _text_field(it) == "step_stats", _read_text),
     Reader(STEP_STATS, lambda it: _text_field(it) == "dev_stats", _read_text),
+    Reader(RUN_METADATA, lambda it: _json_field(it) == "step", _read_json),
+    Reader(STEP_STATS, lambda it: _json_field(it) == "dev", _read_json),
     Reader(RUN_METADATA, _is_graphs_only, _read_binary, Role.GRAPH),
     Reader(RUN_METADATA, lambda it: _text_field(it).endswith("graphs"), _read_text, Role.GRAPH),
 )
