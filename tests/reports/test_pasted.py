@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 
 import pytest
@@ -35,6 +36,11 @@ def with_commas(text):
     return re.sub(r"(?<=\d)\.(?=\d)", ",", re.sub(r"(?<=\d),(?=\d{3}\.)", "", text))
 
 
+def notebook(output):
+    cell = {"cell_type": "code", "outputs": [{"text": output}], "source": ["show(report)"]}
+    return json.dumps({"cells": [cell], "nbformat": 4}, indent=1)
+
+
 PASTES = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "blank rows": lambda text: text.replace("\n", "\n\n"),
@@ -48,6 +54,9 @@ PASTES = {
     "collapsed spaces": lambda text: re.sub(" +", " ", text),
     "hard spaces": lambda text: text.replace(" ", "\xa0"),
     "one column": lambda text: saved(([line] for line in text.splitlines()), ","),
+    "not printed": lambda text: f"Out[3]: {text!r}\n",
+    "notebook": lambda text: notebook(text.splitlines(keepends=True)),
+    "notebook, not printed": lambda text: notebook([repr(text)]),
     "no last line end": str.rstrip,
 }
 
@@ -141,3 +150,9 @@ class TestInterrupted:
             report = read(text[:end])
             assert report.totals().items() <= whole.items() or "repeats_unusable" in report.notes
         assert "cut_short" in read(text[: start + len(row)]).notes
+
+
+def test_an_editor_may_turn_the_spaces_within_a_title_into_a_tab(read, sample):
+    text = sample("mxnet.dumps.txt")
+    tabbed = text.replace("Use  (kB)", "Use\t(kB)")
+    assert tabbed != text and numbers(read(tabbed)) == numbers(read(text))

@@ -10,13 +10,18 @@ from opclock.model.diagnostics import Diagnostics
 from opclock.readers.delimited import column_key
 from opclock.readers.source import HEAD_SIZE, Source, decode_text
 
-_LOG_SUFFIXES = (".txt", ".log", ".out", ".err", ".md")
+_LOG_SUFFIXES = (".txt", ".log", ".out", ".err", ".md", ".ipynb")
 _LOG_BYTES_SEARCHED = 4 << 20
 _STRAY_NULS = 4
 _LONGEST_HEADER = 4000
 _SEPARATORS = (",", ";", "|", "\t")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\0\x1a\ufeff]")
 _ONE_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"[,;\s]*')
+_NOTEBOOK = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat)"\s*:')
+_LITERAL = re.compile(r"""^[ \t]*(?:Out\[\d+\]: *)?(['"])(.*)\1,?[ \t]*$""", re.MULTILINE)
+_JSON_MEMBER = re.compile(r'^[ \t]*"[^"\\\n]*":.*', re.MULTILINE)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
+_ESCAPED = {"n": "\n", "t": "\t", "r": ""}
 _RULE = re.compile(r"""[-=_:+|,;"'`~\s]*""")
 _NUMERIC = re.compile(r"[-+'=]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?%?")
 # Shapes and lists hold spaces, but are one cell.
@@ -52,7 +57,7 @@ class Layout:
     def title_pattern(self) -> re.Pattern[str]:
         titles = sorted((*self.required, *self.optional), key=len, reverse=True)
         spelled = (
-            r"[ _]*".join(map(re.escape, re.findall(r"[^\W_]+|[^\w ]", it))) for it in titles
+            r"[\s_]*".join(map(re.escape, re.findall(r"[^\W_]+|[^\w ]", it))) for it in titles
         )
         return re.compile(rf"(?<![\w(])(?:{'|'.join(spelled)})(?![\w(])", re.IGNORECASE)
 
@@ -201,7 +206,24 @@ def note_missing_rows(source: Source, diagnostics: Diagnostics, listed_share: fl
 
 
 def _plain(text: str) -> str:
+    if _NOTEBOOK.match(text):
+        # A notebook shows a returned string as Python spells it, inside its own JSON string.
+        literals = (_LITERAL.match(line) for line in _JSON_MEMBER.sub("", text).split("\n"))
+        text = "".join(f"{_unescaped(it) if it else ''}\n" for it in literals)
+    if "\\n" in text:
+        # A whole report has several line ends, which a name with a backslash has not.
+        text = _LITERAL.sub(lambda it: _unescaped(it) if it[2].count("\\n") > 1 else it[0], text)
     return _INVISIBLE.sub("", text).replace("\xa0", " ")
+
+
+def _unescaped(literal: re.Match[str]) -> str:
+    def character(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if len(code) == 1:
+            return _ESCAPED.get(code, code)
+        return chr(int(code[1:], 16)).encode(errors="replace").decode()
+
+    return _ESCAPE.sub(character, literal[2]).removesuffix("\n")
 
 
 def _squeezed(title: str) -> str:
