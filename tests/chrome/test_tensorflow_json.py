@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -115,3 +116,12 @@ def test_a_stream_is_found_after_a_paste_has_changed_its_spaces(tmp_path):
     pasted = tmp_path / "trace.json"
     pasted.write_bytes(sample.read_bytes().replace(b"Stream #", "Stream\xa0#".encode()))
     assert opclock.load(pasted).summary()["kernels"]["count"] == 1
+
+
+def test_the_order_of_a_timelines_events_does_not_move_a_node(save):
+    sample = Path(__file__).parent.parent / "samples" / "tf-timeline.json"
+    events = json.loads(sample.read_text())["traceEvents"]
+    assert (
+        opclock.load(save(events[::-1])).summary()["graph"]
+        == (opclock.load(sample).summary()["graph"])
+    )

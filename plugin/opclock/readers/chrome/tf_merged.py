@@ -64,9 +64,11 @@ def lanes_of_steps(
     """For each step, its lanes as (device, rows)."""
     pids: Interner[str] = Interner()
     pid_of = table.column(lambda it: pids[it.track.pid])
+    # By number, so that the order of the file's events does not matter.
+    in_order = sorted(pids, key=lambda it: (len(it), it))
     first: dict[str, _Content] = {}
     for rows in steps:
-        own = {pid: rows[pid_of[rows] == index] for pid, index in pids.items()}
+        own = {pid: rows[pid_of[rows] == pids[pid]] for pid in in_order}
         lanes = {pid: _content(table, it) for pid, it in own.items() if len(it)}
         found = _recognise(lanes, first, names)
         first = first or lanes
