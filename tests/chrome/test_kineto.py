@@ -188,3 +188,15 @@ def test_a_trace_and_its_gzipped_copy_count_once(save, tmp_path):
     path = save([span("cpu_op", "aten::mm", 0, 9)])
     (tmp_path / "trace.json.gz").write_bytes(gzip.compress(path.read_bytes()))
     assert opclock.load(tmp_path).ops()[0]["calls"] == 1
+
+
+def test_the_legacy_profilers_gpu_spans_are_no_host_time(save):
+    events = [
+        span("", "conv2d", 0, 50, "CPU functions", 1),
+        span("", "cudnn_convolution", 10, 30, "CPU functions", 1),
+        span("", "conv2d", 5, 400, "CUDA functions", 0),
+    ]
+    run = opclock.load(save(events))
+    row = by_name(run.ops())["conv2d"]
+    assert (row["calls"], row["host_self_ns"], row["device_ns"]) == (1, 20_000, None)
+    assert codes(run.summary()) == {"device_time_missing": 1}

@@ -36,6 +36,7 @@ _shows_kineto = _shows(
     _KINETO_HEADER.pattern,
     _has("cat", '(?:cpu_op|cuda_runtime|user_annotation|python_function|gpu_mem(?:cpy|set))"'),
     _has("[Ee]xternal id|baseTimeNanoseconds"),
+    _has("pid", '(?:CPU|CUDA) functions"'),
 )
 
 

@@ -14,7 +14,7 @@ from opclock.readers.chrome.kineto.args import LAYOUT, call_of
 from opclock.readers.chrome.kineto.device import device_label, device_lane, is_on_device, is_work
 from opclock.readers.chrome.kineto.host import STEP_MARK, host_label, is_module_mark
 from opclock.readers.chrome.kineto.memory import read_memory, with_allocations
-from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table
+from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table, Track
 from opclock.readers.labels import Label
 from opclock.readers.source import ReadOptions, Source
 
@@ -38,6 +38,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     elif worker := _WORKER_FILE.fullmatch(source.name):
         recording.host = worker[1]
 
+    _adopt_legacy_events(table, recording)
     allocations = read_memory(table, recording)
     table.numbers.pop("allocated", None)
     table.numbers.pop("in_use", None)
@@ -58,6 +59,23 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
         not any(map(is_work, table.sorts)) and bool((columns["kind"] == Kind.LAUNCH).any()),
     )
     return [recording]
+
+
+def _adopt_legacy_events(table: Table, recording: Recording) -> None:
+    """The autograd profiler from before Kineto names two processes, and has no categories."""
+    has_ranges = False
+    for index, sort in enumerate(table.sorts):
+        if sort.track.pid == "CPU functions":
+            table.sorts[index] = sort._replace(category="cpu_op")
+        elif sort.track.pid == "CUDA functions":
+            track, has_ranges = Track(sort.track.tid, "Operator"), True
+            table.sorts[index] = sort._replace(category="gpu_user_annotation", track=track)
+    recording.diagnostics.add(
+        "device_time_missing",
+        f"{recording.path} has no kernels, only each operator's span on the GPU, which includes "
+        "idle time and is shown on the timeline alone. Record with torch.profiler.",
+        has_ranges,
+    )
 
 
 def _columns(table: Table, recording: Recording) -> dict[str, Ints]:
