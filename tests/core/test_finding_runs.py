@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 
 import opclock
 from built import codes
+from chrome.spans import span
 from offload_files import HEADER, pair, write_device, write_host
 from opclock.store.discovery import find_runs
 from small_runs import write_step
@@ -36,6 +38,29 @@ def test_unrelated_profiles_in_one_folder_are_runs_of_their_own(tmp_path):
     with pytest.raises(opclock.InputError, match=r"(?s)2 runs.*--run.*batch32\s+batch64"):
         opclock.load(tmp_path)
     assert opclock.load(tmp_path, run="batch64").summary()["steps"] == 1
+
+
+def test_names_that_differ_after_a_decimal_point_are_runs_of_their_own(tmp_path):
+    for index, name in enumerate(("lr0.1", "lr0.01")):
+        write_step(tmp_path, index)
+        (tmp_path / f"step_{index}.runmetadata.pb").rename(tmp_path / f"{name}.pb")
+    assert list(found(tmp_path)) == ["lr0.01", "lr0.1"]
+
+
+def test_of_the_hidden_folders_only_tenstorrents_is_searched(tmp_path):
+    for name in (".logs", ".logs_old", ".git"):
+        write_step(tmp_path / name, 0)
+    assert list(found(tmp_path)) == [".logs"]
+
+
+@pytest.mark.parametrize(("world_size", "runs"), [(2, 1), (1, 2)])
+def test_processes_are_one_run_only_as_ranks_of_a_job(tmp_path, world_size, runs):
+    for process in (0, 1):
+        job = {"rank": process % world_size, "world_size": world_size}
+        trace = {"distributedInfo": job, "traceEvents": [span("cpu_op", "aten::mm", process, 9)]}
+        name = f"node_{4100 + process}.{1736417948403527000 + process}.pt.trace.json"
+        (tmp_path / name).write_text(json.dumps(trace))
+    assert len(found(tmp_path)) == runs
 
 
 def test_one_damaged_capture_costs_only_itself(tmp_path):

@@ -23,7 +23,12 @@ _REQUESTS_AT_ONCE = 16
 _PLUGINS = ("opclock", "profile")
 _CAPTURED_TOGETHER = ("ntrace", "system_profile", "trace")
 """Neuron's system trace, its export, and the framework's trace that is saved with them."""
-_SKIPPED_FOLDERS = re.compile(r"\..*|node_modules|__pycache__|site-packages")
+# Tenstorrent's profiler writes into `.logs`.
+_SKIPPED_FOLDERS = re.compile(r"\.(?!logs$).*|node_modules|__pycache__|site-packages")
+# The dot in `lr0.01` or `Qwen1.5` begins no suffix, but one before a time stamp does.
+_STEM = re.compile(r"(?:[^.]|(?<=\d)\.(?=\d{1,8}(?!\d)))*")
+_NAMED_BY_PROCESS = re.compile(r".+_\d+\.\d+\.pt\.trace\.json(\.gz)?")
+_WORLD_SIZE = re.compile(r'"world_size"\s*:\s*(\d{1,9})')
 # What tells apart the files of one run: `rank3`, `step_10`, the time in `w.16231.pt.trace.json`.
 _COUNTER = re.compile(
     r"(rank|step|worker|iter(?:ation)?|epoch)[-_ ]?\d+|\d+(?=\.pt\.trace\.json)", re.IGNORECASE
@@ -145,7 +150,28 @@ def _is_second_rendering(file: RunFile, beside: list[RunFile]) -> bool:
 
 
 def _stem(file: RunFile) -> str:
-    return os.path.basename(file.path).partition(".")[0]
+    return _stem_of(os.path.basename(file.path))
+
+
+def _stem_of(name: str) -> str:
+    return str(_STEM.findall(name)[0])
+
+
+def _job(file: RunFile) -> str:
+    """PyTorch names a trace after its host and process, so only its content shows a job's ranks."""
+    if not _NAMED_BY_PROCESS.fullmatch(os.path.basename(file.path)) or not _reader(file):
+        return ""
+    try:
+        ranks = _world_size(file)
+    except InputError:
+        return ""
+    return f"{ranks} ranks" if ranks > 1 else ""
+
+
+@lru_cache(maxsize=1 << 14)
+def _world_size(file: RunFile) -> int:
+    found = _WORLD_SIZE.search(Source(file.path).head_text)
+    return int(found[1]) if found else 1
 
 
 def _lend_graphs(by_folder: dict[tuple[str, ...], list[_Found]]) -> None:
@@ -172,9 +198,8 @@ def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
         name = _COUNTER.sub(lambda counter: counter[1] or "", os.path.basename(it.file.path))
         of_one_model = it.role == Role.DEVICE and node_of(it.file.path)
         captured = has_system_trace and _stem(it.file) in _CAPTURED_TOGETHER
-        groups[
-            "" if it.is_logged or of_one_model or captured else name.partition(".")[0] or name
-        ].append(it)
+        is_shared = it.is_logged or of_one_model or captured
+        groups["" if is_shared else _job(it.file) or _stem_of(name) or name].append(it)
     stems = {_stem(it.file) for it in leading}
     others = [it for it in found if it not in leading]
     runs = []
