@@ -70,6 +70,13 @@ def stream(tmp_path):
         (TEXT.replace('"NOTE"', "NaN"), "json_values"),
         (TEXT.replace('"NOTE"', "-inf"), "json_values"),
         (TEXT.replace('"NOTE"', ""), "json_values"),
+        (TEXT.replace('"NOTE"', "N/A"), "json_values"),
+        (TEXT.replace('"NOTE"', "undefined"), "json_values"),
+        (TEXT.replace('"NOTE"', "[0, 1, ..., 127]"), "json_values"),
+        (TEXT.replace("1.5", "1,500000"), "json_numbers"),
+        (TEXT.replace("1.5", "1,5e+00"), "json_numbers"),
+        (TEXT.replace("NOTE", '{"device": "cpu", "dtype": "half"}(12): run'), "json_escapes"),
+        (TEXT.replace("NOTE", 'lib = Library("a", "b")\n(1): <module>'), "json_escapes"),
         (TEXT[:-1], "json_brackets"),
         (TEXT.replace('"NOTE"}]', '"NOTE"}'), "json_brackets"),
         (TEXT.replace('"NOTE"}', '"NOTE"', 3), "json_brackets"),
@@ -98,6 +105,13 @@ def test_a_bare_list_may_lack_its_brackets(stream, content):
 def test_repaired_strings_keep_their_text(stream):
     rows, _, _ = stream(b'[{"id": 1, "name": "C:\\Users\\tom"}, {"id": 2, "name": "caf\xe9"}]')
     assert [it.name for it in rows] == [r"C:\Users\tom", "café"]
+
+
+@pytest.mark.parametrize(
+    ("written", "size"), [("0,015", 0.015), ("1,234,567", 1234567), ("1,234", None)]
+)
+def test_a_comma_in_a_number_is_not_guessed_at(stream, written, size):
+    assert stream(f'[{{"id": 1, "size": {written}, "name": "a"}}]')[0] == [Row(1, "a", size)]
 
 
 def test_a_field_of_the_wrong_type_costs_only_itself(stream):

@@ -200,3 +200,9 @@ def test_the_legacy_profilers_gpu_spans_are_no_host_time(save):
     row = by_name(run.ops())["conv2d"]
     assert (row["calls"], row["host_self_ns"], row["device_ns"]) == (1, 20_000, None)
     assert codes(run.summary()) == {"device_time_missing": 1}
+
+
+def test_a_large_job_is_recognised_with_its_keys_sorted(save):
+    job = {"pg_config": [{"ranks": list(range(20_000))}], "rank": 7}
+    path = save([span("cpu_op", "aten::mm", 0, 9)], distributedInfo=job, schemaVersion=1)
+    assert load_paths([str(path)]).ranks == [7]

@@ -10,6 +10,7 @@ REPAIRS = {
     "json_brackets": "lacks brackets, which were added. If it was cut short, copy it again",
     "json_escapes": "has stray backslashes, quotes or control characters in its strings. They were "
     "kept as text, and nothing was lost",
+    "json_numbers": "has numbers with a locale's commas in them. They were read as such",
     "json_values": "has values that JSON does not allow, such as NaN. They were read as missing",
 }
 """What is said of a file for each kind of repair, by diagnostic code."""
@@ -26,6 +27,11 @@ _WORD = re.compile(r"[\w.+#()-]+")
 _VALID_WORD = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null")
 _NOT_A_NUMBER = re.compile(r"[+-]?(?:nan(?:\(\w*\))?|inf|infinity|1\.#\w+|none)", re.IGNORECASE)
 _PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:\.[0-9]+)?)\.?")
+_FIELD_END = r'(?=\s*(?:,\s*"|\}|,?\s*\Z))'
+_WITH_COMMAS = re.compile(rf"-?[0-9]+(?:,[0-9]+)+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]*)?{_FIELD_END}")
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
+_UNQUOTED = re.compile(rf'[^"{{}}\x00-\x1f]{{1,200}}?{_FIELD_END}')
+_LONGEST_QUOTATION = 4000
 
 
 class Broken(ValueError):
@@ -123,8 +129,28 @@ class Mender:
         if first in ",}":
             self.repairs["json_values"] += 1
             return f"{key}:null", at
-        value, at = self.value(at, depth + 1)
+        if number := _WITH_COMMAS.match(self._text, at):
+            return f"{key}:{self._local_number(number[0])}", number.end()
+        try:
+            value, at = self.value(at, depth + 1)
+        except Broken:
+            # Kineto writes some values with no quotes, such as N/A.
+            if not (unquoted := _UNQUOTED.match(self._text, at)):
+                raise
+            self.repairs["json_values"] += 1
+            value, at = "null", unquoted.end()
         return f"{key}:{value}", at
+
+    def _local_number(self, text: str) -> str:
+        """As a writer prints it under the user's locale. ``1,234`` could be either, so is null."""
+        is_grouped = _GROUPED.fullmatch(text)
+        plain = text.replace(",", "" if is_grouped else ".")
+        is_ambiguous = is_grouped and text.count(",") + text.count(".") == 1
+        if is_ambiguous or not _VALID_WORD.fullmatch(plain):
+            self.repairs["json_values"] += 1
+            return "null"
+        self.repairs["json_numbers"] += 1
+        return plain
 
     def _word(self, at: int) -> tuple[str, int]:
         found = _WORD.match(self._text, at)
@@ -150,11 +176,28 @@ class Mender:
         if found and _AFTER_STRING.match(text, found.end()):
             if _VALID_STRING.fullmatch(found[0]):
                 return self._without_lone_surrogates(found[0]), found.end()
-        elif not (found := _STRING_END.search(text, at + 1)):
-            raise Incomplete
+        else:
+            found = self._end_of_unescaped(at)
         # Its writer escaped nothing, so the \t of C:\Users\tom is no tab either.
         self.repairs["json_escapes"] += 1
         return json.dumps(text[at + 1 : found.end() - 1].replace("\\\\", "\\")), found.end()
+
+    def _end_of_unescaped(self, at: int) -> re.Match[str]:
+        """A name may quote code, such as ``f("a", "b")``, so it ends outside its own brackets."""
+        text = self._text
+        if not (first := _STRING_END.search(text, at + 1)):
+            raise Incomplete
+        end: re.Match[str] | None = first
+        while end and end.end() - at < _LONGEST_QUOTATION:
+            content = text[at + 1 : end.start()]
+            if '"ph"' in content or '"ts"' in content:
+                return first
+            if all(content.count(it[0]) <= content.count(it[1]) for it in ("()", "[]", "{}")):
+                return end
+            end = _STRING_END.search(text, end.end())
+        if end is None and not self._is_whole and len(text) - at < _LONGEST_QUOTATION:
+            raise Incomplete
+        return first
 
     def _without_lone_surrogates(self, string: str) -> str:
         if "\\u" not in string:

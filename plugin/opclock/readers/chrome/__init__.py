@@ -19,6 +19,7 @@ def _has(key: str, value: str = "") -> str:
 _IS_TRACE = re.compile("|".join([_has("traceEvents"), _has("ph", r'[A-Za-z]"')]))
 # A long job's list of process groups can push its first event out of the head.
 _KINETO_HEADER = re.compile(_has("distributedInfo|deviceProperties|computeProperties") + r"[\[{]")
+_KINETO_FIELD = re.compile(_has("schemaVersion|baseTimeNanoseconds|pg_config|totalGlobalMem"))
 
 
 def _shows(*signs: str) -> Callable[[Source], bool]:
@@ -42,7 +43,7 @@ _shows_kineto = _shows(
 
 def _is_kineto(source: Source) -> bool:
     head = json_head(source)
-    return _shows_kineto(source) or bool('"schemaVersion"' in head and _KINETO_HEADER.search(head))
+    return _shows_kineto(source) or all(it.search(head) for it in (_KINETO_HEADER, _KINETO_FIELD))
 
 
 def _is_tvm(source: Source) -> bool:
