@@ -93,29 +93,25 @@ def _decode(source: Source, recording: Recording) -> _Ops:
 
 def _numbers(table: Table, cells: list[str], recording: Recording) -> tuple[int, ...]:
     """A spreadsheet rounds the long time stamps, but leaves the durations, which suffice."""
-    titled = list(zip(cells, _NUMBERS, strict=False))
-    rounded = [table.is_rounded(*it) for it in titled]
-    host_rounded = any(rounded[:2])
-    start, end, host_ns, *firmware, kernel_ns = (
-        NONE if is_rounded else count_in(table, *it)
-        for it, is_rounded in zip(titled, rounded, strict=True)
-    )
-    if rounded[-1] or (rounded[1] and host_ns == NONE):
-        # No duration is left to use, which this refuses with the cause.
-        count_in(table, *titled[-1 if rounded[-1] else 1])
-    if rounded[0]:
-        start = count_in(table, f"{table.number(*titled[0]):f}", _NUMBERS[0])
-    if not host_rounded:
-        host_ns = 0 if end == NONE else end - start
-    elif host_ns == NONE:
-        host_ns = 0
-    if any(rounded):
+    start, end, host, *firmware, kernel = zip(cells, _NUMBERS, strict=False)
+    rounded = [it for it in (start, end, *firmware) if table.is_rounded(*it)]
+    if rounded:
         recording.diagnostics.add(
             "times_rounded",
             f"{recording.path}: a spreadsheet has rounded its time stamps. Durations are intact, "
             "but positions, wall time and overlaps are estimates. Use the original file for those.",
         )
-    return start, host_ns, *firmware, kernel_ns, host_rounded
+    host_rounded = start in rounded or end in rounded
+    if start in rounded:
+        start = f"{table.number(*start):f}", start[1]
+    start_ns = count_in(table, *start)
+    if host_rounded and host[0]:
+        host_ns = max(count_in(table, *host), 0)
+    else:
+        end_ns = count_in(table, *end)
+        host_ns = 0 if end_ns == NONE else end_ns - start_ns
+    stamps = (NONE if it in rounded else count_in(table, *it) for it in firmware)
+    return start_ns, host_ns, *stamps, count_in(table, *kernel), host_rounded
 
 
 def _size_titles(number: int, axis: str) -> tuple[str, str]:
