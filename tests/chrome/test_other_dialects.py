@@ -123,3 +123,10 @@ def test_a_faulty_event_costs_only_itself(save, faulty, code):
 def test_a_trace_without_usable_events_is_refused(save, events, cause):
     with pytest.raises(opclock.InputError, match=cause):
         opclock.load(save(events))
+
+
+def test_a_later_mxnet_dump_says_that_its_devices_are_unknown(tmp_path):
+    events = pair("stack", 0, 10, pid=32, cat="operator")
+    (tmp_path / "later.json").write_text("".join(f",\n{json.dumps(it)}\n" for it in events))
+    summary = opclock.load(tmp_path / "later.json").summary()
+    assert (summary["sources"][0]["format"], codes(summary)["devices_unnamed"]) == ("mxnet", 1)

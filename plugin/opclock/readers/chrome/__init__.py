@@ -67,7 +67,9 @@ READERS: tuple[Reader, ...] = (
     ),
     Reader(
         mxnet.FORMAT,
-        _shows(_has("name", r'[cg]pu/\d+"'), _has("cat", '(?:MXNET_C_API|Device Storage)"')),
+        _shows(
+            _has("name", r'[cg]pu/\d+"'), _has("cat", '(?:MXNET_C_API|Device Storage|operator)"')
+        ),
         mxnet.read,
     ),
     Reader(

@@ -61,6 +61,12 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
         "device times include launching and any tuning by cuDNN. Take them as upper bounds.",
         bool((columns["kind"] == Kind.KERNEL).any()),
     )
+    recording.diagnostics.add(
+        "devices_unnamed",
+        f"{source.path} names no devices, as happens to every dump() but the first, so operators "
+        "that ran on a GPU count as host time. Append it to the run's first dump.",
+        not any(map(device_named, table.processes.values())),
+    )
     return [recording]
 
 
