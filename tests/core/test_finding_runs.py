@@ -40,11 +40,12 @@ def test_unrelated_profiles_in_one_folder_are_runs_of_their_own(tmp_path):
     assert opclock.load(tmp_path, run="batch64").summary()["steps"] == 1
 
 
-def test_names_that_differ_after_a_decimal_point_are_runs_of_their_own(tmp_path):
-    for index, name in enumerate(("lr0.1", "lr0.01")):
+@pytest.mark.parametrize("names", [["lr0.01", "lr0.1"], ["trace.after", "trace.before"]])
+def test_names_that_differ_after_a_dot_are_runs_of_their_own(tmp_path, names):
+    for index, name in enumerate(names):
         write_step(tmp_path, index)
         (tmp_path / f"step_{index}.runmetadata.pb").rename(tmp_path / f"{name}.pb")
-    assert list(found(tmp_path)) == ["lr0.01", "lr0.1"]
+    assert list(found(tmp_path)) == names
 
 
 def test_of_the_hidden_folders_only_tenstorrents_is_searched(tmp_path):

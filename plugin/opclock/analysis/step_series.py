@@ -40,7 +40,7 @@ class OperatorSeries(Struct):
     shifts: list[Shift]
 
 
-def _rows_of_steps(trace: Trace, subset: Subset) -> tuple[Ints, int]:
+def rows_of_steps(trace: Trace, subset: Subset) -> tuple[Ints, int]:
     """For each step its row, or NONE. The ranks' steps of one number share a row."""
     rows: dict[tuple[int, int], int] = {}
     seen: dict[tuple[int, int], int] = {}
@@ -55,7 +55,7 @@ def _rows_of_steps(trace: Trace, subset: Subset) -> tuple[Ints, int]:
 def step_rows(trace: Trace, subset: Subset, device: str | None = None) -> list[StepRow]:
     if not trace.windows:
         return []
-    row_of, count = _rows_of_steps(trace, subset)
+    row_of, count = rows_of_steps(trace, subset)
     columns = [(it.rank, it.start, it.until) for it in trace.steps]
     rank, start, until = np.array(columns, np.int64).reshape(-1, 3).T
     totals = np.zeros((count, len(Ledger.__struct_fields__)), np.int64)
@@ -80,7 +80,7 @@ def step_rows(trace: Trace, subset: Subset, device: str | None = None) -> list[S
 @memoized
 def operator_series(trace: Trace, subset: Subset) -> list[OperatorSeries]:
     """The largest operators, with those that shifted first."""
-    row_of, count = _rows_of_steps(trace, subset)
+    row_of, count = rows_of_steps(trace, subset)
     if count < 2:
         return []
     totals = operator_times(trace, subset).total_ns

@@ -188,6 +188,19 @@ def _lend_graphs(by_folder: dict[tuple[str, ...], list[_Found]]) -> None:
             found += lent.get(parts) or lent.get(parts[:-1], [])
 
 
+def _split(stem: str, members: list[_Found]) -> dict[str, list[_Found]]:
+    """`trace.before.json` and `trace.after.json` share a stem, but are two runs."""
+    if len(members) < 2 or not stem or _job(members[0].file):
+        return {stem: members}
+    parts: dict[str, list[_Found]] = defaultdict(list)
+    for it in members:
+        name = os.path.splitext(os.path.basename(it.file.path).removesuffix(".gz"))[0]
+        words = _COUNTER.sub("", name).split(".")[1:]
+        parts[".".join([stem, *filter(str.isalpha, words)])].append(it)
+    formats = {(reader := _reader(it.file)) and reader.format for it in members}
+    return parts if len(parts) > 1 and len(formats) == 1 else {stem: members}
+
+
 def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
     """Split one folder's files into runs. A graph or a device's file can serve several."""
     leading = [it for it in found if it.role == Role.PROFILE]
@@ -200,6 +213,7 @@ def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
         captured = has_system_trace and _stem(it.file) in _CAPTURED_TOGETHER
         is_shared = it.is_logged or of_one_model or captured
         groups["" if is_shared else _job(it.file) or _stem_of(name) or name].append(it)
+    groups = {name: part for key, it in groups.items() for name, part in _split(key, it).items()}
     stems = {_stem(it.file) for it in leading}
     others = [it for it in found if it not in leading]
     runs = []
@@ -211,7 +225,7 @@ def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
         label = (
             ()
             if len(groups) == 1 or not key
-            else (_stem(members[0].file) if len(own_stems) == 1 else key,)
+            else (_stem(members[0].file) if len(own_stems) == 1 and key == _stem_of(key) else key,)
         )
         files = tuple(sorted((it.file for it in members), key=lambda file: file.path))
         runs.append(RunEntry("/".join((*parts, *label)) or ".", files))

@@ -13,7 +13,7 @@ CONFIDENCE = 0.95
 
 # One run cannot show how far a second would differ, and more steps do not average that away. So
 # its mean is taken to be off by a part of its steps' variance, by a least share of itself, and by
-# the square of its unrest. benchmarks/compare.py measures how well that holds.
+# the square of its unrest. benchmarks/gate_accuracy.py checks how well that holds.
 _SHARED_VARIANCE = 0.1
 _LEAST_SHARE = 0.01
 

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from opclock.analysis.ledger import ledger
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.operator_table import chosen_calls, group_times
-from opclock.analysis.step_series import _rows_of_steps, step_rows
+from opclock.analysis.step_series import rows_of_steps, step_rows
 from opclock.analysis.subset import Subset
 from opclock.analysis.warm_up import step_time
 from opclock.model.arrays import NONE, Floats, Ints, look_up, number_groups
@@ -51,7 +51,7 @@ def samples(trace: Trace, subset: Subset) -> Samples:
         wall, _ = ledger(trace, subset) or (0, None)
         ranks = len(subset.ranks(trace))
         return Samples(np.where(chosen, 0, NONE), np.array([ranks], float), np.array([wall], float))
-    sample, count = _rows_of_steps(trace, subset)
+    sample, count = rows_of_steps(trace, subset)
     held = sample != NONE
     steps = np.array([it.count for it in trace.steps], float)[held]
     lengths = np.array([step_time(it) for it in trace.steps])[held]

@@ -11,6 +11,7 @@ from opclock.model.units import format_rate, format_size, format_time
 _INPUT_SHARE = 0.10
 _HOST_SHARE = 0.30
 _EXPOSED_SHARE = 0.05
+_BLOCKING_LAUNCH_NS = 10_000_000
 _SHORT_KERNEL_NS = 50_000
 
 
@@ -45,6 +46,19 @@ def host_bound(run: Evidence) -> Finding | None:
         f"operators and {format_time(ledger.launch_ns)} launching; for "
         f"{format_time(ledger.idle_ns)} it ran nothing that was recorded, such as Python."
     )
+    launches = run.rows(trace.events.kind == Kind.LAUNCH)
+    blocking = launches[trace.events.duration[launches] > _BLOCKING_LAUNCH_NS]
+    if 2 * (blocked := min(run.busy(blocking, exposed=True), ledger.launch_ns)) > stood_still:
+        return run.finding(
+            "host_bound",
+            title,
+            f"{evidence} Launches that last over {format_time(_BLOCKING_LAUNCH_NS)} each take "
+            f"{format_time(blocked)} of that.",
+            "A launch that long is blocked: by compiling or loading on a first call, by an "
+            "allocation, or by a copy. Leave out the warm-up, or look at what it calls.",
+            stood_still,
+            Link("timeline", run.largest(blocking)),
+        )
     typical = float(np.median(trace.events.duration[kernels]))
     if ledger.launch_ns and typical < _SHORT_KERNEL_NS:
         each = stood_still * len(run.subset.ranks(trace)) / len(kernels)
