@@ -135,8 +135,8 @@ def test_a_few_long_host_operators_are_host_bound():
 def test_one_launch_that_blocks_is_not_many_small_ones():
     built = Built()
     built.launch(0, 400 * MS, (400 * MS, 400 * MS + 5000))
-    assert list(found(built)) == ["host_bound"]
-    assert "blocked" in found(built)["host_bound"]["advice"]
+    [finding] = found(built).values()
+    assert finding["code"] == "host_bound" and "blocked" in finding["advice"]
 
 
 def test_a_host_that_ran_no_operator_is_not_told_to_move_them():
