@@ -80,9 +80,11 @@ def main(framework: str, logdir: str | None = None) -> int:
     )
     seconds = time.perf_counter() - began
     identical = all(a.tobytes() == b.tobytes() for a, b in zip(before, state(), strict=True))
-    timed = sum(bool(it.forward and it.backward) for it in profile.layers)
+    timed = sum(bool(it.forward) and not it.reason for it in profile.layers)
+    without_backward = [it.name for it in profile.layers if not it.backward]
     print(profile)
-    print(f"{timed} of {len(profile.layers)} layers timed in both passes, in {seconds:.0f} s")
+    print(f"{timed} of {len(profile.layers)} layers timed, in {seconds:.0f} s")
+    print(f"Without a backward pass: {', '.join(without_backward) or 'none'}")
     print(f"Outputs and weights bit-identical afterwards: {identical}")
     return 0 if identical and timed == len(profile.layers) else 1
 

@@ -1,15 +1,16 @@
 """Record the detector poorly partitioned, plan, apply the plan, and check the prediction."""
 
 import argparse
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import emulator
-from run_detector import record
+from run_detector import record, record_in_turns
 
 import opclock
 
-PROFILED_FRAMES = 40
+TURNS, PROFILED_FRAMES = 8, 5
 
 
 def plan(logdir: Path) -> dict[str, Any]:
@@ -26,12 +27,18 @@ def main() -> None:
     device = emulator.Emulator()
     import detector
 
-    record(device, arguments.before, detector.poor_calls(detector.build()), PROFILED_FRAMES)
-    before = plan(arguments.before)
-    print(before["advice"])
-    record(device, arguments.after, before["node_lists"]["calls"], PROFILED_FRAMES)
+    poor = detector.poor_calls(detector.build())
+    with tempfile.TemporaryDirectory() as first:
+        record(device, Path(first), poor)
+        planned = plan(Path(first))["node_lists"]["calls"]
+    placements = {arguments.before: poor, arguments.after: planned}
+    record_in_turns(device, placements, PROFILED_FRAMES, TURNS)
     device.close()
-    after = plan(arguments.after)
+    # Predicted afresh, from frames that ran on a machine as busy as the plan's did.
+    before, after = plan(arguments.before), plan(arguments.after)
+    if before["node_lists"]["calls"] != planned:
+        print("The plan has changed since it was applied, so the prediction is of another.")
+    print(before["advice"])
 
     print("Step time on the EMULATED accelerator:")
     for title, prediction, run in (("poor", "current", before), ("planned", "proposed", after)):

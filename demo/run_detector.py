@@ -2,7 +2,8 @@
 
 import argparse
 import json
-from itertools import cycle, islice
+from collections.abc import Iterator, Mapping
+from itertools import cycle, islice, zip_longest
 from pathlib import Path
 
 import emulator
@@ -12,12 +13,26 @@ import opclock
 
 _WARM_UP_FRAMES = 10
 _DISTINCT_FRAMES = 8
+Calls = list[list[str]]
 
 
-def record(
-    device: emulator.Emulator, logdir: Path, calls: list[list[str]] | None, profiled: int = 6
-) -> None:
+def record(device: emulator.Emulator, logdir: Path, calls: Calls | None, profiled: int = 6) -> None:
     """``calls`` holds the node names of each call, and ``profiled`` counts frames."""
+    record_in_turns(device, {logdir: calls}, profiled, turns=1)
+
+
+def record_in_turns(
+    device: emulator.Emulator, placements: Mapping[Path, Calls | None], profiled: int, turns: int
+) -> None:
+    """Alternates between the placements, so that a change in the machine's speed meets them all."""
+    runs = [_turns(device, logdir, calls, profiled, turns) for logdir, calls in placements.items()]
+    for _ in zip_longest(*runs):
+        pass
+
+
+def _turns(
+    device: emulator.Emulator, logdir: Path, calls: Calls | None, profiled: int, turns: int
+) -> Iterator[None]:
     # Imported once the worker has started, which needs as long to load TensorFlow.
     import detector
     import tensorflow as tf
@@ -27,34 +42,35 @@ def record(
     if calls is None:
         calls = detector.default_calls(graph)
     model = offload(graph, calls, detector.INPUT, detector.OUTPUTS, device.execute)
-    device.load(model.programs)
     random = np.random.default_rng(0)
     frames = random.integers(256, size=(_DISTINCT_FRAMES, *detector.FRAME_SHAPE), dtype=np.uint8)
-    count = 2 * _WARM_UP_FRAMES + profiled
-    tensors = list(islice(cycle(map(tf.constant, frames)), count))
+    per_turn = _WARM_UP_FRAMES + profiled
+    numbered = enumerate(cycle(map(tf.constant, frames)))
 
-    steps = (_WARM_UP_FRAMES, _WARM_UP_FRAMES + profiled - 1)
-    with opclock.Writer(logdir, steps=steps) as writer:
+    with opclock.Writer(logdir, steps=(_WARM_UP_FRAMES, per_turn - 1), every=per_turn) as writer:
         for program in model.programs:
             writer.add_inner_graph(
                 program.call, program.graph_def, inputs=program.inputs, outputs=program.outputs
             )
-        for number, frame in enumerate(tensors):
-            with writer.step(number) as step:
-                device.tracing = step.profiled
-                _, scores = model.function(frame)
-            writer.add_notifications(
-                device.take_reports(),
-                number,
-                clock_hz=emulator.CLOCK_HZ,
-                device=emulator.DEVICE,
-                counter_bits=emulator.COUNTER_BITS,
-                emulated=True,
-            )
+        for _ in range(turns):
+            device.load(model.programs)
+            for number, frame in islice(numbered, per_turn):
+                with writer.step(number) as step:
+                    device.tracing = step.profiled
+                    _, scores = model.function(frame)
+                writer.add_notifications(
+                    device.take_reports(),
+                    number,
+                    clock_hz=emulator.CLOCK_HZ,
+                    device=emulator.DEVICE,
+                    counter_bits=emulator.COUNTER_BITS,
+                    emulated=True,
+                )
+            yield
 
     whole = offload(graph, [], detector.INPUT, detector.OUTPUTS, device.execute)
-    np.testing.assert_allclose(scores[:10], whole.function(tensors[-1])[1][:10], rtol=1e-3)
-    print(f"{count} frames; the last one's best detections match a run on the CPU alone")
+    np.testing.assert_allclose(scores[:10], whole.function(frame)[1][:10], rtol=1e-3)
+    print(f"{number + 1} frames; the last one's best detections match a run on the CPU alone")
 
 
 def main() -> None:
