@@ -1,7 +1,7 @@
 """The operator table: searched, sorted and paged."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -94,7 +94,9 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         rows = list(_tree_rows(trace, query, opened))
     else:
         every_row = operator_rows(trace, query.by, query.subset, query.device, query.critical)
-        rows = sort_rows(_matching(every_row, query.search), query.sort, query.descending)
+        rows = _matching(every_row, query.search)
+        if (query.sort, query.descending) != ("total_ns", True):  # As they are already.
+            rows = sort_rows(rows, query.sort, query.descending)
     positions = (index for index, row in enumerate(rows) if row.key == query.reveal)
     return OperatorPage(
         rows=rows,
@@ -109,13 +111,15 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
 
 def _matching(rows: list[OperatorRow], search: str) -> list[OperatorRow]:
     for word in search.casefold().split():
-        rows = [row for row in rows if word in row.key.casefold() or word in _names_of(row.type)]
+        is_type = cache(partial(_is_named, word))
+        rows = [row for row in rows if is_type(row.type) or word in row.key.casefold()]
     return rows
 
 
-@lru_cache(maxsize=4096)
-def _names_of(op_type: str | None) -> str:
-    return " ".join((op_type, *aliases_of(op_type))).casefold() if op_type else ""
+def _is_named(word: str, op_type: str | None) -> bool:
+    return (
+        any(word in it.casefold() for it in (op_type, *aliases_of(op_type))) if op_type else False
+    )
 
 
 @stored

@@ -206,7 +206,7 @@ def _runs_of(parts: tuple[str, ...], found: list[_Found]) -> list[RunEntry]:
     leading = [it for it in found if it.role == Role.PROFILE]
     leading = leading or [it for it in found if it.role == Role.DEVICE]
     groups: dict[str, list[_Found]] = defaultdict(list)
-    has_system_trace = any(_reader(it.file) in SYSTEM_TRACES for it in leading)
+    has_system_trace = any(not it.is_logged and _reader(it.file) in SYSTEM_TRACES for it in leading)
     for it in leading:
         name = _COUNTER.sub(lambda counter: counter[1] or "", os.path.basename(it.file.path))
         of_one_model = it.role == Role.DEVICE and node_of(it.file.path)
