@@ -3,8 +3,8 @@
     pip install atheris
     python tests/fuzz.py WORK_FOLDER -max_total_time=600
 
-Each kind of failure is saved once, as WORK_FOLDER/found/<sample>/<name>. When it is mended, move it
-to tests/damage/found/.
+Each kind of failure is saved once, as WORK_FOLDER/found/<sample>/<name>; give each a test. The
+fuzzer's own memory grows, so it stops after about 50,000 inputs. Start it again to go on.
 """
 
 import hashlib

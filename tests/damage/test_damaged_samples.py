@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -9,7 +8,6 @@ from opclock.readers.registry import find_reader, readers
 from opclock.readers.source import Source
 
 ROUNDS = int(os.environ.get("OPCLOCK_DAMAGE_ROUNDS", 30))
-FOUND = sorted((Path(__file__).parent / "found").glob("*/*"))
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -30,10 +28,3 @@ def test_damage_gives_a_run_or_a_clean_refusal(sample, tmp_path):
             open_in_place_of(sample, damaged(data, Random(f"{sample.name} {seed}")), tmp_path)
         except Exception as error:
             raise AssertionError(f"seed {seed}: {error!r}") from error
-
-
-@pytest.mark.parametrize("found", FOUND, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_what_the_fuzzer_found_stays_mended(found, tmp_path):
-    """Each file is a damaged form of the sample that its folder is named after."""
-    (sample,) = (it for it in SAMPLES if it.name == found.parent.name)
-    open_in_place_of(sample, found.read_bytes(), tmp_path)
