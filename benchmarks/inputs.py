@@ -36,9 +36,6 @@ def recorded(format: str, events: int) -> Path:
 def repeated_xplane(source: Path, times: int) -> Path:
     """Constructed: each line of the host's plane over again, an hour later each time."""
 
-    def field(number: int, data: wire.Buffer) -> bytes:
-        return _varint(number << 3 | wire.BYTES) + _varint(len(data)) + data
-
     def repeat(file: Path) -> None:
         planes = list(wire.nested(memoryview(source.read_bytes()), _PLANES))
         host = max(planes, key=len)
@@ -47,17 +44,14 @@ def repeated_xplane(source: Path, times: int) -> Path:
             began = next((it for number, _, it in wire.fields(line) if number == _TIMESTAMP), 0)
             for turn in range(1, times):
                 # Of a field that comes twice, the last counts.
-                later = _varint(_TIMESTAMP << 3) + _varint(began + turn * 3600 * 10**9)
-                again.append(field(_LINES, b"".join([line, later])))
+                later = wire.encode_field(_TIMESTAMP, began + turn * 3600 * 10**9)
+                again.append(wire.encode_field(_LINES, b"".join([line, later])))
         with file.open("wb") as output:
             for plane in planes:
-                output.write(field(_PLANES, b"".join([plane, *(again if plane is host else ())])))
+                whole = b"".join([plane, *(again if plane is host else ())])
+                output.write(wire.encode_field(_PLANES, whole))
 
     return _made(f"xplane-{times}-times", source.name, repeat)
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def chain(nodes: int, *, scoped: bool) -> Path:

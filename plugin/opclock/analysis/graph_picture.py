@@ -14,7 +14,7 @@ from opclock.analysis.grouping import group_calls
 from opclock.analysis.operator_calls import operator_calls
 from opclock.analysis.operator_table import Times, chosen_calls, group_times, operator_times
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import NONE, Ints, Mask, number_groups, sum_by
+from opclock.model.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
 from opclock.model.graph import Tensor
 from opclock.model.trace import Trace, memoized
 
@@ -220,7 +220,7 @@ def _links(scene: Scene, owner: Ints) -> list[Link]:
     is_host[[node.call for node in nodes if node.call is not None and node.on_device]] = False
     direction = np.where(flow.crosses[rows], np.where(is_host[flow.source[rows]], 1, 2), 0)
     link, first = number_groups(source, target, direction)
-    carries = np.bincount(link[flow.tensor[rows] != NONE], minlength=len(first)) > 0
+    carries = occurs(link[flow.tensor[rows] != NONE], len(first))
     links = [
         Link(int(source[row]), int(target[row]), not data, _CROSSINGS[direction[row]], [])
         for row, data in zip(first, carries, strict=True)

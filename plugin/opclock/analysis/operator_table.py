@@ -18,6 +18,7 @@ from opclock.model.arrays import (
     max_by,
     min_by,
     number_groups,
+    occurs,
     sorted_by,
     sum_by,
 )
@@ -107,7 +108,7 @@ def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = Fals
         known = counted & (values != NONE)
         rows = _rows(known)
         groups = group[rows]
-        return np.where(_occurs(groups, count), sum_by(groups, values[rows], count), NONE)
+        return np.where(occurs(groups, count), sum_by(groups, values[rows], count), NONE)
 
     kernels = np.flatnonzero(events.of_kind(*KERNELS))
     kernel_group = group[calls.of_events(trace, kernels)]
@@ -175,7 +176,7 @@ def rows_of(
             members[chosen] = np.where((phases == phase)[calls.op[chosen]], group, NONE)
             passed = group_times(trace, members, count)
             sums[f"{phase}_ns"] = _listed(
-                np.where(_occurs(members, count), passed.total_ns, NONE),
+                np.where(occurs(members, count), passed.total_ns, NONE),
                 divisor,
             )
     else:
@@ -188,11 +189,11 @@ def rows_of(
 
     operators = _members(group, calls.op[chosen], count)
     devices = _members(group, calls.device[chosen], count)
-    estimated = _occurs(group[calls.estimated[chosen]], count)
-    in_foreground = _occurs(group[~_prefetches(trace)[chosen]], count)
+    estimated = occurs(group[calls.estimated[chosen]], count)
+    in_foreground = occurs(group[~_prefetches(trace)[chosen]], count)
     untimed = Counter(it.node.type for it in trace.graph.nodes if by == "type" and not it.ops)
     rows = []
-    for index in np.flatnonzero(_occurs(group, count)).tolist():
+    for index in np.flatnonzero(occurs(group, count)).tolist():
         key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
         types = {operator.type for operator in members_}
         rows.append(
@@ -226,13 +227,6 @@ def _prefetches(trace: Trace) -> Mask:
 def _rows(marked: Mask) -> Mask | slice:
     """As an index. Where all are marked, it takes a column without copying it."""
     return slice(None) if marked.all() else marked
-
-
-def _occurs(group: Ints, count: int) -> Mask:
-    """Mark the groups that have a member."""
-    occurs = np.zeros(count + 1, np.bool_)
-    occurs[group] = True  # NONE lands past the end.
-    return occurs[:count]
 
 
 def _listed(column: Ints, divisor: int = 1) -> list[float | None]:

@@ -18,11 +18,12 @@ _OPTIMIZER = re.compile(
     re.IGNORECASE,
 )
 _APPLIES_GRADIENT = re.compile(r"(?:Resource)?(?:Sparse)?Apply[A-Z]")
-_GRAPPLER = re.compile(r"(?:ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer)(?:/|$)")
+_GRAPPLER_PASSES = r"ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer"
+_GRAPPLER = re.compile(rf"(?:{_GRAPPLER_PASSES})(?:/|$)")
 _VARIABLE_READ = re.compile(r"/ReadVariableOp(?:_\d+)?$")
 _HELPER = re.compile(
     r"/(?:moments|Tensordot|Gelu|l2_normalize|stateless_dropout|(?:stateless_)?random_uniform"
-    r"|ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer)(?:_\d+)?(?:/.*)?$"
+    rf"|{_GRAPPLER_PASSES})(?:_\d+)?(?:/.*)?$"
 )
 """The scopes that TensorFlow's own functions and optimisers open inside a layer."""
 _NORMALISES = re.compile(r"/batchnorm/(?:add|mul|sub|Rsqrt)[^/]*(?:/|$)")

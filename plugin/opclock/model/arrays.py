@@ -134,6 +134,13 @@ def number_groups(*keys: Ints) -> tuple[Ints, Ints]:
     return group, order[starts]
 
 
+def occurs(group: Ints, count: int) -> Mask:
+    """Mark the groups that have a member. NONE is in no group."""
+    marked = np.zeros(count + 1, np.bool_)
+    marked[group] = True
+    return marked[:count]
+
+
 def sum_by(group: Ints, values: Ints | Mask, count: int) -> Ints:
     """Add values per group, in integers: ``np.bincount`` would round through floats."""
     sums = np.zeros(count, np.int64)

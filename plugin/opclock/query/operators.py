@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import compress
 from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
-import numpy as np
 from msgspec import Meta, Struct
 
 from opclock.analysis.grouping import GroupBy
@@ -15,6 +15,7 @@ from opclock.analysis.operator_table import OperatorRow, operator_rows
 from opclock.analysis.scope_tree import ROOT, scope_of_nodes, scope_tree
 from opclock.analysis.subset import Subset
 from opclock.model.aliases import aliases_of
+from opclock.model.arrays import occurs
 from opclock.model.errors import QueryError
 from opclock.model.trace import Trace, memoized, stored
 from opclock.query.filters import Filter
@@ -125,7 +126,7 @@ def _is_named(word: str, op_type: str | None) -> bool:
 @stored
 def _devices(trace: Trace) -> list[str]:
     calls = operator_calls(trace)
-    return sorted({calls.devices[it] for it in np.flatnonzero(np.bincount(calls.device))} - {""})
+    return sorted(set(compress(calls.devices, occurs(calls.device, len(calls.devices)))) - {""})
 
 
 @memoized

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, sum_by
+from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, occurs, sum_by
 from opclock.model.events import COPIES, HOST_WORK, LAUNCHED_WORK, Flag, Kind
 from opclock.model.hierarchy import nearest_above
 from opclock.model.trace import Trace
@@ -34,7 +34,7 @@ def work_of(trace: Trace) -> Work:
     is_launched = has_op & events.of_kind(*LAUNCHED_WORK)
 
     def having(rows: Mask) -> list[bool]:
-        found: list[bool] = (np.bincount(events.op[rows], minlength=count) > 0).tolist()
+        found: list[bool] = occurs(events.op[rows], count).tolist()
         return found
 
     copies = np.flatnonzero(has_op & events.of_kind(*COPIES))

@@ -5,7 +5,6 @@ It is turned back into one, so that both renderings are understood by the same c
 
 import io
 import re
-import struct
 from typing import IO, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import Layout, read_table
 from opclock.readers.chrome.table import Sort, Table, Track
 from opclock.readers.source import ReadOptions, Source
-from opclock.readers.wire import BYTES, FIXED64, VARINT
+from opclock.readers.wire import encode_field
 from opclock.readers.xplane.space import READER
 
 FORMAT = "tf-trace-json"
@@ -52,7 +51,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     planes: dict[str, dict[Track, Ints]] = {}
     for it, index in tracks.items():
         planes.setdefault(it.pid, {})[it] = np.flatnonzero(track == index)
-    space = b"".join(_field(1, _plane(table, pid, lines)) for pid, lines in planes.items())
+    space = b"".join(encode_field(1, _plane(table, pid, lines)) for pid, lines in planes.items())
     recordings = READER.read(_Converted(source.path, space), options)
     diagnostics.add(
         "event_limit",
@@ -72,62 +71,50 @@ def _plane(table: Table, pid: str, lines: dict[Track, Ints]) -> bytes:
     name = found[0] if found else "/host:CPU"
     stat_ids: Interner[str] = Interner({"": 0})
     type_ids: Interner[str] = Interner({"\0": 0})
-    parts, described = [_field(2, name)], {}
+    parts, described = [encode_field(2, name)], {}
 
     def describe(sort: Sort) -> bytes:
         args = dict(sort.traits)
         full_name = args.pop(_FULL_NAME, sort.name)
-        stats = [_field(1, stat_ids[key]) + _stat_value(value) for key, value in args.items()]
+        stats = [encode_field(1, stat_ids[key]) + _stat_value(value) for key, value in args.items()]
         if full_name not in type_ids:
             # On a TPU, what describes an instruction belongs to its type.
-            shared = b"".join(_field(5, it) for it in stats) if "TPU" in name else b""
-            shown = _field(4, sort.name) if sort.name != full_name else b""
-            parts.append(_entry(4, type_ids[full_name], _field(2, full_name) + shown + shared))
-        return _field(1, type_ids[full_name]) + b"".join(_field(4, it) for it in stats)
+            shared = b"".join(encode_field(5, it) for it in stats) if "TPU" in name else b""
+            shown = encode_field(4, sort.name) if sort.name != full_name else b""
+            parts.append(
+                _entry(4, type_ids[full_name], encode_field(2, full_name) + shown + shared)
+            )
+        return encode_field(1, type_ids[full_name]) + b"".join(encode_field(4, it) for it in stats)
 
     for number, (track, rows) in enumerate(lines.items()):
         # Picoseconds from 1970 would overflow, so they count from the line's own origin.
         origin = int(np.sort(table.start[rows])[len(rows) // 2]) // 10**15 * 10**15
         line = [
-            _field(1, number),
-            _field(2, table.threads.get(track, track.tid)),
-            _field(3, origin),
+            encode_field(1, number),
+            encode_field(2, table.threads.get(track, track.tid)),
+            encode_field(3, origin),
         ]
         columns = (table.sort[rows], table.start[rows] - origin, table.duration[rows])
         for sort, start, duration in zip(*(it.tolist() for it in columns), strict=True):
             if sort not in described:
                 described[sort] = describe(table.sorts[sort])
-            times = _field(2, start * 1000) + _field(3, duration * 1000)
-            line.append(_field(4, described[sort] + times))
-        parts.append(_field(3, b"".join(line)))
-    parts += (_entry(5, index, _field(2, key)) for key, index in stat_ids.items() if index)
+            times = encode_field(2, start * 1000) + encode_field(3, duration * 1000)
+            line.append(encode_field(4, described[sort] + times))
+        parts.append(encode_field(3, b"".join(line)))
+    parts += (_entry(5, index, encode_field(2, key)) for key, index in stat_ids.items() if index)
     return b"".join(parts)
 
 
 def _stat_value(text: str) -> bytes:
     if _INTEGER.fullmatch(text):
-        return _field(4, int(text))
+        return encode_field(4, int(text))
     if _DECIMAL.fullmatch(text):
-        return _varint(2 << 3 | FIXED64) + struct.pack("<d", float(text))
-    return _field(5, text)
+        return encode_field(2, float(text))
+    return encode_field(5, text)
 
 
 def _entry(number: int, key: int, value: bytes) -> bytes:
     """One entry of a map, whose value repeats its key as its id."""
-    return _field(number, _field(1, key) + _field(2, _field(1, key) + value))
-
-
-def _field(number: int, value: int | str | bytes) -> bytes:
-    if isinstance(value, int):
-        return _varint(number << 3 | VARINT) + _varint(value % 2**64)
-    data = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | BYTES) + _varint(len(data)) + data
-
-
-def _varint(value: int) -> bytes:
-    data = bytearray()
-    while value > 0x7F:
-        data.append(value & 0x7F | 0x80)
-        value >>= 7
-    data.append(value)
-    return bytes(data)
+    return encode_field(
+        number, encode_field(1, key) + encode_field(2, encode_field(1, key) + value)
+    )
