@@ -1,5 +1,7 @@
 """JAX is recorded by its own profiler, whose profile holds the compiled graphs too."""
 
+import os
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +11,8 @@ from jax._src.lib import _profiler
 
 from opclock.capture.backend import ProfilerBusyError
 from opclock.capture.files import Capture, File
+
+_END_MARKERS_S = 0.01
 
 
 class JaxBackend:
@@ -62,7 +66,12 @@ class JaxBackend:
         try:
             with _profiler.TraceMe("BlockUntilReady"):
                 _finish_queued_work()
+                # A worker hands over its results before it marks its instructions' ends. Let it
+                # go on now, or at the latest in a pause that counts in no step.
+                if hasattr(os, "sched_yield"):
+                    os.sched_yield()
             self._close_mark()
+            time.sleep(_END_MARKERS_S)
             return Capture([File("xplane.pb", self._session.stop())])
         finally:
             self._discard()

@@ -2,6 +2,9 @@ import os
 from collections import Counter
 
 os.environ.update(KERAS_BACKEND="jax", XLA_FLAGS="--xla_force_host_platform_device_count=2")
+if hasattr(os, "SCHED_BATCH"):
+    # On a busy machine, the thread that a worker wakes would otherwise take its core.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 import jax
 import jax.numpy as jnp
