@@ -14,7 +14,7 @@ export PATH := $(PATH):$(BIN)
 unexport PYTHONDONTWRITEBYTECODE
 
 NPM := npm --prefix frontend
-STATIC := plugin/opclock/tensorboard/static/index.js
+STATIC := plugin/opclock/server/static/index.js
 SOURCES := $(shell find frontend/src protos -type f) $(wildcard frontend/*.js) frontend/package-lock.json
 
 .PHONY: demo test test-install bench lint build browser

@@ -8,7 +8,7 @@ from pathlib import Path
 from measuring import PROGRAMS
 from tensorboard.compat.proto.config_pb2 import RunMetadata
 
-from opclock.readers import wire
+from opclock.decode import wire
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 _NAMES = {"xplane": "host.xplane.pb", "kineto": "host.pt.trace.json", "run_metadata": "step.pb"}

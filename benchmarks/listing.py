@@ -23,7 +23,7 @@ from tensorboard import default, main
 default.get_dynamic_plugins = lambda: {plugins}
 main.run_main()
 """
-WITH_OPCLOCK = "[__import__('opclock.tensorboard.plugin', fromlist='_').OpclockPlugin]"
+WITH_OPCLOCK = "[__import__('opclock.server.plugin', fromlist='_').OpclockPlugin]"
 
 
 def start_and_list(logdir: str, *, with_opclock: bool) -> tuple[float, float]:

@@ -5,7 +5,7 @@ import { build } from "esbuild";
 import { notices } from "./notices.js";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
-const outdir = here("../plugin/opclock/tensorboard/static");
+const outdir = here("../plugin/opclock/server/static");
 
 const { outputFiles, metafile } = await build({
   entryPoints: {

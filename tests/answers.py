@@ -3,9 +3,9 @@
 import msgspec
 import numpy as np
 
-from opclock.model.results import Results
+from opclock.memo import Results
 from opclock.query.registry import QUERIES
-from opclock.tensorboard.parameters import parse_filter, run_parameters
+from opclock.server.parameters import parse_filter, run_parameters
 
 
 def spelled_out(value):

@@ -8,7 +8,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from opclock.readers import remote
+from opclock.io import remote
 
 BUCKET = "s3://logs"
 _MAIN = """

@@ -9,7 +9,7 @@ from typing import Any
 
 from opclock.capture.recorder import Recorder
 from opclock.capture.schedule import DEFAULT_STEPS, Schedule, Steps
-from opclock.readers.storage import join
+from opclock.io.storage import join
 
 __all__ = ["Callback"]
 

@@ -6,17 +6,16 @@ from typing import Any
 
 import msgspec
 
-from opclock.analysis.grouping import GroupBy
-from opclock.analysis.rank_spread import SpreadBy
-from opclock.analysis.transfers import TransferBy
-from opclock.display.rows import Rows
-from opclock.display.runs import run_html, run_text
+from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.ranks.spread import SpreadBy
+from opclock.analysis.transfers.copies import TransferBy
+from opclock.export import ExportFormat, ExportQuery, Sides, write_comparison, write_export
+from opclock.io.source import ReadOptions
 from opclock.model.trace import Trace
 from opclock.query.calls import COLUMNS as CALL_COLUMNS
 from opclock.query.calls import ESTIMATES as CALL_ESTIMATES
 from opclock.query.calls import calls
 from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, comparison_record
-from opclock.query.export import ExportFormat, ExportQuery, Sides, write_comparison, write_export
 from opclock.query.filters import Filter
 from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records
@@ -26,7 +25,8 @@ from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.summary import summary
 from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
-from opclock.readers.source import ReadOptions
+from opclock.render.rows import Rows
+from opclock.render.runs import run_html, run_text
 from opclock.store.loading import load_paths
 
 Path = str | os.PathLike[str]

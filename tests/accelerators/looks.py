@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opclock.readers.source import ReadOptions
+from opclock.io.source import ReadOptions
 from opclock.store.loading import load_paths
 
 

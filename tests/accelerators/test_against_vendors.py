@@ -13,8 +13,8 @@ import opclock
 from accelerators import neuron_files as files
 from accelerators.looks import column, events_of, trace_of
 from built import codes
+from opclock.columns.intervals import union
 from opclock.model.events import Kind
-from opclock.model.intervals import union
 
 CAPTURES = ("baseline_bf16_s512", "fused_bf16_s512", "fused_fp32_s1024")
 

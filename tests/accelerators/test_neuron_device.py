@@ -11,7 +11,7 @@ from accelerators import neuron_files as files
 from accelerators.looks import column, events_of, trace_of
 from built import by_name, codes
 from opclock.model.events import Kind
-from opclock.readers.accelerators.chips import nominal_clock_hz
+from opclock.readers.common.chips import nominal_clock_hz
 from opclock.store.discovery import find_runs
 
 KERNELS = {"count": 6, "sum_ns": 8500, "busy_ns": 6500}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opclock.analysis.drift import find_shifts
+from opclock.analysis.steps.drift import find_shifts
 
 NOISES = {
     "normal": lambda random, count: 1 + 0.05 * random.standard_normal(count),

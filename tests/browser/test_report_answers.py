@@ -12,9 +12,9 @@ from werkzeug.test import Client
 import opclock
 from graph.drafts import write_offload
 from jobs import write_job
-from opclock.analysis.grouping import GROUPINGS
-from opclock.tensorboard.app import App
-from opclock.tensorboard.paths import PathIndex
+from opclock.analysis.operators.grouping import GROUPINGS
+from opclock.server.app import App
+from opclock.server.paths import PathIndex
 from small_runs import MODEL, write_step
 
 SAMPLES = Path(__file__).parents[1] / "samples"

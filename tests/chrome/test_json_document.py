@@ -6,10 +6,10 @@ import msgspec
 import pytest
 
 from opclock import InputError
+from opclock.decode import json_document, json_text
+from opclock.decode.json_document import BARE, JsonDocument, load_json
+from opclock.io.source import Source
 from opclock.model.diagnostics import Diagnostics
-from opclock.readers import json_document, json_text
-from opclock.readers.json_document import BARE, JsonDocument, load_json
-from opclock.readers.source import Source
 
 
 class Row(msgspec.Struct):

@@ -6,9 +6,9 @@ import pytest
 import opclock
 from built import by_name, codes
 from chrome.spans import placed_rows, span
+from opclock.io.source import Source
 from opclock.model.graph import Input, Tensor
-from opclock.readers.onnx_graph import read_model
-from opclock.readers.source import Source
+from opclock.readers.onnx_runtime.graph import read_model
 from opclock.store.loading import load_paths
 
 

@@ -28,7 +28,7 @@ from opclock.cli.app import build_app
 from opclock.model.benchmark import Benchmark, Caveat, Cooldown, Layer
 from opclock.query.registry import DOWNLOADS, QUERIES
 from opclock.schemas import message_class
-from opclock.tensorboard.parameters import run_parameters
+from opclock.server.parameters import run_parameters
 
 PINNED = Path(__file__).with_name("surface.txt")
 REQUIRED = " requires"

@@ -5,7 +5,7 @@ import opclock
 from built import Built, by_name, codes, opclock_json
 from built import opclock as command
 from offload_files import CALL, HEADER, pair, write_device, write_host
-from opclock.analysis.link_fit import fit_link
+from opclock.analysis.transfers.link_fit import fit_link
 from opclock.model.errors import QueryError
 from opclock.model.events import Flag, Kind
 from opclock.model.units import parse_bandwidth

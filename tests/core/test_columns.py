@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from built import Built
-from opclock.model.arrays import NONE, latest_before, match, number_groups, sorted_by
+from opclock.columns.arrays import NONE, latest_before, match, number_groups, sorted_by
+from opclock.columns.hierarchy import nearest
+from opclock.columns.intervals import busy_by, union
+from opclock.decode import lockstep, wire
 from opclock.model.events import Kind
-from opclock.model.hierarchy import nearest
-from opclock.model.intervals import busy_by, union
-from opclock.readers import lockstep, wire
-from opclock.readers.pairing import pair_in_order, pair_nested
+from opclock.readers.common.pairing import pair_in_order, pair_nested
 
 small = st.integers(0, 3)
 spans = st.lists(st.tuples(small, st.integers(0, 60), st.integers(0, 25)), max_size=80)

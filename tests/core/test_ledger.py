@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from built import Built, codes
-from opclock.analysis.ledger import ACTIVITIES
+from opclock.analysis.ledger.accounts import ACTIVITIES
 from opclock.model.events import COPIES, HOST_WORK, KERNELS, Flag, Kind
 
 HOST_KINDS = (*HOST_WORK, Kind.CONTAINER, Kind.RUNTIME)

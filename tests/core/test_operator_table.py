@@ -1,7 +1,7 @@
 import pytest
 
 from built import Built, by_name, codes
-from opclock.analysis.grouping import GROUPINGS
+from opclock.analysis.operators.grouping import GROUPINGS
 from opclock.model.errors import QueryError
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Operator

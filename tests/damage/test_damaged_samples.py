@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from damaged_input import SAMPLES, damaged, open_in_place_of
+from opclock.io.source import Source
 from opclock.readers.registry import find_reader, readers
-from opclock.readers.source import Source
 
 ROUNDS = int(os.environ.get("OPCLOCK_DAMAGE_ROUNDS", 30))
 

@@ -1,11 +1,11 @@
 import pytest
 
+from opclock.export import ExportQuery, write_export
 from opclock.link.pipeline import link
 from opclock.model.events import Flag, Kind
 from opclock.model.graph import Graph, Input, Node, Tensor
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
-from opclock.query.export import ExportQuery, write_export
 
 ODD_NAME = '=cmd "a" \\N &lt; <b>\n\x1b[31m é%d'
 

@@ -69,7 +69,7 @@ def test_tracks_flows_and_estimates(exported, odd_name):
 @pytest.mark.parametrize("nests", [True, False])
 @pytest.mark.parametrize("count", [300, 1_500])
 def test_tangled_events_never_overlap_on_a_track(exported, monkeypatch, nests, count):
-    monkeypatch.setattr("opclock.query.export.chrome._BATCH", 128)
+    monkeypatch.setattr("opclock.export.chrome._BATCH", 128)
     random = np.random.default_rng(count)
     recording = Recording("made-up", "test")
     recording.extend(

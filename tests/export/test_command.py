@@ -50,7 +50,7 @@ def test_a_failure_while_writing_leaves_the_old_file(tmp_path, monkeypatch):
         yield "begun"
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("opclock.query.export.files._pieces", fill_the_disk)
+    monkeypatch.setattr("opclock.export.files._pieces", fill_the_disk)
     (tmp_path / "out").write_text("old")
     with pytest.raises(InputError, match="cannot be written: No space"):
         run("--format", "dot", "-o", tmp_path / "out")

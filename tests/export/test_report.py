@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import opclock
 from jobs import write_job
 from opclock.cli.app import build_app
+from opclock.export.report import figures, graph, timeline
 from opclock.model.errors import InputError, QueryError
-from opclock.query.export.report import figures, graph, timeline
 from small_runs import MODEL, write_step
 
 EVENTS_A_STEP = 7

@@ -33,7 +33,7 @@ def test_events_point_to_their_parents_and_causes(exported):
 
 @pytest.mark.parametrize("table", ["ops", "events", "transfers"])
 def test_csv_equals_parquet_except_that_names_are_defused(exported, monkeypatch, odd_name, table):
-    monkeypatch.setattr("opclock.query.export.events._BATCH", 4)
+    monkeypatch.setattr("opclock.export.events._BATCH", 4)
     spelled = {None: "", odd_name: "'" + odd_name.replace("\n\x1b", "\\n\\x1b")}
     rows = parquet.read_table(exported("parquet", table=table)).to_pylist()
     expected = [{key: spelled.get(it, str(it)) for key, it in row.items()} for row in rows]

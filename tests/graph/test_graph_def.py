@@ -5,9 +5,9 @@ from google.protobuf import text_format
 from tensorboard.compat.proto import config_pb2, graph_pb2, meta_graph_pb2
 
 from graph.drafts import CALL, graph_def, offloading_graph, write_offload
+from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.graph import CONTROL, Input, Stage, Tensor
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow.graph_def import (
     READERS,
     graphs_of,

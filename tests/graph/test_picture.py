@@ -1,8 +1,8 @@
 import pytest
 
 from graph.drafts import CALL, graph, ran, trace_of, write_chain, write_offload
-from opclock.analysis.operator_table import operator_rows
-from opclock.analysis.scope_tree import scope_tree
+from opclock.analysis.operators.scope_tree import scope_tree
+from opclock.analysis.operators.table import operator_rows
 from opclock.analysis.subset import WHOLE_RUN
 from opclock.link.pipeline import link
 from opclock.model.operators import Operator, ReportedTime

@@ -23,7 +23,7 @@ from install.installing import (
     output_of,
 )
 
-NOTICES = "opclock/tensorboard/static/THIRD_PARTY_NOTICES.txt"
+NOTICES = "opclock/server/static/THIRD_PARTY_NOTICES.txt"
 
 
 def build(kind, sources, **settings):

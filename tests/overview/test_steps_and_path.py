@@ -7,7 +7,7 @@ import opclock
 from built import Built, by_name, codes, opclock_json
 from built import opclock as command
 from offload_files import CALL, HEADER, pair, write_device, write_host
-from opclock.analysis.critical_path import critical_path
+from opclock.analysis.replay.critical_path import critical_path
 from opclock.link.repetition import find_period
 from opclock.model.events import COPIES, HOST_WORK, KERNELS, Kind
 from opclock.query.filters import Filter

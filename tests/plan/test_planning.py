@@ -12,7 +12,7 @@ from built import Built, by_name
 from built import opclock as command
 from graph.drafts import CALL, graph, graph_def, offloading_graph, write_offload, write_run
 from opclock.model.errors import QueryError
-from opclock.tensorboard.app import App
+from opclock.server.app import App
 from plan.planned_runs import MICROSECONDS, write_on_host
 from small_runs import write_step
 

@@ -5,7 +5,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from opclock.tensorboard.plugin import log_folders
+from opclock.server.plugin import log_folders
 from served import serving
 from small_runs import write_step
 
@@ -37,7 +37,7 @@ def test_tensorboard_serves_the_runs_of_a_logdir_spec(tmp_path):
 def test_starting_the_plugin_imports_no_reader():
     script = """
 import sys, types
-from opclock.tensorboard.plugin import OpclockPlugin
+from opclock.server.plugin import OpclockPlugin
 plugin = OpclockPlugin(types.SimpleNamespace(logdir="logs", flags=None))
 assert plugin.is_active() and plugin.get_plugin_apps() and plugin.frontend_metadata()
 print([name for name in sys.modules if name.startswith(("opclock.readers", "opclock.query"))])

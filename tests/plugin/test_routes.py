@@ -6,7 +6,7 @@ import json
 import pytest
 from werkzeug.test import Client
 
-from opclock.tensorboard.app import App
+from opclock.server.app import App
 from small_runs import MODEL, write_damaged, write_step
 
 CONV = "net/conv/Conv2D"

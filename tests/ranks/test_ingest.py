@@ -15,10 +15,10 @@ from answers import answers
 from built import opclock as command
 from built import opclock_json
 from jobs import write_job, write_rank
-from opclock.cli.ingestion import Ingestion
-from opclock.cli.workers import LocalWorkers
-from opclock.model.results import Results
-from opclock.readers.source import ReadOptions
+from opclock.ingest.coordinator import Ingestion
+from opclock.ingest.workers import LocalWorkers
+from opclock.io.source import ReadOptions
+from opclock.memo import Results
 from opclock.store import decoding
 from opclock.store.cache import Cache
 from opclock.store.loading import load_files, load_paths

@@ -10,9 +10,9 @@ from graph.drafts import write_offload
 from jobs import write_job
 from opclock.cli.app import build_app
 from opclock.model.errors import InputError, QueryError
-from opclock.tensorboard import standalone
-from opclock.tensorboard.app import App
-from opclock.tensorboard.paths import PathIndex
+from opclock.server import standalone
+from opclock.server.app import App
+from opclock.server.paths import PathIndex
 from small_runs import write_damaged, write_step
 
 STEP = "step_0.runmetadata.pb"

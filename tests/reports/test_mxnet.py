@@ -1,7 +1,7 @@
 import pytest
 
 from opclock import InputError
-from opclock.model.aliases import aliases_of
+from opclock.readers.mxnet.aliases import aliases_of
 
 HEADER = "Name  Total Count  Time (ms)  Min Time (ms)  Max Time (ms)  Avg Time (ms)"
 EARLY = f"""Device Storage

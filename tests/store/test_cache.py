@@ -14,7 +14,7 @@ import opclock
 from built import codes
 from jobs import write_job, write_rank
 from offload_files import HEADER, pair, write_device
-from opclock.model.trace import stored
+from opclock.memo import stored
 from opclock.store.cache import Cache, key_of
 from opclock.store.loading import load_paths
 

@@ -10,8 +10,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 import opclock
 from jobs import write_job, write_rank
 from opclock import bench
-from opclock.readers import remote, storage
-from opclock.readers.source import Source
+from opclock.io import remote, storage
+from opclock.io.source import Source
 from opclock.store.discovery import find_runs
 from s3_server import BUCKET, serving_s3, upload
 from small_runs import write_step

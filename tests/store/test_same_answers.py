@@ -8,8 +8,8 @@ import pytest
 
 from answers import answers, spelled_out
 from jobs import write_job
+from opclock.io.source import ReadOptions
 from opclock.model.errors import InputError
-from opclock.readers.source import ReadOptions
 from opclock.store.cache import Cache
 from opclock.store.loading import files_of_run, load_files, run_key
 

@@ -13,10 +13,13 @@ from werkzeug.serving import make_server
 from jobs import write_job, write_rank
 from opclock.cli import progress as terminal
 from opclock.cli.options import open_run
+from opclock.io.source import Source
+from opclock.memo import memoized
 from opclock.model.events import Events
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace
 from opclock.query.registry import QUERIES
-from opclock.readers.source import Source
+from opclock.server.app import App
+from opclock.server.parameters import parse_filter
 from opclock.store import background, decoding
 from opclock.store.background import BackgroundLoader
 from opclock.store.cache import Cache
@@ -24,8 +27,6 @@ from opclock.store.catalog import RunEntry
 from opclock.store.inputs import watching
 from opclock.store.loading import load_files
 from opclock.store.progress import Progress, reporting_to
-from opclock.tensorboard.app import App
-from opclock.tensorboard.parameters import parse_filter
 
 PATIENCE_S = 120
 

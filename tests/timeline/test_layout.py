@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opclock.analysis.timeline_layout import lay_out
+from opclock.analysis.timeline.layout import lay_out
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane, Step
 from opclock.query.timeline import RowsQuery, outline

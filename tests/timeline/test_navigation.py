@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from opclock.memo import Results
 from opclock.model.events import Events, Kind
 from opclock.model.operators import ReportedTime, Step
-from opclock.model.results import Results
 from opclock.model.trace import Trace, Window
 from opclock.query import timeline
 from opclock.query.filters import Filter

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opclock.analysis import timeline_window
-from opclock.analysis.timeline_layout import ESTIMATED, HIGHLIGHTED, MERGED, lay_out
+from opclock.analysis.timeline import window as timeline_window
+from opclock.analysis.timeline.layout import ESTIMATED, HIGHLIGHTED, MERGED, lay_out
 from opclock.model.events import Events, Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.trace import Trace

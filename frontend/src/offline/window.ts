@@ -1,4 +1,4 @@
-/** A window of the timeline, as `analysis/timeline_window.py` describes it. */
+/** A window of the timeline, as `analysis/timeline/window.py` describes it. */
 import { HIGHLIGHTED, MERGED, type WindowAnswer, type WindowRow } from "../views/timeline/server";
 import { firstIndex } from "../views/timeline/time";
 import { endOf, type HeldEvent } from "./events";

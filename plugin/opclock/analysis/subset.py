@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.warm_up import warm_up_steps
-from opclock.model.arrays import Ints, Mask
+from opclock.analysis.steps.warm_up import warm_up_steps
+from opclock.columns.arrays import Ints, Mask
 from opclock.model.errors import QueryError
 from opclock.model.operators import Step
 from opclock.model.trace import Trace

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from opclock.analysis.drift import Shift, find_shifts
+from opclock.analysis.steps.drift import Shift, find_shifts
 from opclock.bench.cache import flush_cache
 from opclock.bench.options import Options
 from opclock.bench.sensors import THROTTLED

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from opclock.display.blocks import Block, Table, blocks_html, blocks_text
-from opclock.display.cells import NOT_RECORDED
 from opclock.model.benchmark import Caveat
 from opclock.model.units import format_time
 from opclock.query.benchmarks import BenchmarkReport, LayerRow, TimingRow
+from opclock.render.blocks import Block, Table, blocks_html, blocks_text
+from opclock.render.cells import NOT_RECORDED
 
 UNIT_NS = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
 _LONGEST_CELL = 64

@@ -12,10 +12,10 @@ from opclock.bench.display import time_cell
 from opclock.bench.waiting import find_waits
 from opclock.capture.files import LogDirectory
 from opclock.capture.writer import Writer
-from opclock.display.blocks import Block, Table, blocks_html, blocks_text
-from opclock.display.rows import Rows
 from opclock.model.errors import InputError
 from opclock.model.units import format_size
+from opclock.render.blocks import Block, Table, blocks_html, blocks_text
+from opclock.render.rows import Rows
 from opclock.run import Run, load
 
 _PROCESS = "process (sampled)"

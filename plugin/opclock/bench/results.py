@@ -8,10 +8,10 @@ import msgspec
 from opclock.bench.display import as_html, as_text, warnings_of
 from opclock.bench.options import Options
 from opclock.capture.files import Capture, File, LogDirectory
-from opclock.display.rows import Rows
 from opclock.model.benchmark import Benchmark, Caveat, Layer, Timing, paired_ratio
 from opclock.query.benchmarks import records, report
 from opclock.query.table import Column
+from opclock.render.rows import Rows
 
 _log = logging.getLogger("opclock")
 _COLUMNS = [

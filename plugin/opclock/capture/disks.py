@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Protocol
 
-from opclock.readers.remote import file_system
-from opclock.readers.storage import join
+from opclock.io.remote import file_system
+from opclock.io.storage import join
 
 
 class Disk(Protocol):

@@ -13,7 +13,7 @@ from google.protobuf import json_format
 
 from opclock import __version__
 from opclock.capture.disks import Disk, LocalDisk, RemoteDisk
-from opclock.readers import storage
+from opclock.io import storage
 from opclock.schemas import CAPTURE_MAGIC, CAPTURE_VERSION, MANIFEST_NAME, message_class
 
 

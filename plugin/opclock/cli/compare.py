@@ -9,15 +9,15 @@ import msgspec
 import typer
 
 from opclock.analysis.compare.gate import parse_threshold
-from opclock.analysis.grouping import GROUPINGS, GroupBy
+from opclock.analysis.operators.grouping import GROUPINGS, GroupBy
 from opclock.cli.compare_report import print_markdown, print_text
 from opclock.cli.options import ClockHz, Limit, Rank, StepNumber, WarmUp, open_run
 from opclock.cli.output import print_csv, print_diagnostics, print_json
+from opclock.io.storage import real
 from opclock.model.diagnostics import Diagnostic
 from opclock.model.errors import InputError
 from opclock.model.trace import Trace
 from opclock.query.compare import CompareQuery, comparison_record, flat_rows
-from opclock.readers.storage import real
 from opclock.store.discovery import find_runs
 from opclock.store.loading import is_folder
 
@@ -76,7 +76,7 @@ def compare(
     _print(record, output, limit)
     if html is not None:
         # Imported here, so that a plain comparison starts no slower.
-        from opclock.query.export import Sides, write_comparison
+        from opclock.export import Sides, write_comparison
 
         write_comparison(Sides(olds, news, query, record["gate"]), html)
     if record["gate"] and record["gate"]["verdict"] == "fail":

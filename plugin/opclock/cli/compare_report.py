@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from opclock.cli.output import print_paragraph, print_table
-from opclock.display.cells import format_cell
 from opclock.model.units import format_time
 from opclock.query.summary import ACTIVITY_TITLES
 from opclock.query.table import Column, printable
+from opclock.render.cells import format_cell
 
 Record = dict[str, Any]
 

@@ -8,8 +8,8 @@ import typer
 
 from opclock.cli.options import ClockHz, Paths, Rank, RunName, StepNumber, open_run
 from opclock.cli.output import print_diagnostics
+from opclock.export import ExportQuery, write_export
 from opclock.model.errors import QueryError
-from opclock.query.export import ExportQuery, write_export
 from opclock.query.summary import diagnostics
 
 

@@ -8,9 +8,9 @@ import typer
 from opclock.cli.options import ClockHz, Format, Limit, OutputFormat
 from opclock.cli.output import print_rows
 from opclock.cli.progress import showing
+from opclock.io.source import ReadOptions
 from opclock.model.errors import InputError
 from opclock.query.table import Column
-from opclock.readers.source import ReadOptions
 
 _COLUMNS = (
     Column("run", "Run", "text"),
@@ -40,8 +40,8 @@ def ingest(
 ) -> None:
     """Read every run into the cache ahead of time. If interrupted, run it again to resume."""
     # Here, so that the other commands start no slower.
-    from opclock.cli.ingestion import Ingestion
-    from opclock.cli.workers import DaskWorkers, LocalWorkers, usable_cores
+    from opclock.ingest.coordinator import Ingestion
+    from opclock.ingest.workers import DaskWorkers, LocalWorkers, usable_cores
 
     if scheduler and jobs:
         raise typer.BadParameter("--jobs is for local cores; a cluster has its own workers")

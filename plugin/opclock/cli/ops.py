@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from opclock.analysis.grouping import GroupBy
+from opclock.analysis.operators.grouping import GroupBy
 from opclock.cli.options import (
     ClockHz,
     Format,

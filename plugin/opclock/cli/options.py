@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from opclock.cli.progress import describe_load, showing
+from opclock.io.source import ReadOptions
 from opclock.model.trace import Trace
-from opclock.readers.source import ReadOptions
 from opclock.store.loading import load_paths
 from opclock.store.progress import Progress, reporting_to
 

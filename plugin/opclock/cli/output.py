@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from opclock.cli.options import Format
-from opclock.display.cells import ESTIMATE_KEY, format_rows
 from opclock.model.diagnostics import Diagnostic
 from opclock.query.table import Column, printable, to_csv
+from opclock.render.cells import ESTIMATE_KEY, format_rows
 
 _WIDTH_WHEN_PIPED = 160
 _PARAGRAPH_WIDTH = 98

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from opclock.analysis.drift import Shift
+from opclock.analysis.steps.drift import Shift
 from opclock.cli.options import (
     ClockHz,
     Format,

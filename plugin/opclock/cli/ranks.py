@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from opclock.analysis.rank_spread import SpreadBy
+from opclock.analysis.ranks.spread import SpreadBy
 from opclock.cli.options import (
     ClockHz,
     Format,

@@ -1,6 +1,6 @@
 """``opclock summary``."""
 
-from opclock.analysis.ledger import Ledger
+from opclock.analysis.ledger.accounts import Ledger
 from opclock.cli.options import (
     ClockHz,
     Format,
@@ -12,10 +12,10 @@ from opclock.cli.options import (
     open_run,
 )
 from opclock.cli.output import print_diagnostics, print_record, print_table
-from opclock.display.summary import LEDGER_COLUMNS, ledger_rows, summary_facts
 from opclock.query.filters import Filter
 from opclock.query.summary import summary as summarise
 from opclock.query.table import printable
+from opclock.render.summary import LEDGER_COLUMNS, ledger_rows, summary_facts
 
 
 def summary(

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from opclock.analysis.transfers import TransferBy
+from opclock.analysis.transfers.copies import TransferBy
 from opclock.cli.options import (
     ClockHz,
     Format,

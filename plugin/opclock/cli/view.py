@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from opclock.cli.options import ClockHz, open_run
+from opclock.io import storage
 from opclock.model.errors import InputError
 from opclock.query.table import printable
-from opclock.readers import storage
-from opclock.tensorboard.app import App
-from opclock.tensorboard.paths import PathIndex
-from opclock.tensorboard.standalone import LOOPBACK, bind
+from opclock.server.app import App
+from opclock.server.paths import PathIndex
+from opclock.server.standalone import LOOPBACK, bind
 
 _RUNS_NAMED = 5
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opclock.model.arrays import (
+from opclock.columns.arrays import (
     NONE,
     Ints,
     latest_before,
@@ -11,8 +11,8 @@ from opclock.model.arrays import (
     number_groups,
     run_starts,
 )
+from opclock.columns.hierarchy import nearest
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Events, Kind
-from opclock.model.hierarchy import nearest
 from opclock.model.operators import NO_OPERATOR, Operator
 from opclock.model.trace import Trace
 

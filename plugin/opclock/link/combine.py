@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from opclock.columns.arrays import NONE, Ints, look_up, match
 from opclock.link.benchmarks import gather_benchmarks
-from opclock.model.arrays import NONE, Ints, look_up, match
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
 from opclock.model.operators import Lane, Operator

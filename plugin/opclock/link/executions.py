@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
+from opclock.columns.arrays import NONE, Ints, Mask, look_up
 from opclock.link.clocks import anchor, end_of, move_to, report_unaligned_ranks
 from opclock.link.combine import Part
 from opclock.link.profiled import Outlines, report_different_run
 from opclock.link.programs import name_after_nodes, program_id
-from opclock.model.arrays import NONE, Ints, Mask, look_up
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.graph import Graph
 from opclock.model.trace import Trace

@@ -5,8 +5,8 @@ import re
 import numpy as np
 from msgspec.structs import replace
 
+from opclock.columns.arrays import look_up
 from opclock.link.graph.names import as_written, sender_of
-from opclock.model.arrays import look_up
 from opclock.model.operators import Operator, Phase
 from opclock.model.trace import Trace
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, look_up, run_starts
+from opclock.columns.arrays import NONE, Ints, look_up, run_starts
 from opclock.model.events import Events, is_constant
 from opclock.model.trace import Trace
 

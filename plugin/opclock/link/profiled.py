@@ -10,9 +10,9 @@ import re
 import numpy as np
 from msgspec.structs import replace
 
+from opclock.columns.arrays import NONE, Ints, Mask, look_up
 from opclock.link.combine import Part
 from opclock.link.programs import program_id
-from opclock.model.arrays import NONE, Ints, Mask, look_up
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Interner

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
+from opclock.columns.arrays import NONE, Ints
 from opclock.link.combine import Part
 from opclock.link.graph.names import unwrapped
-from opclock.model.arrays import NONE, Ints
 from opclock.model.events import Kind
 from opclock.model.graph import Graph, Node
 from opclock.model.trace import Trace

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, max_by
+from opclock.columns.arrays import NONE, Ints, max_by
+from opclock.columns.hierarchy import at_or_under, nearest_above
 from opclock.model.events import HOST_WORK, Flag, Kind
-from opclock.model.hierarchy import at_or_under, nearest_above
 from opclock.model.operators import Step
 from opclock.model.trace import Trace
 

@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from opclock.model.arrays import NONE, Ints, Mask, latest_before, look_up, number_groups
+from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, number_groups
+from opclock.columns.hierarchy import at_or_under, nearest
 from opclock.model.events import HOST_WORK, Flag, Kind
-from opclock.model.hierarchy import at_or_under, nearest
 from opclock.model.operators import Operator, Phase
 from opclock.model.recording import Interner, string_table
 from opclock.model.trace import Trace

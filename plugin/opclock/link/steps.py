@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from opclock.columns.arrays import NONE, Ints, Mask, look_up
+from opclock.columns.intervals import union
 from opclock.link.combine import Part
-from opclock.model.arrays import NONE, Ints, Mask, look_up
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
-from opclock.model.intervals import union
 from opclock.model.operators import Step
 from opclock.model.trace import Trace, Window
 

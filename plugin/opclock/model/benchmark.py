@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from opclock.model.markup import html_paragraph, html_table
+from opclock.markup import html_paragraph, html_table
 from opclock.model.units import format_time
 
 MAGIC = "opclock.benchmark"

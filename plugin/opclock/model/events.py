@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask
+from opclock.columns.arrays import NONE, Ints, Mask
 
 
 class Kind(IntEnum):

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints
+from opclock.columns.arrays import NONE, Ints
 from opclock.model.benchmark import Benchmark
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events, Kind

@@ -1,27 +1,19 @@
 """A linked run: everything that analysis works on."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial, wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
-from opclock.model.arrays import Ints
+from opclock.columns.arrays import Ints
+from opclock.memo import Results
 from opclock.model.benchmark import Benchmark
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events
 from opclock.model.graph import MergedGraph
 from opclock.model.operators import Lane, Operator, ReportedTime, Step
-from opclock.model.results import Results
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-_RESULTS_KEPT = 8
-"""How many results a memoized function keeps for one trace."""
 
 
 class SourceFile(Struct, frozen=True):
@@ -96,45 +88,3 @@ class Trace:
         if len(ranks := self.ranks) == 1:
             return np.broadcast_to(np.int32(ranks[0]), lanes.shape)
         return np.array([lane.rank for lane in self.lanes], np.int32)[lanes]
-
-
-def memoized(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
-    """Keep a pure function's latest results with the trace, so that they are freed with it."""
-    return _remembering(function, lambda trace: _RESULTS_KEPT)
-
-
-def stored(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
-    """Like ``memoized``, and also on disk if the trace is cached. For what is slow on large runs.
-
-    The ``repr`` of each argument must state its whole value. The result must not name the run's
-    files, since each command spells their paths in its own way.
-    """
-    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT)
-
-
-def stored_per_rank(
-    function: Callable[Concatenate[Trace, P], R],
-) -> Callable[Concatenate[Trace, P], R]:
-    """Like ``stored``, for a function that is asked about every rank in turn."""
-    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT * len(trace.ranks))
-
-
-def _remembering(
-    function: Callable[Concatenate[Trace, P], R], most: Callable[[Trace], int]
-) -> Callable[Concatenate[Trace, P], R]:
-    @wraps(function)
-    def remembering(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        key = (args, tuple(sorted(kwargs.items())))
-        compute = partial(function, trace, *args, **kwargs)
-        return trace.results.once(function, key, compute, partial(most, trace))
-
-    return remembering
-
-
-def _shelving(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
-    @wraps(function)
-    def shelving(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        question = ascii((function.__module__, function.__qualname__, args, sorted(kwargs.items())))
-        return trace.results.shelved(question, partial(function, trace, *args, **kwargs))
-
-    return shelving

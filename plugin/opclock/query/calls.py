@@ -3,9 +3,9 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opclock.analysis.call_words import explain, remainder_name
-from opclock.analysis.engines import Engine, engines
-from opclock.analysis.offload_calls import CallRow, call_rows
+from opclock.analysis.ledger.engines import Engine, engines
+from opclock.analysis.offload.breakdown import CallRow, call_rows
+from opclock.analysis.offload.words import explain, remainder_name
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.table import Column

@@ -13,11 +13,12 @@ from opclock.analysis.compare.boxes import BoxChange, box_changes
 from opclock.analysis.compare.comparison import Comparison, compare
 from opclock.analysis.compare.gate import judge, parse_threshold
 from opclock.analysis.compare.rows import ChangeRow
-from opclock.analysis.grouping import GroupBy
+from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.subset import Subset
+from opclock.memo import memoized
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.errors import QueryError
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.graph import GraphFilter, graph
 from opclock.query.summary import diagnostics

@@ -3,18 +3,18 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.grouping import GroupBy
-from opclock.analysis.operator_calls import operator_calls
-from opclock.analysis.operator_table import (
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.selection import selected_calls, selected_events
+from opclock.analysis.operators.table import (
     OperatorRow,
     chosen_calls,
     group_times,
     operator_rows,
     rows_of,
 )
-from opclock.analysis.selection import selected_calls, selected_events
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import NONE, Ints, Mask, look_up, number_groups, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, sum_by
 from opclock.model.events import COPIES, LAUNCHED_WORK, Flag, Kind
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from opclock.model.arrays import NONE
+from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 

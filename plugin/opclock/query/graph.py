@@ -3,17 +3,18 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.critical_path import critical_time_of_calls
-from opclock.analysis.graph_flow import Detail, node_of_operators
-from opclock.analysis.graph_picture import Box, Link, draw, id_of, node_times
-from opclock.analysis.graph_scene import Item, Scene
-from opclock.analysis.grouping import GroupBy
-from opclock.analysis.operator_calls import operator_calls
-from opclock.analysis.operator_table import chosen_calls
-from opclock.analysis.selection import selected_operators
+from opclock.analysis.graph.flow import Detail, node_of_operators
+from opclock.analysis.graph.picture import Box, Link, draw, id_of, node_times
+from opclock.analysis.graph.scene import Item, Scene
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.selection import selected_operators
+from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.replay.critical_path import critical_time_of_calls
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import Ints, Mask
-from opclock.model.trace import Trace, memoized
+from opclock.columns.arrays import Ints, Mask
+from opclock.memo import memoized
+from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 
 _HOT_SPOTS = 5

@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from opclock.memo import memoized
 from opclock.model.graph import Edge, Stage, Tensor
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace
 
 _MOST_EDGES = 50
 

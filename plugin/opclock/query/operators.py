@@ -9,18 +9,19 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from opclock.analysis.grouping import GroupBy
-from opclock.analysis.operator_calls import operator_calls
-from opclock.analysis.operator_table import OperatorRow, operator_rows
-from opclock.analysis.scope_tree import ROOT, scope_of_nodes, scope_tree
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.scope_tree import ROOT, scope_of_nodes, scope_tree
+from opclock.analysis.operators.table import OperatorRow, operator_rows
 from opclock.analysis.subset import Subset
-from opclock.model.aliases import aliases_of
-from opclock.model.arrays import occurs
+from opclock.columns.arrays import occurs
+from opclock.memo import memoized, stored
 from opclock.model.errors import QueryError
-from opclock.model.trace import Trace, memoized, stored
+from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.operator_columns import COLUMNS
 from opclock.query.table import Column, sort_rows, to_csv
+from opclock.readers.mxnet.aliases import aliases_of
 
 _FIELDS = [column.field for column in COLUMNS]
 

@@ -3,18 +3,18 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.critical_path import critical_activities, critical_time_of_calls
-from opclock.analysis.drift import Shift, find_shifts
 from opclock.analysis.findings import Finding, findings
-from opclock.analysis.launch_cost import CostlyLaunch, costly_launches
-from opclock.analysis.ledger import Ledger, as_ledger, ledger
-from opclock.analysis.operator_calls import operator_calls
-from opclock.analysis.operator_table import chosen_calls
-from opclock.analysis.reconciliation import Reconciliation, reconcile
-from opclock.analysis.step_series import OperatorSeries, StepRow, operator_series, step_rows
+from opclock.analysis.ledger.accounts import Ledger, as_ledger, ledger
+from opclock.analysis.ledger.reconciliation import Reconciliation, reconcile
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.launch_cost import CostlyLaunch, costly_launches
+from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.replay.critical_path import critical_activities, critical_time_of_calls
+from opclock.analysis.steps.drift import Shift, find_shifts
+from opclock.analysis.steps.series import OperatorSeries, StepRow, operator_series, step_rows
+from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
-from opclock.analysis.warm_up import warm_up_steps
-from opclock.model.arrays import sum_by
+from opclock.columns.arrays import sum_by
 from opclock.model.errors import QueryError
 from opclock.model.events import LAUNCHED_WORK
 from opclock.model.operators import HOST

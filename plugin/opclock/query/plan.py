@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from opclock.analysis.graph_picture import draw, id_of
-from opclock.analysis.graph_scene import Scene
+from opclock.analysis.graph.picture import draw, id_of
+from opclock.analysis.graph.scene import Scene
 from opclock.analysis.plan import report, words
 from opclock.analysis.plan.dataflow import dataflow
 from opclock.analysis.plan.measured import other_run, steady_steps

@@ -1,7 +1,7 @@
 """Asks ahead of time what each view asks first, so that a cached run has the answers."""
 
-from opclock.analysis.grouping import GROUPINGS
-from opclock.analysis.timeline_layout import lay_out
+from opclock.analysis.operators.grouping import GROUPINGS
+from opclock.analysis.timeline.layout import lay_out
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.operators import OperatorsQuery, operator_page

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from opclock.analysis.rank_spread import SpreadBy, operator_spread
-from opclock.analysis.ranks import STRAGGLING, RankComparison, RankRow, compare_ranks
+from opclock.analysis.ranks.comparison import STRAGGLING, RankComparison, RankRow, compare_ranks
+from opclock.analysis.ranks.spread import SpreadBy, operator_spread
 from opclock.analysis.subset import Subset
 from opclock.model.trace import Trace
 from opclock.model.units import format_time

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from opclock.model.trace import stored
+from opclock.memo import stored
 from opclock.query import (
     benchmarks,
     calls,

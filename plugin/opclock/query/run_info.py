@@ -6,8 +6,8 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
+from opclock.analysis.steps.warm_up import step_time, warm_up_steps
 from opclock.analysis.subset import Subset
-from opclock.analysis.warm_up import step_time, warm_up_steps
 from opclock.model.events import COPIES, KERNELS, Flag
 from opclock.model.graph import Stage
 from opclock.model.trace import Trace

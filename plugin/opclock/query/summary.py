@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger import Ledger, ledger
-from opclock.analysis.offloads import find_offloads
-from opclock.model.arrays import NONE, Mask
+from opclock.analysis.ledger.accounts import Ledger, ledger
+from opclock.analysis.offload.executions import find_offloads
+from opclock.columns.arrays import NONE, Mask
+from opclock.columns.intervals import busy_by
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.events import COPIES, KERNELS, Kind
-from opclock.model.intervals import busy_by
 from opclock.model.trace import SourceFile, Trace
 from opclock.query.filters import Filter
 

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.timeline_highlight import Highlight, highlighted, occurrences
-from opclock.analysis.timeline_layout import Layout, Section, lay_out
-from opclock.analysis.timeline_navigation import (
+from opclock.analysis.timeline.highlight import Highlight, highlighted, occurrences
+from opclock.analysis.timeline.layout import Layout, Section, lay_out
+from opclock.analysis.timeline.navigation import (
     DEVICE_SIDE,
     Direction,
     links,
@@ -16,8 +16,8 @@ from opclock.analysis.timeline_navigation import (
     place_among,
     recorded,
 )
-from opclock.analysis.timeline_window import picture, touching
-from opclock.model.arrays import NONE, Ints
+from opclock.analysis.timeline.window import picture, touching
+from opclock.columns.arrays import NONE, Ints
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter

@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
-from opclock.analysis.link_fit import LinkFit, link_fits
-from opclock.analysis.transfers import (
+from opclock.analysis.transfers.copies import (
     TransferBy,
     TransferRow,
     estimated_transfers,
     recorded_transfers,
 )
+from opclock.analysis.transfers.link_fit import LinkFit, link_fits
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import QueryError
 from opclock.model.events import Kind

@@ -1,1 +1,1 @@
-"""One module per format. Readers only decode: pairing, sorting and nesting come after them."""
+"""A folder or a module for each producer. Readers only decode: linking comes after them."""

@@ -4,11 +4,11 @@ import re
 
 import msgspec
 
+from opclock.io.source import ReadOptions, Source
 from opclock.model.benchmark import MAGIC, VERSION, Benchmark, Layer, Timing
 from opclock.model.operators import HOST, Operator, ReportedTime
 from opclock.model.recording import Recording
 from opclock.readers.reader import Reader
-from opclock.readers.source import ReadOptions, Source
 
 FORMAT = "opclock-benchmark"
 _MARK = re.compile(rf'"magic"\s*:\s*"{re.escape(MAGIC)}"')

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from opclock.io.source import ReadOptions, Source
 from opclock.model.recording import Recording
-from opclock.readers.source import ReadOptions, Source
 
 
 class Role(Enum):

@@ -8,11 +8,11 @@ from functools import cache
 from importlib import import_module
 from itertools import chain
 
+from opclock.io.limits import NESTING, VALUE_SIZE
+from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
-from opclock.readers.limits import NESTING, VALUE_SIZE
 from opclock.readers.reader import Reader
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow import event_file
 
 _MODULES = (
@@ -20,12 +20,20 @@ _MODULES = (
     "benchmark",
     "notifications",
     "xplane",
-    "accelerators",
-    "chrome",
+    "neuron.formats",
+    "tenstorrent.device_log",
+    "tenstorrent.op_report",
+    "qnn",
+    "chrome.dialects",
     "tensorflow.step_stats",
     "tensorflow.graph_def",
-    "module_graph",
-    "reports",
+    "pytorch.module_graph",
+    "tvm.graph",
+    "tvm.report",
+    "mxnet.dumps",
+    "tvm.debug_table",
+    "nnabla",
+    "tfprof.report",
 )
 """In this package. Each has a tuple of ``READERS``."""
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import opclock
-from opclock.model.sizes import size_setting
+from opclock.io.environment import size_setting
 from opclock.store.entry import Entry, read_entry
 from opclock.store.inputs import Inputs
 
@@ -39,7 +39,7 @@ def _code_version() -> bytes:
     """Of the sources' content, so an edit changes it and two machines with one release agree."""
     digest = hashlib.sha256(opclock.__version__.encode())
     for folder, inner, names in os.walk(os.path.dirname(opclock.__file__)):
-        inner[:] = sorted(set(inner) - {"__pycache__", "bench", "capture", "cli", "tensorboard"})
+        inner[:] = sorted(set(inner) - {"__pycache__", "bench", "capture", "cli", "server"})
         for name in sorted(names):
             if name.endswith((".py", ".binpb")):
                 with suppress(OSError):

@@ -6,12 +6,12 @@ from typing import Any
 
 from google.protobuf import json_format
 
+from opclock.io import storage
+from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.graph import Graph
 from opclock.model.recording import Recording
-from opclock.readers import storage
 from opclock.readers.registry import read_source
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow.graph_def import parse_input
 from opclock.schemas import CAPTURE_MAGIC, CAPTURE_VERSION, message_class
 

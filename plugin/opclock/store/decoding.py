@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from opclock.io.source import ReadOptions, Source
 from opclock.link.pipeline import link
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
 from opclock.model.trace import Trace
 from opclock.readers.reader import Role
 from opclock.readers.registry import find_reader, read_source
-from opclock.readers.source import ReadOptions, Source
 from opclock.schemas import MANIFEST_NAME
 from opclock.store.cache import Cache, key_of
 from opclock.store.captures import is_manifest, read_capture

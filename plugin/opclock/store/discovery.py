@@ -8,13 +8,13 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
+from opclock.io import storage
+from opclock.io.source import Source
 from opclock.model.errors import InputError
-from opclock.readers import storage
-from opclock.readers.accelerators import COMPANIONS, SYSTEM_TRACES
-from opclock.readers.accelerators.neuron.profile_folder import node_of
+from opclock.readers.neuron.formats import COMPANIONS, SYSTEM_TRACES
+from opclock.readers.neuron.profile_folder import node_of
 from opclock.readers.reader import Reader, Role
 from opclock.readers.registry import find_reader, is_named_as_profile
-from opclock.readers.source import Source
 from opclock.schemas import MANIFEST_NAME
 from opclock.store.captures import is_manifest
 from opclock.store.catalog import RunEntry, RunFile

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from opclock.model.stamp import Stamp
-from opclock.readers.source import WATCHER, Watcher
-from opclock.readers.storage import file_names, is_remote, stamp_of
+from opclock.io.source import WATCHER, Watcher
+from opclock.io.stamp import Stamp
+from opclock.io.storage import file_names, is_remote, stamp_of
 from opclock.store.progress import current_progress
 
 

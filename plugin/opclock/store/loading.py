@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from opclock.io import storage
+from opclock.io.source import ReadOptions
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import InputError
 from opclock.model.trace import SourceFile, Trace
-from opclock.readers import storage
-from opclock.readers.source import ReadOptions
 from opclock.store.cache import Cache, ResultShelf, key_of
 from opclock.store.inputs import Inputs, canonical, respeller
 from opclock.store.progress import current_progress

@@ -24,7 +24,15 @@ Packed = list[Any]
 
 _PLAIN = {type(None), bool, int, float, str, bytes}
 _COLLECTIONS: dict[str, Any] = {it.__name__: it for it in (list, tuple, set, frozenset)}
-_LAYERS = ("opclock.model.", "opclock.analysis.", "opclock.query.", "opclock.store.")
+_LAYERS = (
+    "opclock.columns.",
+    "opclock.io.",
+    "opclock.export.",
+    "opclock.model.",
+    "opclock.analysis.",
+    "opclock.query.",
+    "opclock.store.",
+)
 
 
 def pack(value: object) -> tuple[Packed, list[Array]]:

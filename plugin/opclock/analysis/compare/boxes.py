@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.compare.rows import ChangeRow
-from opclock.analysis.graph_flow import Detail, node_of_operators
-from opclock.analysis.graph_outline import Group, Outline, graph_outline
-from opclock.analysis.graph_picture import Box
+from opclock.analysis.graph.flow import Detail, node_of_operators
+from opclock.analysis.graph.outline import Group, Outline, graph_outline
+from opclock.analysis.graph.picture import Box
 from opclock.model.trace import Trace
 
 Path = tuple[str, ...]

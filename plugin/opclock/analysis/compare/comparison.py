@@ -13,11 +13,11 @@ from opclock.analysis.compare.entries import entries
 from opclock.analysis.compare.matching import shared_share
 from opclock.analysis.compare.rows import ChangeRow, change_rows
 from opclock.analysis.compare.series import Series, ledger_series, samples, step_series, unrest
-from opclock.analysis.grouping import GroupBy
-from opclock.analysis.ledger import Ledger
-from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.ledger.accounts import Ledger
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import NONE
+from opclock.columns.arrays import NONE
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import QueryError
 from opclock.model.trace import Trace

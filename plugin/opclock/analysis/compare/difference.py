@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.compare.series import Series
-from opclock.model.arrays import Floats
+from opclock.columns.arrays import Floats
 
 CONFIDENCE = 0.95
 

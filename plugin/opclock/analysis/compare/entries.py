@@ -6,12 +6,13 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.compare.series import Series, group_series, samples
-from opclock.analysis.grouping import GroupBy, group_calls
-from opclock.analysis.operator_calls import operator_calls
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GroupBy, group_calls
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import NONE, Ints, number_groups
+from opclock.columns.arrays import NONE, Ints, number_groups
+from opclock.memo import memoized
 from opclock.model.recording import Interner
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace
 
 PASSES = ("forward", "backward")
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from opclock.analysis.compare.entries import Entries, Entry
-from opclock.model.arrays import NONE, Ints
+from opclock.columns.arrays import NONE, Ints
 
 Rule = Literal["name", "structure", "numbering"]
 """``structure``: by scope, type and shape. ``numbering``: by name, apart from counters."""

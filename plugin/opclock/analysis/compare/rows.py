@@ -10,7 +10,7 @@ from opclock.analysis.compare.difference import Change, changes
 from opclock.analysis.compare.entries import PASSES, Entries, Entry
 from opclock.analysis.compare.matching import Rule, match_runs
 from opclock.analysis.compare.series import Series
-from opclock.model.arrays import Ints
+from opclock.columns.arrays import Ints
 
 Status = Literal["kept", "added", "removed", "moved"]
 

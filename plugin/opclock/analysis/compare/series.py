@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import astuple
 
-from opclock.analysis.ledger import ledger
-from opclock.analysis.operator_calls import operator_calls
-from opclock.analysis.operator_table import chosen_calls, group_times
-from opclock.analysis.step_series import rows_of_steps, step_rows
+from opclock.analysis.ledger.accounts import ledger
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.steps.series import rows_of_steps, step_rows
+from opclock.analysis.steps.warm_up import step_time
 from opclock.analysis.subset import Subset
-from opclock.analysis.warm_up import step_time
-from opclock.model.arrays import NONE, Floats, Ints, look_up, number_groups
-from opclock.model.trace import Trace, memoized
+from opclock.columns.arrays import NONE, Floats, Ints, look_up, number_groups
+from opclock.memo import memoized
+from opclock.model.trace import Trace
 
 
 class Series(NamedTuple):

@@ -2,9 +2,10 @@
 
 from opclock.analysis.findings import from_ledger, from_operators
 from opclock.analysis.findings.finding import Evidence, Finding
-from opclock.analysis.ledger import ledger
+from opclock.analysis.ledger.accounts import ledger
 from opclock.analysis.subset import Subset
-from opclock.model.trace import Trace, memoized
+from opclock.memo import memoized
+from opclock.model.trace import Trace
 
 __all__ = ["Finding", "findings"]
 

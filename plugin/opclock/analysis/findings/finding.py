@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger import Ledger, activities, covered_time
+from opclock.analysis.ledger.accounts import Ledger, activities, covered_time
 from opclock.analysis.subset import Subset
-from opclock.model.arrays import NONE, Ints, Mask, sum_by
-from opclock.model.intervals import Intervals, join, union
+from opclock.columns.arrays import NONE, Ints, Mask, sum_by
+from opclock.columns.intervals import Intervals, join, union
 from opclock.model.trace import Trace
 from opclock.model.units import format_time
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
-from opclock.model.arrays import NONE
+from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST
 from opclock.model.units import format_rate, format_size, format_time

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
-from opclock.model.arrays import NONE, look_up
+from opclock.columns.arrays import NONE, look_up
 from opclock.model.events import Flag, Kind
 from opclock.model.graph import CONTROL, MergedGraph
 from opclock.model.units import format_size, format_time

@@ -15,9 +15,10 @@ from opclock.analysis.plan.loops import NEXT_ITERATIONS, find_loops
 from opclock.analysis.plan.measured import Measured, measure
 from opclock.analysis.plan.problem import ON_HOST, components, numbered
 from opclock.analysis.subset import Subset
+from opclock.memo import memoized
 from opclock.model.errors import QueryError
 from opclock.model.graph import CONTROL, GRAPH_INPUTS, GRAPH_OUTPUTS, TRANSFERS, Edge, MergedGraph
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace
 
 _VARIABLES = frozenset({"VarHandleOp", "Variable", "VariableV2"})
 _CONSTANTS = frozenset({"Const", "HostConst"})

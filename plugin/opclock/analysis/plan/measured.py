@@ -6,18 +6,19 @@ from statistics import fmean
 
 import numpy as np
 
-from opclock.analysis.graph_flow import node_of_operators
-from opclock.analysis.link_fit import link_fits
-from opclock.analysis.offload_calls import CallRow, call_rows
-from opclock.analysis.operator_calls import operator_calls
-from opclock.analysis.operator_table import chosen_calls, group_times
+from opclock.analysis.graph.flow import node_of_operators
+from opclock.analysis.offload.breakdown import CallRow, call_rows
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.steps.warm_up import step_time
 from opclock.analysis.subset import Subset
-from opclock.analysis.warm_up import step_time
-from opclock.model.arrays import NONE, Floats, Ints, Mask, look_up, sum_by
+from opclock.analysis.transfers.link_fit import link_fits
+from opclock.columns.arrays import NONE, Floats, Ints, Mask, look_up, sum_by
+from opclock.columns.hierarchy import nearest
+from opclock.columns.intervals import union
+from opclock.memo import memoized
 from opclock.model.events import COPIES, HOST_WORK, LAUNCHED_WORK, Flag, Kind
-from opclock.model.hierarchy import nearest
-from opclock.model.intervals import union
-from opclock.model.trace import Trace, memoized
+from opclock.model.trace import Trace
 
 
 @dataclass

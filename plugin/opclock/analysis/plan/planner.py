@@ -26,7 +26,8 @@ from opclock.analysis.plan.rates import (
 from opclock.analysis.plan.settings import Settings
 from opclock.analysis.plan.support import Constraints, constraints
 from opclock.analysis.subset import Subset
-from opclock.model.trace import Trace, memoized
+from opclock.memo import memoized
+from opclock.model.trace import Trace
 
 
 class NodeTime(NamedTuple):

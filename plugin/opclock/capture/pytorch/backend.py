@@ -16,7 +16,7 @@ from opclock.capture.backend import ProfilerBusyError, graph_failed, instances
 from opclock.capture.files import Capture, File
 from opclock.capture.pytorch.flow import STEP_MARK, Flow
 from opclock.capture.pytorch.modules import ModuleMarks, close_mark, open_mark
-from opclock.readers import module_graph
+from opclock.readers.pytorch import module_graph
 
 
 class TorchBackend:

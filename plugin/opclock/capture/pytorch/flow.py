@@ -13,7 +13,7 @@ from torch._C._profiler import RecordScope, _EventType, _TensorMetadata
 
 from opclock.capture.pytorch.modules import MODULE_MARK
 from opclock.model.graph import Input, Tensor
-from opclock.readers.module_graph import INPUT, FlowNode
+from opclock.readers.pytorch.module_graph import INPUT, FlowNode
 
 STEP_MARK = "ProfilerStep#"
 _NOT_FORWARD = ("autograd::engine::", "Optimizer.", "enumerate(DataLoader)")

@@ -8,7 +8,7 @@ from tensorflow.python.eager.polymorphic_function.atomic_function import AtomicF
 
 from opclock.capture.files import Capture, File
 from opclock.capture.tensorflow import collector
-from opclock.readers.wire import nested
+from opclock.decode.wire import nested
 
 # XSpace.planes, XPlane.event_metadata, the map's value, XEventMetadata.name
 _EVENT_NAMES = (1, 4, 2, 2)

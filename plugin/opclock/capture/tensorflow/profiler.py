@@ -10,7 +10,7 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.profiler import profiler_v2, trace
 
 from opclock.capture.backend import ProfilerBusyError
-from opclock.readers.wire import is_whole
+from opclock.decode.wire import is_whole
 
 
 class _GiveWay:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from opclock.columns.arrays import NONE
 from opclock.link.graph.matching import Candidates
 from opclock.link.graph.names import unwrapped
 from opclock.link.graph.work import Work
-from opclock.model.arrays import NONE
 from opclock.model.graph import Graph
 from opclock.model.operators import Operator
 

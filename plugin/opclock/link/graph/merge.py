@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from opclock.columns.arrays import NONE
 from opclock.link.graph.calls import Call, find_calls
 from opclock.link.graph.draft import Draft
 from opclock.link.graph.matching import Candidates, Match, Ran, time_of
@@ -13,7 +14,6 @@ from opclock.link.graph.modules import add_module_graph
 from opclock.link.graph.names import path_of, unwrapped
 from opclock.link.graph.wiring import Wiring
 from opclock.link.graph.work import work_of
-from opclock.model.arrays import NONE
 from opclock.model.graph import Graph, MergedGraph, Node, Stage, Tensor
 from opclock.model.trace import Trace
 

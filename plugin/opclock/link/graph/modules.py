@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from opclock.columns.arrays import NONE, number_groups
+from opclock.columns.hierarchy import nearest_above
 from opclock.link.graph.draft import Draft
 from opclock.link.graph.names import path_of
 from opclock.link.graph.work import Work
-from opclock.model.arrays import NONE, number_groups
 from opclock.model.events import HOST_WORK
 from opclock.model.graph import Graph, Input, Node
-from opclock.model.hierarchy import nearest_above
 from opclock.model.trace import Trace
 
 _OWN_GROUP = {"backward": "(backward)", "optimizer": "(optimizer)", "input": "(input)"}

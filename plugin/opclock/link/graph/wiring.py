@@ -4,9 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from opclock.columns.arrays import NONE
 from opclock.link.graph.draft import UNKNOWN, UNKNOWN_PORT, Draft, Source
 from opclock.link.graph.work import Work
-from opclock.model.arrays import NONE
 from opclock.model.graph import (
     CONTROL,
     GRAPH_INPUTS,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask, look_up, max_by, min_by, occurs, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, min_by, occurs, sum_by
+from opclock.columns.hierarchy import nearest_above
 from opclock.model.events import COPIES, HOST_WORK, LAUNCHED_WORK, Flag, Kind
-from opclock.model.hierarchy import nearest_above
 from opclock.model.trace import Trace
 
 

@@ -9,7 +9,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints
+from opclock.columns.arrays import NONE, Ints
+from opclock.decode.json_document import BARE, JsonDocument
+from opclock.io.source import Source
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.recording import Interner
 from opclock.readers.chrome.pairs import ASYNC_ID, join_pairs
@@ -25,8 +27,6 @@ from opclock.readers.chrome.table import (
     Track,
 )
 from opclock.readers.chrome.times import nanoseconds, timestamps
-from opclock.readers.json_document import BARE, JsonDocument
-from opclock.readers.source import Source
 
 A = TypeVar("A")
 

@@ -1,12 +1,12 @@
 """A Chrome trace from any other tool."""
 
+from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
 from opclock.readers.chrome.decoding import Args, Layout, read_table
 from opclock.readers.chrome.table import ASYNC_BEGIN, UNNAMED, Sort
-from opclock.readers.labels import Label
-from opclock.readers.source import ReadOptions, Source
+from opclock.readers.common.labels import Label
 
 FORMAT = "chrome-trace"
 

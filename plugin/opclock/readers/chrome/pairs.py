@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from opclock.model.arrays import Ints, Mask, number_groups
+from opclock.columns.arrays import Ints, Mask, number_groups
 from opclock.model.recording import Interner
 from opclock.readers.chrome.table import ASYNC_BEGIN, ASYNC_END, BEGIN, END, Sort, Table
-from opclock.readers.pairing import pair_nested
+from opclock.readers.common.pairing import pair_nested
 
 ASYNC_ID = "id"
 """Among a table's numbers: what the two halves of an asynchronous event share."""

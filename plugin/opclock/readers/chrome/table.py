@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask
+from opclock.columns.arrays import NONE, Ints, Mask
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
-from opclock.readers.labels import Label, label_columns
+from opclock.readers.common.labels import Label, label_columns
 
 COMPLETE, BEGIN, END, ASYNC_BEGIN, ASYNC_END = "X", "B", "E", "b", "e"
 UNNAMED = "(unnamed)"

@@ -5,7 +5,7 @@ from decimal import Decimal
 import msgspec
 import numpy as np
 
-from opclock.model.arrays import Floats, Ints, Mask
+from opclock.columns.arrays import Floats, Ints, Mask
 
 _LARGEST_US = 4e15
 """In the year 2096. Two such times still add up within 64 bits of nanoseconds."""

@@ -2,14 +2,14 @@
 
 import re
 
-from opclock.model.arrays import NONE
+from opclock.columns.arrays import NONE
+from opclock.decode.delimited import Table, column_key, find_header, parse_number
+from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.recording import Interner, Recording
-from opclock.readers.delimited import Table, column_key, find_header, parse_number
 from opclock.readers.notifications.clock import SyncPoint
 from opclock.readers.notifications.table import KINDS, Notifications, Row, to_recording
 from opclock.readers.reader import Reader, Role
-from opclock.readers.source import ReadOptions, Source
 
 FORMAT = "notifications-csv"
 _REQUIRED = ("op", "phase", "cycle")

@@ -2,13 +2,13 @@
 
 from google.protobuf.message import DecodeError
 
-from opclock.model.arrays import NONE
+from opclock.columns.arrays import NONE
+from opclock.decode import wire
+from opclock.io.source import ReadOptions, Source
 from opclock.model.recording import Recording
-from opclock.readers import wire
 from opclock.readers.notifications.clock import SyncPoint
 from opclock.readers.notifications.table import KINDS, Notifications, Row, to_recording
 from opclock.readers.reader import Reader, Role
-from opclock.readers.source import ReadOptions, Source
 from opclock.schemas import NOTIFICATIONS_MAGIC, message_class
 
 FORMAT = "notifications"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import Ints
+from opclock.columns.arrays import Ints
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
 

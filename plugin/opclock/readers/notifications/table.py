@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, max_by, min_by, number_groups
+from opclock.columns.arrays import NONE, Ints, max_by, min_by, number_groups
+from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Kind
 from opclock.model.operators import HOST, Lane, Operator
 from opclock.model.recording import Recording
-from opclock.readers.labels import Label, classify
+from opclock.readers.common.labels import Label, classify
+from opclock.readers.common.pairing import pair_in_order
 from opclock.readers.notifications.clock import SyncPoint, to_nanoseconds
-from opclock.readers.pairing import pair_in_order
-from opclock.readers.source import ReadOptions, Source
 
 KINDS = {"compute": Kind.KERNEL, "h2d": Kind.H2D, "d2h": Kind.D2H, "cpu": Kind.INNER_CPU}
 _UNNAMED = {Kind.H2D: "Copy to device", Kind.D2H: "Copy to host", Kind.INNER_CPU: "CPU work"}

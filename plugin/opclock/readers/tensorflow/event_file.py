@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from opclock.decode import wire
+from opclock.io import storage
+from opclock.io.source import ReadOptions, Source
 from opclock.model.graph import Stage
 from opclock.model.recording import Recording
-from opclock.readers import storage, wire
 from opclock.readers.reader import Reader, Role
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow.graph_def import graphs_of
 from opclock.readers.tensorflow.step_stats import has_step_stats, read_run_metadata
 

@@ -9,11 +9,11 @@ from google.protobuf import descriptor_pb2, message_factory, text_format
 from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
+from opclock.decode import wire
+from opclock.io.source import ReadOptions, Source
 from opclock.model.graph import Graph, Input, Node, Stage
 from opclock.model.recording import Recording
-from opclock.readers import wire
 from opclock.readers.reader import Reader, Role
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow.functions import Body, Expander
 from opclock.readers.tensorflow.node_def import function_body, graph_body, parse_input, strings_of
 from opclock.readers.tensorflow.tensors import tensor_of

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from opclock.model.arrays import Ints
+from opclock.columns.arrays import Ints
 from opclock.model.events import COPIES, Kind
 from opclock.model.graph import Graph, Node, Stage, Tensor
 from opclock.model.operators import HOST, Lane, Operator
 from opclock.model.recording import Recording
-from opclock.readers import gpu_work
-from opclock.readers.labels import Label, label_columns
+from opclock.readers.common import gpu_work
+from opclock.readers.common.labels import Label, label_columns
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.graph_def import parse_input
 from opclock.readers.tensorflow.op_types import host_kind, is_in_graph

@@ -8,14 +8,14 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
-from opclock.model.arrays import NONE
+from opclock.columns.arrays import NONE
+from opclock.decode import wire
+from opclock.decode.json_document import json_head, load_json
+from opclock.io.source import ReadOptions, Source
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.graph import Tensor
 from opclock.model.recording import Interner, Recording
-from opclock.readers import wire
-from opclock.readers.json_document import json_head, load_json
 from opclock.readers.reader import Reader, Role
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.tensorflow import printed_steps
 from opclock.readers.tensorflow.graph_def import graphs_of_run_metadata, tensor_of
 from opclock.readers.tensorflow.step_lanes import LaneStats, add_step

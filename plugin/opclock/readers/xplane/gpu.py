@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, latest_before, look_up, match, sum_by
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, sum_by
 from opclock.model.events import COPIES, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
-from opclock.readers import gpu_work
-from opclock.readers.labels import Label, classify
+from opclock.readers.common import gpu_work
+from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.op_types import host_kind
 from opclock.readers.xplane.host import Launches, allocations

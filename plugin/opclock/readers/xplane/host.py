@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask, look_up, match, max_by, number_groups, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, match, max_by, number_groups, sum_by
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
-from opclock.readers.labels import Label, classify
+from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.op_types import host_kind
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import enclosing

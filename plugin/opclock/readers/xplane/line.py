@@ -12,7 +12,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from opclock.readers import wire
+from opclock.decode import wire
 from opclock.schemas import message_class
 
 PIECE_SIZE = 1 << 19

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from opclock.model.arrays import NONE, Ints, Mask, match
+from opclock.columns.arrays import NONE, Ints, Mask, match
+from opclock.decode import lockstep, wire
 from opclock.model.recording import Recording
-from opclock.readers import lockstep, wire
 from opclock.readers.xplane.line import Line
 from opclock.schemas import message_class
 

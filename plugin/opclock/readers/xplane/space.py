@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from opclock.model.arrays import NONE, max_by, min_by, number_groups
+from opclock.columns.arrays import NONE, max_by, min_by, number_groups
+from opclock.decode import wire
+from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
-from opclock.readers import wire
 from opclock.readers.reader import Reader
-from opclock.readers.source import ReadOptions, Source
 from opclock.readers.xplane.gpu import add_gpu, decode_gpu
 from opclock.readers.xplane.host import Launches, decode_host, label_host
 from opclock.readers.xplane.plane import Plane

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask, look_up, run_starts
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, run_starts
 from opclock.readers.xplane.plane import Plane
 
 _DEEPEST = 100

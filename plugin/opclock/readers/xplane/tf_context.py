@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, look_up, match
+from opclock.columns.arrays import NONE, Ints, look_up, match
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
 from opclock.readers.tensorflow.op_types import is_in_graph

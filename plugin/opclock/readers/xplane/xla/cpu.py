@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, latest_before, look_up, match, number_groups
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, number_groups
 from opclock.model.events import Kind
 from opclock.model.operators import HOST, Lane
-from opclock.readers.labels import Label, classify
+from opclock.readers.common.labels import Label, classify
 from opclock.readers.xplane.spans import has_inner
 from opclock.readers.xplane.xla.dataflow import CONTROL_FLOW
 from opclock.readers.xplane.xla.executions import Executions, Runs

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opclock.model.arrays import (
+from opclock.columns.arrays import (
     NONE,
     Ints,
     look_up,
@@ -18,7 +18,7 @@ from opclock.model.arrays import (
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST, Lane, Operator
 from opclock.model.recording import Interner, Recording
-from opclock.readers.labels import Label
+from opclock.readers.common.labels import Label
 from opclock.readers.xplane.host import HostEvents
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.tf_context import (

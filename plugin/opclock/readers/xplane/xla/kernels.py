@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask, latest_before, look_up, match, number_groups
+from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, match, number_groups
 from opclock.model.events import Kind
 from opclock.model.operators import Operator
-from opclock.readers import gpu_work
+from opclock.readers.common import gpu_work
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.xplane.gpu import Compiled, annotations
 from opclock.readers.xplane.plane import Plane

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, Mask, look_up, match, number_groups
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, match, number_groups
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import Spans
 from opclock.readers.xplane.tf_context import ASYNC_START, NODE_AND_TYPE

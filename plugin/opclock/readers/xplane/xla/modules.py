@@ -7,10 +7,10 @@ from functools import cached_property
 
 from google.protobuf.message import DecodeError
 
+from opclock.decode import wire
 from opclock.model.graph import Graph, Node, Stage
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
-from opclock.readers import wire
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.xla.dataflow import Flat, Instruction, flatten
 from opclock.readers.xplane.xla.origins import Origin, origin_of

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, look_up, match
+from opclock.columns.arrays import NONE, Ints, look_up, match
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
-from opclock.readers.labels import Label
+from opclock.readers.common.labels import Label
 from opclock.readers.xplane.spans import Spans
 from opclock.readers.xplane.xla.executions import Executions
 from opclock.readers.xplane.xla.launches import JAX_CALL

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.model.arrays import NONE, Ints, latest_before, look_up, number_groups
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up, number_groups
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
-from opclock.readers.labels import Label, classify
+from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.xplane.plane import EventType, Plane
 from opclock.readers.xplane.spans import enclosing, has_inner

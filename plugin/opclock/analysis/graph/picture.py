@@ -1,0 +1,233 @@
+"""A scene as boxes and links, with the operator table's times."""
+
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.graph.flow import Detail, node_of_operators
+from opclock.analysis.graph.outline import graph_outline
+from opclock.analysis.graph.scene import Item, Scene
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import group_calls
+from opclock.analysis.operators.table import Times, chosen_calls, group_times, operator_times
+from opclock.analysis.subset import Subset
+from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
+from opclock.memo import memoized
+from opclock.model.graph import Tensor
+from opclock.model.trace import Trace
+
+_MOST_OUTPUTS = 4
+_CROSSINGS: tuple[Literal["h2d", "d2h"] | None, ...] = (None, "h2d", "d2h")
+
+
+class Box(Struct, kw_only=True):
+    """A node, or a group of them. Times are None where they were not recorded."""
+
+    id: str
+    parent: int | None
+    """The index of the open group that holds it."""
+    kind: Literal["node", "scope", "call", "part"]
+    label: str
+    open: bool = False
+    by: Literal["node", "scope"] | None = None
+    key: str | None = None
+    """With ``by``, the row of the operator table that it stands for."""
+    type: str = ""
+    fused: list[str] = []
+    outputs: list[Tensor] = []
+    device: str = ""
+    device_share: float = 0.0
+    """The part of its time, or if it has none of its nodes, that is on a device."""
+    timed: int = 0
+    """How many timed nodes it is or holds."""
+    calls: float = 0
+    host_self_ns: float | None = None
+    device_busy_ns: float | None = None
+    copy_ns: float | None = None
+    total_ns: float | None = None
+    estimated: bool = False
+    folded: int = 0
+    """The timed nodes that an open group does not draw."""
+    folded_ns: float = 0
+    selected: int = 0
+    """How many of its nodes the selection covers."""
+    found: int = 0
+    """How many of its nodes the search finds."""
+
+
+class Link(Struct):
+    """All the edges from one drawn box to another."""
+
+    source: int
+    target: int
+    control: bool
+    """It only orders the two."""
+    crossing: Literal["h2d", "d2h"] | None
+    copies: list[tuple[int, int | None]]
+    """If it crosses: an id for each tensor, by which to count it once, and its bytes per call."""
+
+
+@memoized
+def node_times(trace: Trace, subset: Subset) -> Ints:
+    totals = operator_times(trace, subset).total_ns
+    return sum_by(node_of_operators(trace), totals, len(trace.graph.nodes))
+
+
+def draw(
+    scene: Scene, opened: Collection[str], subset: Subset, selected: Mask, found: Mask
+) -> tuple[list[Box], list[Link]]:
+    """The first box is the whole graph. Each box comes after the one that holds it."""
+    items, parents, depths = [scene.root], [NONE], [0]
+    is_open = []
+    for index, item in enumerate(items):
+        is_open.append(item.group is not None and (not index or item.group.id in opened))
+        for child in scene.children(item) if is_open[-1] else ():
+            items.append(child)
+            parents.append(index)
+            depths.append(depths[index] + 1)
+    boxes = [
+        _box(scene, item, None if parent == NONE else parent, opens)
+        for item, parent, opens in zip(items, parents, is_open, strict=True)
+    ]
+    for item, box in zip(items, boxes, strict=True):
+        around = None if box.parent is None else items[box.parent].group
+        if around and around.call == item.content:
+            box.label = "Host side of the call"
+    # The boxes of one depth share no node, and neither do all those that are not open.
+    layers = [depth if opens else NONE for depth, opens in zip(depths, is_open, strict=True)]
+    for layer in set(layers):
+        members = [index for index, it in enumerate(layers) if it == layer]
+        ranges = tuple((items[index].first, items[index].last) for index in members)
+        times = _range_times(scene.trace, scene.detail, subset, ranges)
+        _set_times([boxes[index] for index in members], times, subset.divisor(scene.trace))
+    _set_counts(scene, items, boxes, subset, selected, found)
+    owner = np.full(len(scene.outline.nodes), NONE)
+    for index, item in enumerate(items):
+        owner[item.first : item.last] = index
+    return boxes, _links(scene, owner[scene.outline.position])
+
+
+def id_of(trace: Trace, item: Item) -> str:
+    content = item.content
+    return f"node {trace.graph.nodes[content].key}" if isinstance(content, int) else content.id
+
+
+def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
+    trace, content = scene.trace, item.content
+    box = Box(id=id_of(trace, item), parent=parent, kind="node", label=item.label, open=is_open)
+    calls, first_calls = operator_calls(trace), _first_calls(trace)
+    position = scene.outline.position[node_of_operators(trace)[calls.op[first_calls]]]
+    held = first_calls[(position >= item.first) & (position < item.last)]
+    devices = (calls.devices[it] for it in np.unique(calls.device[held]))
+    box.device = ", ".join(sorted(filter(None, devices)))
+    if isinstance(content, int):
+        merged = trace.graph.nodes[content]
+        box.by, box.key, box.type = "node", merged.key, merged.node.type
+        box.fused, box.outputs = merged.node.fused, merged.node.outputs[:_MOST_OUTPUTS]
+        box.device = box.device or merged.node.device
+        return box
+    box.kind = content.kind
+    if content.call is not None:
+        call = trace.graph.nodes[content.call]
+        box.by, box.key, box.type = "node", call.key, call.node.type
+    elif content.kind == "scope":
+        scopes = group_calls(trace, "scope")
+        paths = [scopes.keys[it].split("/") for it in np.unique(scopes.of_call[held]).tolist()]
+        levels = map(set, zip(*paths, strict=False))
+        common = [labels.pop() for labels in takewhile(lambda it: len(it) == 1, levels)]
+        if content.label and content.label in common:
+            depth = len(common) - common[::-1].index(content.label)
+            box.by, box.key = "scope", "/".join(common[:depth])
+    return box
+
+
+@memoized
+def _first_calls(trace: Trace) -> Ints:
+    """One call of each operator on each device that it ran on."""
+    calls = operator_calls(trace)
+    return number_groups(calls.op, calls.device)[1]
+
+
+@memoized
+def _range_times(
+    trace: Trace, detail: Detail, subset: Subset, ranges: tuple[tuple[int, int], ...]
+) -> Times:
+    outline = graph_outline(trace, detail)
+    at_position = np.full(len(outline.nodes), NONE)
+    for index, (first, last) in enumerate(ranges):
+        at_position[first:last] = index
+    group = at_position[outline.position][node_of_operators(trace)][operator_calls(trace).op]
+    return group_times(trace, np.where(chosen_calls(trace, subset), group, NONE), len(ranges))
+
+
+def _set_times(boxes: Sequence[Box], times: Times, divisor: int) -> None:
+    # A report can give times without a count of calls.
+    has_run = (times.calls > 0) | (times.total_ns > 0)
+    for name in ("calls", "host_self_ns", "device_busy_ns", "copy_ns", "total_ns"):
+        for box, value, ran in zip(boxes, getattr(times, name).tolist(), has_run, strict=True):
+            if ran and value != NONE:
+                setattr(box, name, value if divisor == 1 else value / divisor)
+
+
+@memoized
+def _node_flags(trace: Trace) -> tuple[Mask, Mask, Mask]:
+    """Whether each node is timed, is on a device, and has an estimated time."""
+    nodes, calls = trace.graph.nodes, operator_calls(trace)
+    estimated = np.zeros(len(nodes), np.bool_)
+    estimated[node_of_operators(trace)[calls.op[calls.estimated]]] = True
+    timed = np.array([bool(it.ops) for it in nodes], np.bool_)
+    return timed, np.array([it.on_device for it in nodes], np.bool_), estimated
+
+
+def _set_counts(
+    scene: Scene, items: list[Item], boxes: list[Box], subset: Subset, selected: Mask, found: Mask
+) -> None:
+    is_timed, on_device, estimated = _node_flags(scene.trace)
+    times, divisor = node_times(scene.trace, subset), subset.divisor(scene.trace)
+    firsts, lasts = np.array([(item.first, item.last) for item in items]).T
+
+    def sums(by_node: Ints | Mask) -> list[int]:
+        running = scene.running_sum(by_node)
+        listed: list[int] = (running[lasts] - running[firsts]).tolist()
+        return listed
+
+    time, device_time, device_nodes = sums(times), sums(times * on_device), sums(on_device)
+    counts = zip(sums(is_timed), sums(estimated), sums(selected), sums(found), strict=True)
+    for index, (timed, guessed, chosen, matching) in enumerate(counts):
+        box = boxes[index]
+        box.timed, box.estimated, box.selected, box.found = timed, guessed > 0, chosen, matching
+        size = max(items[index].last - items[index].first, 1)
+        box.device_share = (
+            device_time[index] / time[index] if time[index] else device_nodes[index] / size
+        )
+        if box.open:
+            box.folded, box.folded_ns = timed, time[index] / divisor
+        if box.parent is not None:
+            boxes[box.parent].folded -= timed
+            boxes[box.parent].folded_ns -= time[index] / divisor
+
+
+def _links(scene: Scene, owner: Ints) -> list[Link]:
+    flow, nodes = scene.flow, scene.trace.graph.nodes
+    rows = np.flatnonzero(owner[flow.source] != owner[flow.target])
+    if not len(rows):
+        return []
+    source, target = owner[flow.source[rows]], owner[flow.target[rows]]
+    # A call with no inner graph keeps its edges, and so stands for its device operators.
+    is_host = ~_node_flags(scene.trace)[1]
+    is_host[[node.call for node in nodes if node.call is not None and node.on_device]] = False
+    direction = np.where(flow.crosses[rows], np.where(is_host[flow.source[rows]], 1, 2), 0)
+    link, first = number_groups(source, target, direction)
+    carries = occurs(link[flow.tensor[rows] != NONE], len(first))
+    links = [
+        Link(int(source[row]), int(target[row]), not data, _CROSSINGS[direction[row]], [])
+        for row, data in zip(first, carries, strict=True)
+    ]
+    _, once = number_groups(link, flow.tensor[rows])
+    for row in once[direction[once] != 0]:
+        tensor, size = int(flow.tensor[rows[row]]), int(flow.bytes[rows[row]])
+        links[link[row]].copies.append((tensor, None if size == NONE else size))
+    return links

@@ -1,0 +1,1 @@
+"""Accounts for wall time."""

@@ -1,0 +1,104 @@
+"""Gives each instant of wall time to exactly one activity."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.subset import WHOLE_RUN, Subset
+from opclock.columns.arrays import Ints
+from opclock.columns.intervals import Intervals, join, union
+from opclock.memo import stored_per_rank
+from opclock.model.events import Kind, is_among
+from opclock.model.operators import HOST
+from opclock.model.trace import Trace
+
+
+class Ledger(Struct):
+    """In order of precedence. Device time is None where no device was traced."""
+
+    device_compute_ns: int | None
+    communication_ns: int | None
+    h2d_ns: int
+    d2h_ns: int
+    other_copy_ns: int
+    host_ops_ns: int
+    launch_ns: int
+    input_ns: int
+    waiting_ns: int
+    idle_ns: int
+
+
+ACTIVITIES: dict[str, tuple[Kind, ...]] = {
+    "device_compute_ns": (Kind.KERNEL,),
+    "communication_ns": (Kind.COLLECTIVE,),
+    "h2d_ns": (Kind.H2D,),
+    "d2h_ns": (Kind.D2H,),
+    "other_copy_ns": (Kind.D2D, Kind.OTHER_COPY),
+    "host_ops_ns": (Kind.OPERATOR, Kind.INNER_CPU),
+    "launch_ns": (Kind.LAUNCH,),
+    "input_ns": (Kind.INPUT,),
+    "waiting_ns": (Kind.WAIT,),
+}
+
+
+@stored_per_rank
+def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
+    """When each activity is going on anywhere on one rank. They overlap one another.
+
+    With a ``device``, the other devices' work is left out.
+    """
+    event, kind, start, end = work_pieces(trace)
+    counted = [
+        it.rank == rank and (device is None or it.device in (device, HOST)) for it in trace.lanes
+    ]
+    chosen = np.array(counted, np.bool_)[trace.events.lane[event]]
+    of_activity = {name: chosen & is_among(kind, kinds) for name, kinds in ACTIVITIES.items()}
+    return {name: union(start[rows], end[rows]) for name, rows in of_activity.items()}
+
+
+def split_time(active: dict[str, Intervals], start: Ints, end: Ints) -> Ints:
+    """One ledger per given interval, as a table with a column per activity and one for idle."""
+    taken = union(start[:0], end[:0])
+    so_far: list[Ints] = [np.zeros(len(start), np.int64)]
+    for name in ACTIVITIES:
+        taken = join(taken, active[name])
+        so_far.append(taken.covered(start, end) if len(active[name].start) else so_far[-1])
+    return np.diff(np.column_stack([*so_far, end - start]), axis=1)
+
+
+def covered_time(trace: Trace, subset: Subset, rank: int) -> Intervals:
+    """The stretches of one rank's clock that a subset stands for."""
+    if not subset.is_of_steps(trace):
+        spans = [(it.start, it.end) for it in trace.windows if it.rank == rank]
+    else:
+        spans = [(it.start, it.until) for it in subset.steps(trace) if it.rank == rank]
+    return union(*np.array(spans, np.int64).reshape(-1, 2).T)
+
+
+def ledger(
+    trace: Trace, subset: Subset = WHOLE_RUN, device: str | None = None
+) -> tuple[int, Ledger] | None:
+    """Wall time and its ledger; for several ranks, their mean. None with no timestamps."""
+    places = {(lane.rank, lane.device) for lane in trace.lanes}
+    ranks = [it for it in subset.ranks(trace) if device is None or (it, device) in places]
+    if not trace.windows or not ranks:
+        return None
+    totals = np.sum(
+        [
+            split_time(activities(trace, rank, device), *covered_time(trace, subset, rank)).sum(
+                axis=0
+            )
+            for rank in ranks
+        ],
+        axis=0,
+    )
+    return as_ledger(trace, totals, len(ranks))
+
+
+def as_ledger(trace: Trace, totals: Ints, divisor: int = 1) -> tuple[int, Ledger]:
+    # Rounding the running total keeps the parts adding up to the whole.
+    running = np.cumsum(totals) // divisor
+    entries = Ledger(*np.diff(running, prepend=0).tolist())
+    if not trace.kernels_recorded and not totals[:2].any():
+        entries.device_compute_ns = entries.communication_ns = None
+    return int(running[-1]), entries

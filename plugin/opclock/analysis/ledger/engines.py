@@ -1,0 +1,61 @@
+"""How much of the time each engine or stream of a device was computing."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.ledger.accounts import covered_time
+from opclock.analysis.subset import Subset
+from opclock.columns.arrays import Ints
+from opclock.columns.intervals import busy_by, union
+from opclock.model.events import KERNELS, Kind
+from opclock.model.trace import Trace
+
+
+class Engine(Struct):
+    device: str
+    name: str
+    rank: int
+    busy_ns: int
+    """Computing. Waits on a semaphore are left out."""
+    wait_ns: int
+    utilisation: float | None
+    """Busy time, as a share of the time in which its device was executing."""
+
+
+def engine_use(trace: Trace, work: Ints, executing_ns: dict[tuple[int, str], int]) -> list[Engine]:
+    """``executing_ns`` is by rank and device."""
+    events = trace.events
+    work = work[events.of_kind(*KERNELS)[work]]
+    stalled = events.kind[work] == Kind.STALL
+    busy, waiting = (
+        busy_by(
+            events.lane[it],
+            events.start[it],
+            events.start[it] + events.duration[it],
+            len(trace.lanes),
+        )
+        for it in (work[~stalled], work[stalled])
+    )
+    engines = []
+    for index in np.unique(events.lane[work]).tolist():
+        lane, busy_ns = trace.lanes[index], int(busy[index])
+        whole = executing_ns.get((lane.rank, lane.device))
+        share = min(busy_ns / whole, 1.0) if whole else None
+        engines.append(
+            Engine(lane.device, lane.name, lane.rank, busy_ns, int(waiting[index]), share)
+        )
+    return sorted(engines, key=lambda it: (it.rank, it.device, it.name))
+
+
+def engines(trace: Trace, subset: Subset) -> list[Engine]:
+    """Over the whole subset. A device that marks no executions is measured against wall time."""
+    events = trace.events
+    chosen = subset.events(trace)
+    executions = np.flatnonzero(chosen & (events.kind == Kind.EXECUTION))
+    places = [(lane.rank, lane.device) for lane in trace.lanes]
+    executing = {}
+    for place in set(places):
+        own = executions[np.array([it == place for it in places])[events.lane[executions]]]
+        spans = union(events.start[own], events.start[own] + events.duration[own])
+        executing[place] = spans.total or covered_time(trace, subset, place[0]).total
+    return engine_use(trace, np.flatnonzero(chosen), executing)

@@ -1,0 +1,1 @@
+"""Calls that hand a compiled program to a device."""

@@ -1,0 +1,1 @@
+"""Operator calls, and the tables that are added up from them."""

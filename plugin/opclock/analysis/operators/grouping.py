@@ -1,0 +1,62 @@
+"""The ways to group operator calls into rows."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from opclock.analysis.operators.calls import operator_calls
+from opclock.columns.arrays import Ints, look_up, number_groups
+from opclock.memo import memoized
+from opclock.model.errors import QueryError
+from opclock.model.events import Kind
+from opclock.model.operators import Operator
+from opclock.model.recording import Interner
+from opclock.model.trace import Trace
+
+GroupBy = Literal["node", "type", "scope", "shape", "device", "phase"]
+GROUPINGS: tuple[GroupBy, ...] = get_args(GroupBy)
+
+NO_SCOPE = "(no scope)"
+_UNKNOWN = "(unknown)"
+_WAITS = "(device waits)"
+
+
+class Grouping(NamedTuple):
+    keys: list[str]
+    of_call: Ints
+    """For each operator call, the index of its key."""
+
+
+@memoized
+def group_calls(trace: Trace, by: GroupBy) -> Grouping:
+    if by not in GROUPINGS:
+        raise QueryError(f"cannot group by {by!r}: choose one of {', '.join(GROUPINGS)}")
+    calls = operator_calls(trace)
+    if by == "node":
+        return Grouping(trace.operator_keys, calls.op)
+    keys: Interner[str] = Interner()
+    labels: Iterable[str]
+    if by == "device":
+        variant, labels = calls.device, (device or _UNKNOWN for device in calls.devices)
+    elif by == "shape":
+        variant, first = number_groups(calls.op, calls.shape)
+        labels = (
+            _shape_key(trace.operators[op], calls.strings[shape])
+            for op, shape in zip(calls.op[first], calls.shape[first], strict=True)
+        )
+    else:
+        variant = calls.op
+        missing = NO_SCOPE if by == "scope" else _UNKNOWN
+        labels = (getattr(operator, by) or missing for operator in trace.operators)
+    of_call = np.array([keys[label] for label in labels], np.int32)[variant]
+    if by in ("device", "phase", "scope"):
+        # Waiting is no part of a device's, a pass's or a layer's work.
+        stalls = look_up(trace.events.kind, calls.event, 0) == Kind.STALL
+        if stalls.any():
+            of_call[stalls] = keys[_WAITS]
+    return Grouping(list(keys), of_call)
+
+
+def _shape_key(operator: Operator, shape: str) -> str:
+    return f"{operator.type or _UNKNOWN} {shape or operator.shape or '(shapes not recorded)'}"

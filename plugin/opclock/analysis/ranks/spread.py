@@ -1,0 +1,56 @@
+"""How each operator's time differs from rank to rank."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import group_calls
+from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.ranks.comparison import compare_ranks, is_host_collective
+from opclock.analysis.subset import Subset
+from opclock.columns.arrays import NONE, Ints, Mask, number_groups
+from opclock.memo import stored
+from opclock.model.events import Kind
+from opclock.model.operators import Operator
+from opclock.model.trace import Trace
+
+SpreadBy = Literal["node", "type"]
+
+
+class Spread(NamedTuple):
+    keys: list[str]
+    total_ns: Ints
+    """A row per key, and a column per rank that ``compare_ranks`` lists."""
+    communicates: Mask
+    estimated: Mask
+
+
+@stored
+def operator_spread(trace: Trace, by: SpreadBy, subset: Subset) -> Spread:
+    ranks = np.array([row.rank for row in compare_ranks(trace, subset).rows], np.int64)
+    calls, events = operator_calls(trace), trace.events
+    keys, key = group_calls(trace, by)
+    if by == "node":
+        # Each rank has a device of its own, which must not make its nodes different ones.
+        first: dict[Operator, int] = {}
+        same = [first.setdefault(replace(it, device=""), n) for n, it in enumerate(trace.operators)]
+        key = np.array(same, np.int32)[key]
+    chosen = chosen_calls(trace, subset) & np.isin(calls.rank, ranks)
+    row = np.full(len(calls), NONE)
+    row[chosen], first_calls = number_groups(key[chosen])
+    count = len(first_calls)
+    cell = np.where(chosen, row * len(ranks) + np.searchsorted(ranks, calls.rank), NONE)
+    totals = group_times(trace, cell, count * len(ranks)).total_ns
+
+    def having(members: Ints | Mask) -> Mask:
+        return np.isin(np.arange(count), row[members])
+
+    launching = calls.of_events(trace, np.flatnonzero(events.kind == Kind.COLLECTIVE))
+    return Spread(
+        keys=[keys[it] for it in key[chosen][first_calls].tolist()],
+        total_ns=totals.reshape(count, len(ranks)),
+        communicates=having(launching) | having(is_host_collective(trace)[calls.op]),
+        estimated=having(calls.estimated),
+    )

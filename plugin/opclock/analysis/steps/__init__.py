@@ -1,0 +1,1 @@
+"""How steps differ from one another."""

@@ -1,0 +1,1 @@
+"""The timeline as it is drawn."""

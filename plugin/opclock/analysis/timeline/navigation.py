@@ -1,0 +1,109 @@
+"""Ways from one place on the timeline to another."""
+
+from bisect import bisect_left
+from typing import Literal
+
+import numpy as np
+
+from opclock.analysis.subset import Subset
+from opclock.analysis.timeline.layout import Layout
+from opclock.columns.arrays import NONE, Ints
+from opclock.columns.hierarchy import at_or_under
+from opclock.columns.intervals import Intervals, union
+from opclock.memo import memoized
+from opclock.model.events import LAUNCHED_WORK, Events, Kind
+from opclock.model.trace import Trace
+
+Direction = Literal["left", "right", "up", "down"]
+
+_OPENING_STEPS = 2
+DEVICE_SIDE = (Kind.EXECUTION, *LAUNCHED_WORK)
+
+
+def recorded(trace: Trace, rank: int | None) -> Intervals:
+    """The captures: the stretches of time in which anything was recorded."""
+    spans = [(w.start, w.end) for w in trace.windows if rank in (None, w.rank)]
+    return union(*np.array(spans, np.int64).reshape(-1, 2).T)
+
+
+@memoized
+def opening(trace: Trace, subset: Subset) -> tuple[int, int] | None:
+    """What to look at first: the chosen step, or else the first steps of the first capture."""
+    steps = subset.steps(trace)
+    if subset.step is None or not steps:
+        captures = recorded(trace, subset.rank)
+        if not len(captures.start):
+            return None
+        steps = [s for s in Subset(rank=subset.rank).steps(trace) if s.start < captures.end[0]]
+        if not steps:
+            return int(captures.start[0]), int(captures.end[0])
+        steps = [step for step in steps if step.rank == steps[0].rank][:_OPENING_STEPS]
+    # A device goes on with a step's work after the host has left the step.
+    events = trace.events
+    chosen = set(map(id, steps))
+    in_steps = np.array([*(id(step) in chosen for step in trace.steps), False])[events.step]
+    work = in_steps & events.of_kind(*DEVICE_SIDE)
+    start, end = min(step.start for step in steps), max(step.end for step in steps)
+    work_start = events.start[work]
+    work_end = work_start + events.duration[work]
+    return int(work_start.min(initial=start)), int(work_end.max(initial=end))
+
+
+def links(trace: Trace, event: int) -> tuple[Ints, Ints]:
+    """What an event launched or was launched by, as sources and targets, by the target's start.
+
+    A target is an execution, or work outside of any: an execution stands for all its work.
+    """
+    events = trace.events
+    if events.kind[event] in DEVICE_SIDE:
+        targets = np.array([event])
+    elif events.kind[event] in (Kind.STEP, Kind.CONTAINER):
+        targets = np.flatnonzero(events.cause == event)
+    else:
+        targets = _launched_under(events, event)
+    cause = events.cause[targets]
+    targets = np.unique(
+        np.where((cause != NONE) & (events.kind[cause] == Kind.EXECUTION), cause, targets)
+    )
+    sources = np.where(events.cause[targets] == NONE, events.call[targets], events.cause[targets])
+    from_host = (sources != NONE) & ~np.isin(events.kind[sources], DEVICE_SIDE)
+    sources, targets = sources[from_host], targets[from_host]
+    order = np.argsort(events.start[targets], kind="stable")
+    return sources[order], targets[order]
+
+
+def _launched_under(events: Events, event: int) -> Ints:
+    """The device's side of a host event and of everything beneath it."""
+    lane_end = np.searchsorted(events.lane, events.lane[event], "right")
+    end = events.start[event] + events.duration[event]
+    past = event + int(np.searchsorted(events.start[event:lane_end], end, "right"))
+    parent = np.maximum(events.parent[event:past] - event, NONE)
+    under = np.zeros(len(events) + 1, np.bool_)
+    under[event:past] = at_or_under(parent, np.arange(past - event) == 0)
+    found = np.flatnonzero(under[events.cause] | under[events.call])
+    return found[np.isin(events.kind[found], DEVICE_SIDE)]
+
+
+def neighbor(layout: Layout, event: int, direction: Direction) -> int | None:
+    """The next event in the same row, or the nearest in time in the row above or below."""
+    row, slot = layout.row_of(event), int(layout.slot[event])
+    if row is None:
+        return None
+    if direction in ("left", "right"):
+        slots = layout.slots_of(row)
+        slot += 1 if direction == "right" else -1
+        return int(layout.event[slot]) if slots.start <= slot < slots.stop else None
+    row += 1 if direction == "down" else -1
+    if not 0 <= row < layout.row_count:
+        return None
+    slots, time = layout.slots_of(row), layout.start[slot]
+    after = slots.start + int(np.searchsorted(layout.start[slots], time))
+    near = np.clip([after - 1, after], slots.start, slots.stop - 1)
+    start = layout.start[near]
+    distance = np.maximum(start - time, time + 1 - start - layout.duration(near))
+    return int(layout.event[near[np.argmin(distance)]])
+
+
+def place_among(trace: Trace, in_order: Ints, time: int) -> int:
+    """How many of these events, which are in order of time, start before this time."""
+    return bisect_left(range(len(in_order)), time, key=lambda i: trace.events.start[in_order[i]])

@@ -1,0 +1,1 @@
+"""Arithmetic on arrays, time intervals and hierarchies. It knows nothing of profiles."""

@@ -1,0 +1,84 @@
+"""Arithmetic on many time intervals at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opclock.columns.arrays import Ints, run_starts, sorted_by, sum_by
+
+
+class Intervals(NamedTuple):
+    """Disjoint intervals in order, as ``union`` returns them."""
+
+    start: Ints
+    end: Ints
+
+    @property
+    def total(self) -> int:
+        return int((self.end - self.start).sum())
+
+    def covered(self, start: Ints, end: Ints) -> Ints:
+        """How much of each given interval these cover."""
+        return self._covered_before(end) - self._covered_before(start)
+
+    def _covered_before(self, times: Ints) -> Ints:
+        if not len(self.start):
+            return np.zeros(len(times), np.int64)
+        lengths = self.end - self.start
+        last = np.maximum(np.searchsorted(self.start, times, "right") - 1, 0)
+        before = np.cumsum(lengths) - lengths
+        covered: Ints = before[last] + np.clip(times - self.start[last], 0, lengths[last])
+        return covered
+
+
+def union(start: Ints, end: Ints) -> Intervals:
+    """The time during which at least one interval is open."""
+    if not len(start):
+        return Intervals(start, end)
+    # Which end belongs to which start does not matter to a union. Each lane's times are in order
+    # already, and the stable sort only merges such runs.
+    start, end = np.sort(start, kind="stable"), np.sort(end, kind="stable")
+    gap = start[1:] > end[:-1]
+    return Intervals(start[np.append(True, gap)], end[np.append(gap, True)])
+
+
+def join(*parts: Intervals) -> Intervals:
+    if len(filled := [it for it in parts if len(it.start)]) == 1:
+        return filled[0]
+    return union(np.concatenate([p.start for p in parts]), np.concatenate([p.end for p in parts]))
+
+
+def union_by(group: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
+    """The union within each group, as (group, start, end) sorted by group and start."""
+    if not len(start):
+        return group, start, end
+    end = sorted_by(group, end)[1]
+    group, start = sorted_by(group, start)
+    opens = run_starts(group)
+    opens[1:] |= start[1:] > end[:-1]
+    return group[opens], start[opens], end[np.append(opens[1:], True)]
+
+
+def busy_by(group: Ints, start: Ints, end: Ints, count: int) -> Ints:
+    """The length of the union within each of ``count`` groups."""
+    group, start, end = union_by(group, start, end)
+    return sum_by(group, end - start, count)
+
+
+def without_children(
+    start: Ints, end: Ints, parent: Ints, child_start: Ints, child_end: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """Cut each interval's children out of it. Returns the pieces as (index, start, end).
+
+    ``parent`` indexes the intervals, and each child lies within its parent.
+    """
+    parent, child_start, child_end = union_by(parent, child_start, child_end)
+    whole = np.arange(len(start))
+    # A piece opens at the parent's start or a child's end, and closes at the next boundary.
+    opener, closer = np.concatenate([whole, parent]), np.concatenate([parent, whole])
+    opens, closes = np.argsort(opener, kind="stable"), np.argsort(closer, kind="stable")
+    return (
+        opener[opens],
+        np.concatenate([start, child_end])[opens],
+        np.concatenate([child_start, end])[closes],
+    )

@@ -1,0 +1,1 @@
+"""JSON, CSV, printed tables and protobuf, whatever produced them."""

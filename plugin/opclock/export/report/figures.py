@@ -1,0 +1,113 @@
+"""What a report holds for one choice of step, rank, warm-up and totals or means."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opclock.analysis.operators.grouping import GROUPINGS
+from opclock.analysis.ranks.spread import SpreadBy
+from opclock.analysis.subset import Subset
+from opclock.analysis.transfers.copies import TransferBy
+from opclock.model.trace import Trace
+from opclock.query.calls import calls
+from opclock.query.details import Details, DetailsQuery, details
+from opclock.query.filters import Filter
+from opclock.query.operators import OperatorPage, OperatorsQuery, operator_page
+from opclock.query.overview import OverviewQuery, overview
+from opclock.query.ranks import RanksQuery, ranks
+from opclock.query.summary import summary
+from opclock.query.transfers import TransfersQuery, transfers
+
+MOST_ROWS = 5_000
+_SPREADS = 30
+_MOST_DETAILS = 150
+_DETAILS_WORK = 10_000_000
+"""Details cost a pass over the run each, so a larger run has fewer."""
+_DEVICE_TABLES_WORK = 1_000_000
+
+
+class Answer(Struct):
+    """A route's answer, as it is."""
+
+    route: str
+    params: dict[str, str]
+    answer: object
+
+
+class Table(Struct):
+    by: str
+    tree: bool
+    device: str | None
+    page: OperatorPage
+    """A tree's rows are depth first."""
+
+
+class Figures(Struct):
+    answers: list[Answer]
+    tables: list[Table]
+    details: list[Details]
+
+
+def figures(trace: Trace, subset: Subset) -> Figures:
+    tables = list(_tables(trace, subset))
+    return Figures(list(_answers(trace, subset)), tables, _details(trace, subset, tables))
+
+
+def work_of(trace: Trace) -> int:
+    """What one pass over the run costs, in events. The rest are Python objects, and far slower."""
+    return 1 + len(trace.events) + 20 * (len(trace.operators) + len(trace.graph.edges))
+
+
+def by_device(trace: Trace) -> bool:
+    """Whether the operator table can be narrowed to one device."""
+    devices = operator_page(trace, OperatorsQuery(critical=True)).devices
+    return len(devices) < 2 or len(devices) * work_of(trace) <= _DEVICE_TABLES_WORK
+
+
+def _answers(trace: Trace, subset: Subset) -> Iterator[Answer]:
+    chosen = subset._asdict()
+    yield Answer("summary", {}, summary(trace, Filter(**chosen)))
+    yield Answer("calls", {}, calls(trace, Filter(**chosen)))
+    whole = overview(trace, OverviewQuery(**chosen))
+    yield Answer("overview", {}, whole)
+    for device in [it.device for it in whole.devices] if len(whole.devices) > 1 else ():
+        of_device = overview(trace, OverviewQuery(**chosen, device=device))
+        yield Answer("overview", {"device": device}, of_device)
+    for by in get_args(TransferBy):
+        copies = transfers(trace, TransfersQuery(**chosen, by=by))
+        yield Answer("transfers", {"by": by}, replace(copies, rows=copies.rows[:MOST_ROWS]))
+    for by in get_args(SpreadBy) if len(trace.ranks) > 1 and subset.rank is None else ():
+        spread = ranks(trace, RanksQuery(**chosen, by=by, limit=_SPREADS))
+        yield Answer("ranks", {"by": by, "limit": str(_SPREADS)}, spread)
+
+
+def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
+    asked: dict[str, Any] = subset._asdict() | {"critical": True}
+    devices = operator_page(trace, OperatorsQuery(**asked)).devices if by_device(trace) else []
+    for device in (None, *(devices if len(devices) > 1 else ())):
+        for by, tree in (*((it, False) for it in GROUPINGS), ("scope", True)):
+            page = operator_page(trace, OperatorsQuery(**asked, by=by, tree=tree, device=device))
+            # No row of a tree is larger than the one above it, so the largest are still a tree.
+            largest = sorted(range(page.count), key=lambda at: -page.rows[at].total_ns)
+            rows = [page.rows[at] for at in sorted(largest[:MOST_ROWS])]
+            yield Table(by, tree, device, replace(page, rows=rows, devices=devices))
+
+
+def _details(trace: Trace, subset: Subset, tables: list[Table]) -> list[Details]:
+    """Of the largest rows of each grouping, and fewer for a single step or rank."""
+    most = min(_MOST_DETAILS, _DETAILS_WORK // work_of(trace))
+    if subset.step is not None or subset.rank is not None:
+        most //= 5
+    places = [
+        (place * (1 if row.by == "node" else 3), row.by, row.key)
+        for table in tables
+        if table.device is None and table.tree == (table.by == "scope")
+        for of_kind in [[it for it in table.page.rows if it.by == table.by]]
+        for place, row in enumerate(sorted(of_kind, key=lambda it: -it.total_ns))
+    ]
+    asked = (
+        DetailsQuery(**subset._asdict(), by=by, key=key) for _, by, key in sorted(places)[:most]
+    )
+    return [replace(details(trace, query), columns=[]) for query in asked]

@@ -1,0 +1,216 @@
+"""The timeline in a report: every event of some stretches of time, so that a gap is a true gap."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GROUPINGS, group_calls
+from opclock.analysis.subset import Subset
+from opclock.analysis.timeline.highlight import Highlight, highlighted
+from opclock.analysis.timeline.layout import lay_out
+from opclock.analysis.timeline.navigation import DEVICE_SIDE, links, opening, recorded
+from opclock.columns.arrays import NONE, Ints
+from opclock.columns.hierarchy import nearest_above
+from opclock.columns.intervals import Intervals, union
+from opclock.model.events import Kind
+from opclock.model.recording import Interner
+from opclock.model.trace import Trace
+from opclock.query.event_facts import EventFacts, event_facts
+from opclock.query.timeline import Outline, RowsQuery, Span, outline
+
+MOST_EVENTS = 100_000
+
+
+class Stretch(NamedTuple):
+    """What the timeline holds."""
+
+    slots: Ints
+    spans: Intervals
+    steps: list[int]
+    is_whole: bool = False
+    is_cut: bool = False
+    """It ends before its only step does, or with no steps, before the run does."""
+
+
+class Column(Struct):
+    """Most columns have few values, so each event has an index into them."""
+
+    values: list[object]
+    codes: list[int]
+
+
+class Opening(Struct):
+    step: int | None
+    rank: int | None
+    span: Span
+
+
+class RankOutline(Struct):
+    rank: int | None
+    outline: Outline
+    left_out: list[Span]
+
+
+class Timeline(Struct):
+    outlines: list[RankOutline]
+    openings: list[Opening]
+    columns: dict[str, Column]
+    """By row, and then by start."""
+    rising: dict[str, list[int]]
+    """Further columns, as the difference from each event to the one before."""
+
+
+def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) -> Stretch:
+    """As many of these steps as fit. With none named: the whole run, or else its first steps."""
+    layout = lay_out(trace, False)
+    slots = np.flatnonzero(Subset(rank=rank).events(trace)[layout.event])
+    start = layout.start[slots]
+    end = start + layout.duration(slots)
+    numbers = step_numbers(trace, Subset(rank=rank))
+    if steps is None and len(slots) <= MOST_EVENTS:
+        return Stretch(slots, recorded(trace, rank), numbers, is_whole=True)
+    if steps is None:
+        steps = step_numbers(trace, Subset(rank=rank, warm_up=False))
+
+    def touched(spans: Intervals) -> Ints:
+        return np.flatnonzero(spans.covered(start, np.maximum(end, start + 1)))
+
+    spans, kept = recorded(trace, rank), list[int]()
+    bounds: list[tuple[int, int]] = []
+    for number in steps:
+        ranks = {it.rank for it in Subset(number, rank).steps(trace)}
+        bounds += filter(None, (opening(trace, Subset(number, it)) for it in ranks))
+        wider = union(*np.array(bounds, np.int64).T)
+        if kept and len(touched(wider)) > MOST_EVENTS:
+            break
+        spans = wider
+        kept.append(number)
+    held = touched(spans)
+    if is_cut := len(held) > MOST_EVENTS:
+        last = np.sort(start[held])[MOST_EVENTS]
+        before = spans.start < last
+        spans = Intervals(spans.start[before], np.minimum(spans.end[before], last))
+        held = touched(spans)
+    return Stretch(slots[held], spans, kept, is_cut=is_cut)
+
+
+def step_numbers(trace: Trace, subset: Subset) -> list[int]:
+    return sorted({it.number for it in subset.steps(trace)})
+
+
+def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
+    layout, events, slots = lay_out(trace, False), trace.events, stretch.slots
+    rows = layout.event[slots]
+    facts = [event_facts(trace, it) for it in rows.tolist()]
+    operators = events.op[rows].tolist()
+    critical = highlighted(trace, Highlight("critical", ""), False).slots
+    columns: dict[str, Iterable[object]] = {
+        **{
+            name: [getattr(it, name) for it in facts]
+            for name in EventFacts.__struct_fields__
+            if name != "start_ns"
+        },
+        "row": (np.searchsorted(layout.first_slot, slots, "right") - 1).tolist(),
+        "style": layout.weight[slots].astype(np.uint8).tolist(),
+        "key": ("" if it == NONE else trace.operator_keys[it] for it in operators),
+        "type": ("" if it == NONE else trace.operators[it].type for it in operators),
+        "critical": np.isin(slots, critical).tolist(),
+        **_groups(trace, rows),
+    }
+    source, target = _arrows(trace, rows)
+    rising = {
+        "event": rows,
+        "start_ns": layout.start[slots],
+        "parent": nearest_above(events.parent, layout.slot != NONE)[rows],
+        "source": source,
+        "target": target,
+    }
+    ranks = [None, *Subset(rank=rank).ranks(trace)]
+    return Timeline(
+        outlines=[_outline(trace, stretch, it, rank) for it in ranks],
+        openings=list(_openings(trace, stretch, ranks, rank)),
+        columns={name: _column(values) for name, values in columns.items()},
+        rising={name: np.diff(it, prepend=0).tolist() for name, it in rising.items()},
+    )
+
+
+def _column(values: Iterable[object]) -> Column:
+    distinct: Interner[object] = Interner()
+    codes = [distinct[it] for it in values]
+    return Column(list(distinct), codes)
+
+
+def _groups(trace: Trace, rows: Ints) -> dict[str, Iterable[object]]:
+    """For each grouping, the row of the operator table whose selection highlights each event."""
+    events = trace.events
+    counts = (events.op[rows] != NONE) | (events.kind[rows] == Kind.LAUNCH)
+    call = np.where(counts, operator_calls(trace).of_events(trace, rows), NONE)
+    columns: dict[str, Iterable[object]] = {}
+    for by in GROUPINGS:
+        keys, of_call = group_calls(trace, by)
+        group = np.append(of_call, NONE)[call].tolist()
+        columns[f"by_{by}"] = [None if it == NONE else keys[it] for it in group]
+    return columns
+
+
+def _arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
+    """For each event on a device, both ends of the arrow that leads to it or to its execution."""
+    source, target = np.full((2, len(rows)), NONE)
+    for at in np.flatnonzero(trace.events.of_kind(*DEVICE_SIDE)[rows]).tolist():
+        sources, targets = links(trace, int(rows[at]))
+        source[at], target[at] = (sources[0], targets[0]) if len(sources) else (NONE, rows[at])
+    return source, target
+
+
+def _outline(trace: Trace, stretch: Stretch, rank: int | None, only: int | None) -> RankOutline:
+    rank_drawn = only if rank is None else rank
+    whole = outline(trace, RowsQuery(rank=rank_drawn))
+    captures = recorded(trace, rank_drawn)
+    held = _within(captures, stretch.spans)
+    numbers = set(stretch.steps)
+    steps = [it for it in whole.steps if it.number in numbers]
+    return RankOutline(
+        rank,
+        replace(whole, steps=steps, captures=held, has_bookkeeping=False),
+        _within(captures, _between(stretch.spans)),
+    )
+
+
+def _between(spans: Intervals) -> Intervals:
+    limits = np.iinfo(np.int64)
+    return Intervals(np.append(limits.min, spans.end), np.append(spans.start, limits.max))
+
+
+def _within(spans: Intervals, others: Intervals) -> list[Span]:
+    """The time that both cover."""
+    found: list[Span] = []
+    for start, end in zip(*(it.tolist() for it in spans), strict=True):
+        overlap = (others.start < end) & (others.end > start)
+        starts, ends = (
+            np.maximum(others.start[overlap], start),
+            np.minimum(others.end[overlap], end),
+        )
+        found += map(Span, starts.tolist(), ends.tolist())
+    return found
+
+
+def _openings(
+    trace: Trace, stretch: Stretch, ranks: list[int | None], only: int | None
+) -> Iterable[Opening]:
+    for rank in ranks:
+        drawn = only if rank is None else rank
+        spans = {number: opening(trace, Subset(number, drawn)) for number in (None, *stretch.steps)}
+        held = {
+            number: _within(Intervals(*np.array(span).reshape(2, 1)), stretch.spans)
+            for number, span in spans.items()
+            if span
+        }
+        if stretch.steps and stretch.steps != step_numbers(trace, Subset(rank=drawn)):
+            held[None] = held.get(stretch.steps[0], [])
+        for number, parts in held.items():
+            if parts:
+                yield Opening(number, rank, Span(parts[0].start, parts[-1].end))

@@ -1,0 +1,1 @@
+"""Files and URLs, and the limits on what is read from them."""

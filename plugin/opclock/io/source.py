@@ -1,0 +1,161 @@
+"""One input file, however it was saved."""
+
+import codecs
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, NamedTuple, cast
+
+from opclock.io import limits, storage
+from opclock.model.errors import InputError
+
+HEAD_SIZE = 1 << 16
+_GZIP_MAGIC = b"\x1f\x8b"
+_ENCODINGS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    clock_hz: float | None = None
+    """The device's clock rate. It overrides the one in the file."""
+
+
+class Watcher(NamedTuple):
+    """Is told of all that is read: the cache depends on it, and progress follows it."""
+
+    opening: Callable[[str], None]
+    opened: Callable[[str, Callable[[], int]], None]
+    """Gets the path, and a function that gives the position in the file to any thread."""
+    listed: Callable[[str, list[str]], None]
+    """Gets a folder, and the names of its files."""
+
+
+WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+class Source:
+    """Readers get every byte through this class, so gzip and remote storage need no thought."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.cut_short = False
+        """Set when reading finds that the file, or its compressed stream, ends early."""
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def siblings(self) -> list["Source"]:
+        """The other files in its folder."""
+        folder = os.path.dirname(self.path)
+        names = storage.file_names(folder)
+        if watcher := WATCHER.get():
+            watcher.listed(folder, names)
+        return [Source(storage.join(folder, name)) for name in names if name != self.name]
+
+    def open(self) -> IO[bytes]:
+        """The content, decompressed. A damaged gzip stream ends where the damage begins."""
+        if watcher := WATCHER.get():
+            watcher.opening(self.path)
+        try:
+            file = storage.open_file(self.path)
+            is_compressed = file.peek(2)[:2] == _GZIP_MAGIC
+        except OSError as error:
+            raise InputError(self.path, error.strerror or str(error)) from error
+        if watcher:
+            watcher.opened(self.path, file.raw.tell)
+        if not is_compressed:
+            return file
+        content = io.BufferedReader(_TolerantGzip(file, self, file.tell), HEAD_SIZE)
+        # A server or a script may compress a file that was compressed already.
+        if content.peek(2)[:2] == _GZIP_MAGIC:
+            content = io.BufferedReader(_TolerantGzip(content, self, file.tell), HEAD_SIZE)
+        return cast(IO[bytes], content)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes of the content, to recognise a format by."""
+        with self.open() as file:
+            return file.read(HEAD_SIZE)
+
+    @cached_property
+    def head_text(self) -> str:
+        return decode_text(self.head)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            if not file.seekable():
+                return file.read()
+            # With its size known, the content is not copied after it is read.
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            return file.read(size)
+
+    def read_text(self) -> str:
+        return decode_text(self.read_bytes())
+
+    def error(self, cause: str) -> InputError:
+        return InputError(self.path, cause)
+
+
+class _TolerantGzip(io.RawIOBase):
+    def __init__(self, file: IO[bytes], source: Source, stored_bytes: Callable[[], int]) -> None:
+        self._file = file
+        self._stored_bytes = stored_bytes
+        self._content = gzip.GzipFile(fileobj=file)
+        self._source = source
+        self._expanded = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        try:
+            data = self._content.read1(len(buffer))
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self._source.cut_short = True
+            return 0
+        before, self._expanded = self._expanded, self._expanded + len(data)
+        if not before or before // HEAD_SIZE != self._expanded // HEAD_SIZE:
+            limits.expanded_size(self._stored_bytes()).check(self._source.path, self._expanded)
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def encoding_of(head: bytes) -> str:
+    """Name the text encoding from a file's first bytes."""
+    for mark, encoding in _ENCODINGS:
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[0:64:2], head[1:64:2]
+    if odd and not any(odd) and all(even):
+        return "utf-16-le"
+    if odd and not any(even) and all(odd):
+        return "utf-16-be"
+    return "utf-8"
+
+
+def decode_text(data: bytes) -> str:
+    """Decode as the file was saved, with every line ending made a newline."""
+    encoding = encoding_of(data)
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(data)
+    except UnicodeDecodeError:
+        # What is not UTF-8 and has no mark was most likely saved by a Windows program.
+        text = data.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

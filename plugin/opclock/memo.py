@@ -1,0 +1,115 @@
+"""Keeps the results of pure functions of a trace, in memory and in the cache."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from opclock.model.trace import Trace
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_RESULTS_KEPT = 8
+"""How many results a memoized function keeps for one trace."""
+
+
+class Shelf(Protocol):
+    """Keeps results beyond the process."""
+
+    def get(self, question: str) -> Any:
+        """None if it is not there."""
+
+    def put(self, question: str, result: object, cost_s: float) -> None: ...
+
+
+@dataclass
+class _Cell:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    is_filled: bool = False
+    value: Any = None
+
+
+class Results:
+    def __init__(self) -> None:
+        self.shelf: Shelf | None = None
+        self._cells: dict[Hashable, dict[Hashable, _Cell]] = {}
+
+    def __iter__(self) -> Iterator[object]:
+        for cells in list(self._cells.values()):
+            yield from (cell.value for cell in list(cells.values()))
+
+    def once(
+        self, topic: Hashable, key: Hashable, compute: Callable[[], R], most: Callable[[], int]
+    ) -> R:
+        """Threads that ask together share one computation. A topic holds its ``most`` latest."""
+        cells = self._cells.setdefault(topic, {})
+        cell = cells.get(key) or cells.setdefault(key, _Cell())
+        with cell.lock:
+            if not cell.is_filled:
+                try:
+                    cell.value, cell.is_filled = compute(), True
+                except BaseException:
+                    cells.pop(key, None)
+                    raise
+                for oldest in list(cells)[: -most()]:
+                    cells.pop(oldest, None)
+        value: R = cell.value
+        return value
+
+    def shelved(self, question: str, compute: Callable[[], R]) -> R:
+        if self.shelf is None:
+            return compute()
+        result: R | None = self.shelf.get(question)
+        if result is None:
+            began = time.perf_counter()
+            result = compute()
+            self.shelf.put(question, result, time.perf_counter() - began)
+        return result
+
+
+def memoized(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+    """Keep a pure function's latest results with the trace, so that they are freed with it."""
+    return _remembering(function, lambda trace: _RESULTS_KEPT)
+
+
+def stored(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+    """Like ``memoized``, and also on disk if the trace is cached. For what is slow on large runs.
+
+    The ``repr`` of each argument must state its whole value. The result must not name the run's
+    files, since each command spells their paths in its own way.
+    """
+    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT)
+
+
+def stored_per_rank(
+    function: Callable[Concatenate[Trace, P], R],
+) -> Callable[Concatenate[Trace, P], R]:
+    """Like ``stored``, for a function that is asked about every rank in turn."""
+    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT * len(trace.ranks))
+
+
+def _remembering(
+    function: Callable[Concatenate[Trace, P], R], most: Callable[[Trace], int]
+) -> Callable[Concatenate[Trace, P], R]:
+    @wraps(function)
+    def remembering(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        key = (args, tuple(sorted(kwargs.items())))
+        compute = partial(function, trace, *args, **kwargs)
+        return trace.results.once(function, key, compute, partial(most, trace))
+
+    return remembering
+
+
+def _shelving(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+    @wraps(function)
+    def shelving(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        question = ascii((function.__module__, function.__qualname__, args, sorted(kwargs.items())))
+        return trace.results.shelved(question, partial(function, trace, *args, **kwargs))
+
+    return shelving

@@ -1,0 +1,94 @@
+"""MXNet's ``profile.json``."""
+
+import re
+from typing import Any
+
+from opclock.columns.arrays import NONE, max_by
+from opclock.io.source import ReadOptions, Source
+from opclock.model.events import Flag, Kind
+from opclock.model.operators import HOST, Lane
+from opclock.model.recording import Interner, Recording
+from opclock.readers.chrome.decoding import Layout, read_table, whole_number
+from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table
+from opclock.readers.common.labels import Label
+from opclock.readers.mxnet.names import copy_kind, device_named, is_bookkeeping, operator_named
+
+FORMAT = "mxnet"
+
+_COUNTER, _MEMORY, _API = "C", "Memory:", "MXNET_C_API"
+_BLOCKS = re.compile(r"MXNDArray(Wait|SyncCopyToCPU)")
+
+
+def _counted(batch: list[dict[str, Any]]) -> list[int]:
+    return [whole_number(next(iter(it.values()))) if it else NONE for it in batch]
+
+
+_LAYOUT: Layout[dict[str, Any]] = Layout(dict, numbers={"count": _counted}, points=_COUNTER)
+
+
+def read(source: Source, options: ReadOptions) -> list[Recording]:
+    recording = Recording(source.path, FORMAT)
+    table, _ = read_table(source, recording.diagnostics, _LAYOUT)
+    _note_peak_memory(table, recording)
+    # Each operator is written a second time, as an asynchronous event.
+    table.keep(
+        table.where(
+            lambda it: (
+                it.phase != _COUNTER
+                and not (it.phase == ASYNC_BEGIN and it.category.endswith("operator"))
+            )
+        )
+    )
+    ran = {it.name for it in table.sorts}
+    # Thread ids are 20-digit hashes.
+    threads: Interner[str] = Interner()
+
+    def device_of(sort: Sort) -> str:
+        device = device_named(table.processes.get(sort.track.pid, ""))
+        return device if device.startswith("GPU") else HOST
+
+    def lane(sort: Sort) -> Lane:
+        device, number = device_of(sort), threads[sort.track.tid] + 1
+        if sort.phase != ASYNC_BEGIN:
+            return Lane(f"Engine thread {number}", device, nests=device == HOST)
+        return Lane(f"Thread {number}" if sort.category == _API else sort.category or "Tasks")
+
+    columns = table.columns(recording, lambda it: _label(it, device_of(it), ran), lane)
+    table.add_to(recording, columns)
+    recording.diagnostics.add(
+        "device_time_estimated",
+        "MXNet times a GPU operator from the host, from its launch until its stream is done, so "
+        "device times include launching and any tuning by cuDNN. Take them as upper bounds.",
+        bool((columns["kind"] == Kind.KERNEL).any()),
+    )
+    recording.diagnostics.add(
+        "devices_unnamed",
+        f"{source.path} names no devices, as happens to every dump() but the first, so operators "
+        "that ran on a GPU count as host time. Append it to the run's first dump.",
+        not any(map(device_named, table.processes.values())),
+    )
+    return [recording]
+
+
+def _label(sort: Sort, device: str, ran: set[str]) -> Label:
+    name = sort.name
+    if sort.category == _API:
+        return Label(Kind.WAIT if _BLOCKS.match(name) else Kind.BOOKKEEPING, name)
+    if sort.phase == ASYNC_BEGIN:
+        return Label(Kind.CONTAINER, name)
+    if is_bookkeeping(name):
+        return Label(Kind.BOOKKEEPING, name)
+    operator = operator_named(name, ran, device)
+    if copy := copy_kind(name):
+        return Label(copy, name, operator)
+    if device == HOST:
+        return Label(Kind.OPERATOR, name, operator)
+    return Label(Kind.KERNEL, name, operator, Flag.ESTIMATED_DURATION)
+
+
+def _note_peak_memory(table: Table, recording: Recording) -> None:
+    peaks = max_by(table.sort, table.number("count"), len(table.sorts))
+    for sort, peak in zip(table.sorts, peaks.tolist(), strict=True):
+        device = device_named(sort.name.removeprefix(_MEMORY))
+        if sort.phase == _COUNTER and device:
+            recording.peak_memory[device] = max(peak, recording.peak_memory.get(device, 0))

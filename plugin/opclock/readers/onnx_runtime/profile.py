@@ -1,0 +1,119 @@
+"""Reads the JSON that ``InferenceSession.end_profiling()`` writes."""
+
+import numpy as np
+
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up
+from opclock.io.source import ReadOptions, Source
+from opclock.model.events import Flag, Kind
+from opclock.model.operators import HOST, Lane, Operator, Phase
+from opclock.model.recording import Interner, Recording
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.table import Sort, Table
+from opclock.readers.common import gpu_work
+from opclock.readers.common.labels import Label
+from opclock.readers.onnx_runtime.events import (
+    LAYOUT,
+    is_kernel,
+    is_node,
+    node_name,
+    tensors,
+    traits_of,
+)
+from opclock.readers.onnx_runtime.graph import scope_of
+from opclock.readers.onnx_runtime.model import model_beside
+
+FORMAT = "onnxruntime"
+
+_COPIES = {"MemcpyFromHost": Kind.H2D, "MemcpyToHost": Kind.D2H}
+_MOST_EVENTS = 1_000_000
+
+
+def read(source: Source, options: ReadOptions) -> list[Recording]:
+    recording = Recording(source.path, FORMAT)
+    table, _ = read_table(source, recording.diagnostics, LAYOUT)
+    has_kernels = any(map(is_kernel, table.sorts))
+    threads = table.thread_names(it.track for it in table.sorts if not is_kernel(it))
+
+    def lane(sort: Sort) -> Lane:
+        if is_kernel(sort):
+            return Lane(f"Stream {traits_of(sort).stream}".strip(), "GPU:0", nests=False)
+        return Lane(threads[sort.track])
+
+    columns = table.columns(recording, lambda it: _label(it, has_kernels), lane)
+    columns["value"] = np.where(table.where(is_node), table.number("output_size"), NONE)
+    if has_kernels:
+        _link_kernels(table, columns)
+    table.add_to(recording, columns)
+    _note_peak_memory(table, recording)
+    recording.diagnostics.add(
+        "device_time_missing",
+        f"{source.path}: nodes ran on a device, but its kernels were not recorded, so their times "
+        "are the host's, and a copy's includes waiting for the device. For CUDA, build ONNX "
+        "Runtime with --enable_cuda_profiling.",
+        not has_kernels and any(it.device != HOST for it in recording.operators),
+    )
+    recording.diagnostics.add(
+        "event_limit",
+        f"{source.path} has reached the most events that ONNX Runtime keeps, so later runs are "
+        "missing and the last is incomplete. Profile fewer runs.",
+        int((~table.where(is_kernel)).sum()) == _MOST_EVENTS,
+    )
+    return [recording, *model_beside(source, table)]
+
+
+def _label(sort: Sort, has_kernels: bool) -> Label:
+    if is_kernel(sort):
+        return Label(gpu_work.kind_of(sort.name), sort.name)
+    if is_node(sort):
+        return _node_label(sort, has_kernels)
+    if sort.name == "model_run":
+        return Label(Kind.STEP, sort.name)
+    return Label(Kind.CONTAINER if sort.category == "Session" else Kind.BOOKKEEPING, sort.name)
+
+
+def _node_label(sort: Sort, has_kernels: bool) -> Label:
+    name, traits = node_name(sort), traits_of(sort)
+    kind, flags = Kind.OPERATOR if traits.device == HOST else Kind.LAUNCH, 0
+    if traits.type in _COPIES:
+        # Where the device's own record of the copy exists, the node only starts it.
+        kind = Kind.LAUNCH if has_kernels else _COPIES[traits.type]
+    elif traits.is_offload:
+        kind, flags = Kind.WAIT, Flag.OFFLOAD
+    phase: Phase = "backward" if "_Grad/" in name else "forward"
+    operator = Operator(name, traits.type, device=traits.device, scope=scope_of(name), phase=phase)
+    shape = "; ".join(
+        f"{it.dtype}[{','.join(map(str, it.shape or ()))}]" for it in tensors(traits.inputs)
+    )
+    return Label(kind, name, operator, flags, detail=traits.provider, shape=shape)
+
+
+def _link_kernels(table: Table, columns: dict[str, Ints]) -> None:
+    """A node's kernels follow it in the file. If it was re-sorted, they may still name the node."""
+    is_work, is_call = table.where(is_kernel), table.where(is_node)
+    kernels, nodes = np.flatnonzero(is_work), np.flatnonzero(is_call)
+    names: Interner[str] = Interner({"": 0})
+    name = table.column(lambda it: names[traits_of(it).parent if is_kernel(it) else it.name])
+    op_type = table.column(lambda it: names[traits_of(it).type])
+    before = np.maximum.accumulate(np.where(is_work, NONE, np.arange(len(table))))[kernels]
+    fits = look_up(is_call.astype(np.int8), before, 0) == 1
+    for said in (name, op_type):
+        fits &= (said[kernels] == 0) | (said[kernels] == said[before])
+    named = latest_before(name[nodes], table.start[nodes], name[kernels], table.start[kernels])
+    node = np.where(fits, before, look_up(nodes, named))
+    columns["correlation"] = np.where(is_call, np.arange(len(table)), NONE)
+    columns["correlation"][kernels] = node
+    # A copy node's output is what it moved.
+    is_copy = np.isin(columns["kind"][kernels], list(_COPIES.values())) & (node != NONE)
+    is_copy &= table.where(lambda it: traits_of(it).type in _COPIES)[node]
+    is_copy &= np.bincount(node + 1)[node + 1] == 1
+    columns["value"][kernels[is_copy]] = columns["value"][node[is_copy]]
+
+
+def _note_peak_memory(table: Table, recording: Recording) -> None:
+    devices: Interner[str] = Interner()
+    device = table.column(lambda it: devices[traits_of(it).device])
+    # A copy belongs to the device's provider, but may allocate on the host.
+    peak = np.where(table.where(lambda it: traits_of(it).type in _COPIES), 0, table.number("peak"))
+    for name, index in devices.items():
+        if (most := int(peak[device == index].max())) > 0:
+            recording.peak_memory[name] = most

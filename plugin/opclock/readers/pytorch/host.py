@@ -1,0 +1,69 @@
+"""What the events on PyTorch's host threads are."""
+
+import re
+
+from opclock.model.events import Flag, Kind
+from opclock.model.operators import Operator
+from opclock.readers.chrome.decoding import whole_number
+from opclock.readers.chrome.table import Sort
+from opclock.readers.common.labels import Label
+from opclock.readers.pytorch.args import call_of
+
+STEP_MARK = re.compile(r"ProfilerStep ?#(\d{1,18})(?:\+(\d{1,9}))?")
+
+_MODULE = "nn.Module: "
+_PYTHON = ("python_function", "python")
+_OPERATORS = ("cpu_op", "operator")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_BACKWARD = re.compile(
+    r"autograd::engine::evaluate_function|torch::autograd::|(?!aten::)[^\s#]*Backward\d*$"
+)
+_WAITS_FOR_BATCH = re.compile(r"enumerate\(DataLoader\)")
+_COLLECTIVE = re.compile(r"(\w{1,3}ccl|gloo|mpi|ucc):\w+$")
+_SYNCHRONISES = re.compile(r"synchronize|^(ur|pi)(EventWait|EventsWait|QueueFinish)", re.IGNORECASE)
+_LAUNCHES = re.compile(r"launch|memcpy|memset", re.IGNORECASE)
+
+
+def is_module_mark(sort: Sort) -> bool:
+    """opclock's own mark, which names a module as ``named_modules()`` does."""
+    return sort.name.startswith(_MODULE) and sort.category.lower() not in _PYTHON
+
+
+def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
+    name, category = sort.name, sort.category.lower()
+    if step := STEP_MARK.fullmatch(name):
+        return Label(Kind.STEP, name, value=int(step[1]))
+    if is_module_mark(sort):
+        module = name.removeprefix(_MODULE)
+        return Label(Kind.SCOPE, module, detail=module.replace(".", "/"))
+    if name.startswith(_MODULE) and not has_module_marks:
+        return Label(Kind.SCOPE, name.removeprefix(_MODULE))
+    if category in _PYTHON or category == "overhead":
+        return Label(Kind.BOOKKEEPING, _ADDRESS.sub("", name))
+    if category.endswith(("runtime", "driver")):
+        if _SYNCHRONISES.search(name):
+            return Label(Kind.WAIT, name)
+        return Label(Kind.LAUNCH if _LAUNCHES.search(name) else Kind.RUNTIME, name)
+    if name.startswith("Optimizer."):
+        return Label(Kind.CONTAINER, name, flags=Flag.OPTIMIZER)
+    if _WAITS_FOR_BATCH.match(name):
+        return Label(Kind.INPUT, name, _operator(name))
+    if category in _OPERATORS or _COLLECTIVE.match(name):
+        return _operator_label(sort)
+    return Label(Kind.CONTAINER, name)
+
+
+def _operator_label(sort: Sort) -> Label:
+    name, call = sort.name, call_of(sort.traits)
+    kind, flags = Kind.OPERATOR, 0
+    if name.startswith("neuron::forward"):
+        kind, flags = Kind.WAIT, Flag.OFFLOAD
+    elif name == "tensorrt::execute_engine":
+        flags = Flag.OFFLOAD
+    elif whole_number(call.forward_thread) > 0 or _BACKWARD.match(name):
+        flags = Flag.BACKWARD
+    return Label(kind, name, _operator(name), flags, shape=call.shape)
+
+
+def _operator(name: str) -> Operator:
+    return Operator(name, name, scope="", in_graph=False)

@@ -1,0 +1,135 @@
+"""Reads one Kineto trace, which is one process."""
+
+import re
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.columns.arrays import NONE, Ints
+from opclock.io.source import ReadOptions, Source
+from opclock.model.events import Flag, Kind
+from opclock.model.operators import Lane
+from opclock.model.recording import Recording
+from opclock.readers.chrome.decoding import read_table, whole_number
+from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table, Track
+from opclock.readers.common.labels import Label
+from opclock.readers.pytorch.args import LAYOUT, call_of
+from opclock.readers.pytorch.device import device_label, device_lane, is_on_device, is_work
+from opclock.readers.pytorch.host import STEP_MARK, host_label, is_module_mark
+from opclock.readers.pytorch.memory import read_memory, with_allocations
+
+FORMAT = "kineto"
+
+_WORKER_FILE = re.compile(r"(.+?)(?:\.[A-Z][a-z]{2}_[\d_]+)?\.\d+\.pt\.trace\.json(?:\.gz)?")
+
+
+class _Job(Struct):
+    rank: int = NONE
+
+
+def read(source: Source, options: ReadOptions) -> list[Recording]:
+    recording = Recording(source.path, FORMAT)
+    table, document = read_table(source, recording.diagnostics, LAYOUT)
+    if (origin := whole_number(document.field("baseTimeNanoseconds", int))) != NONE:
+        recording.origin_ns = origin
+    job = document.field("distributedInfo", _Job)
+    if job and 0 <= job.rank < 2**31:
+        recording.rank = job.rank
+    elif worker := _WORKER_FILE.fullmatch(source.name):
+        recording.host = worker[1]
+
+    _adopt_legacy_events(table, recording)
+    allocations = read_memory(table, recording)
+    table.numbers.pop("allocated", None)
+    table.numbers.pop("in_use", None)
+    # The "Trace" span is the profiler's own lifetime.
+    table.keep(table.where(lambda it: it.phase != "i" and it.category != "Trace"))
+    columns = _columns(table, recording)
+    _link_launches(table, columns)
+    columns["sequence"] = _sequences(table, columns)
+    columns["value"] = with_allocations(table, columns["op"] != NONE, allocations, columns["value"])
+    table.add_to(recording, columns)
+    for sort in table.sorts:
+        if (step := STEP_MARK.fullmatch(sort.name)) and int(step[2] or 1) > 1:
+            recording.steps_per_mark[int(step[1])] = int(step[2])
+    recording.diagnostics.add(
+        "device_time_missing",
+        f"{source.path}: kernels were launched, but none was recorded, so only host time is shown. "
+        "Profile with the device's ProfilerActivity, and with its tracing library installed.",
+        not any(map(is_work, table.sorts)) and bool((columns["kind"] == Kind.LAUNCH).any()),
+    )
+    return [recording]
+
+
+def _adopt_legacy_events(table: Table, recording: Recording) -> None:
+    """The autograd profiler from before Kineto names two processes, and has no categories."""
+    has_ranges = False
+    for index, sort in enumerate(table.sorts):
+        if sort.track.pid == "CPU functions":
+            table.sorts[index] = sort._replace(category="cpu_op")
+        elif sort.track.pid == "CUDA functions":
+            track, has_ranges = Track(sort.track.tid, "Operator"), True
+            table.sorts[index] = sort._replace(category="gpu_user_annotation", track=track)
+    recording.diagnostics.add(
+        "device_time_missing",
+        f"{recording.path} has no kernels, only each operator's span on the GPU, which includes "
+        "idle time and is shown on the timeline alone. Record with torch.profiler.",
+        has_ranges,
+    )
+
+
+def _columns(table: Table, recording: Recording) -> dict[str, Ints]:
+    has_module_marks = any(map(is_module_mark, table.sorts))
+    threads = table.thread_names(
+        it.track for it in table.sorts if not is_on_device(it) and it.category != "overhead"
+    )
+
+    def label(sort: Sort) -> Label:
+        if is_on_device(sort):
+            return device_label(sort)
+        return host_label(sort, has_module_marks=has_module_marks)
+
+    def lane(sort: Sort) -> Lane:
+        if is_on_device(sort):
+            return device_lane(table, sort)
+        if sort.category == "overhead":
+            return Lane("Profiler overhead", nests=False)
+        if sort.phase == ASYNC_BEGIN:
+            return Lane("Asynchronous events", nests=False)
+        return Lane(threads[sort.track])
+
+    return table.columns(recording, label, lane)
+
+
+def _link_launches(table: Table, columns: dict[str, Ints]) -> None:
+    """Any runtime call that device work points back to is a launch, whatever its name."""
+    if "correlation" not in table.numbers:
+        return
+    # Some back ends write 0 for no id.
+    correlation = np.where(table.number("correlation") == 0, NONE, table.number("correlation"))
+    launched = correlation[table.where(is_work) & (correlation != NONE)]
+    is_launch = (columns["kind"] == Kind.RUNTIME) & np.isin(correlation, launched)
+    columns["kind"] = np.where(is_launch, np.uint8(Kind.LAUNCH), columns["kind"])
+    columns["correlation"] = correlation
+
+
+def _sequences(table: Table, columns: dict[str, Ints]) -> Ints:
+    """Each thread numbers its operators from 0, so make the numbers of different threads differ.
+
+    A backward event names its forward thread by an id that nothing else in the trace uses. That
+    thread is the one that holds most of the numbers asked of it.
+    """
+    sequence = table.number("sequence")
+    rows = np.flatnonzero(sequence != NONE)
+    number, lane = sequence[rows], columns["lane"][rows]
+    is_backward = (columns["flags"][rows] & Flag.BACKWARD) != 0
+    lanes = np.unique(lane[~is_backward])
+    if len(lanes) < 2:
+        return sequence
+    thread = table.column(lambda it: whole_number(call_of(it.traits).forward_thread) % 2**31)[rows]
+    held = [number[~is_backward & (lane == it)] for it in lanes]
+    for forward_thread in np.unique(thread[is_backward]):
+        asking = is_backward & (thread == forward_thread)
+        lane[asking] = lanes[np.argmax([np.isin(number[asking], it).sum() for it in held])]
+    sequence[rows] = number * (int(lanes[-1]) + 1) + lane
+    return sequence

@@ -1,0 +1,1 @@
+"""TVM's reports, debug traces and graphs."""

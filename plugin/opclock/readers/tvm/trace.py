@@ -1,0 +1,46 @@
+"""The trace of TVM's debug executor. Its timestamps only add up mean times, so it is a report."""
+
+import re
+
+from opclock.io.source import ReadOptions, Source
+from opclock.model.errors import InputError
+from opclock.model.operators import Operator, ReportedTime
+from opclock.model.recording import Recording
+from opclock.readers.chrome.decoding import Args, Layout, read_table
+from opclock.readers.tvm import graph as tvm_graph
+
+FORMAT = "tvm-debug-trace"
+FUNCTION = r"tvmgen_|fused?_"
+
+_GRAPH_DUMP = "_tvmdbg_graph_dump.json"
+_LAYOUT = Layout(Args, pairs_in_file_order=True)
+
+
+def read(source: Source, options: ReadOptions) -> list[Recording]:
+    recording = Recording(source.path, FORMAT, is_one_step=True, digest_of="tvm-debug-table")
+    table, _ = read_table(source, recording.diagnostics, _LAYOUT)
+    graphs = _graph_beside(source, options)
+    types = {node.name: node.type for it in graphs for graph in it.graphs for node in graph.nodes}
+    for index, duration in zip(table.sort.tolist(), table.duration.tolist(), strict=True):
+        name = table.sorts[index].name
+        # Inputs and weights are listed too, with no time.
+        if duration > 0 or (duration == 0 and re.match(FUNCTION, name)):
+            operator = Operator(name, types.get(name, name), scope="")
+            recording.reported.append(
+                ReportedTime(recording.operators[operator], total_ns=duration)
+            )
+    recording.diagnostics.add(
+        "negative_duration",
+        f"{source.path}: nodes that end before they start were left out. Record again.",
+        int((table.duration < 0).sum()),
+    )
+    return [recording, *graphs]
+
+
+def _graph_beside(source: Source, options: ReadOptions) -> list[Recording]:
+    """Only the graph says which function each node runs."""
+    dump = next((it for it in source.siblings() if it.name.startswith(_GRAPH_DUMP)), None)
+    try:
+        return tvm_graph.READERS[0].read(dump, options) if dump else []
+    except (InputError, LookupError, ValueError):
+        return []

@@ -1,0 +1,66 @@
+"""The library's tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, SupportsIndex, overload
+
+from opclock.query.table import Column
+from opclock.render.blocks import Block, Table, blocks_html, blocks_text
+from opclock.render.cells import ESTIMATE_KEY, format_rows
+
+_SHOWN = 30
+_INDENT = "· "
+
+
+class Rows(list[dict[str, Any]]):
+    """A table: a list with one dictionary per row, as in the command line's JSON."""
+
+    def __init__(
+        self,
+        rows: Iterable[dict[str, Any]] = (),
+        columns: Sequence[Column] = (),
+        estimates: Sequence[str] = (),
+    ) -> None:
+        super().__init__(rows)
+        self._columns, self._estimates = columns, estimates
+
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> "Rows": ...
+    def __getitem__(self, index: SupportsIndex | slice, /) -> "dict[str, Any] | Rows":
+        if isinstance(index, slice):
+            return Rows(super().__getitem__(index), self._columns, self._estimates)
+        return super().__getitem__(index)
+
+    def to_pandas(self) -> Any:
+        """As a DataFrame. What was not recorded is missing there too, not 0."""
+        import pandas
+
+        return pandas.DataFrame(self).convert_dtypes()
+
+    def __repr__(self) -> str:
+        return blocks_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return blocks_html(self._blocks())
+
+    def _blocks(self) -> list[Block]:
+        if not self:
+            return ["No rows."]
+        shown = self[:_SHOWN]
+        notes = [ESTIMATE_KEY] if any(row.get("estimated") for row in shown) else []
+        if len(self) > _SHOWN:
+            notes.append(f"{len(self) - _SHOWN:,} more rows: slice it, or call to_pandas().")
+        return [table_of(shown, self._columns, self._estimates), *notes]
+
+
+def table_of(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
+) -> Table:
+    labels = [it for it in columns if it.unit == "text"]
+    figures = [it for it in columns if it.unit != "text"]
+    cells = format_rows(rows, [*labels, *figures], estimates)
+    for row, its_cells in zip(rows, cells, strict=True):
+        if depth := row.get("depth"):
+            its_cells[0] = _INDENT * depth + its_cells[0].rpartition("/")[2]
+    return Table([it.title for it in labels], [it.title for it in figures], cells)

@@ -1,0 +1,71 @@
+"""The runs in the files and folders that a command line names."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from opclock.io import storage
+from opclock.server.runs import Listing, RunIndex, printable_name
+from opclock.store.catalog import RunEntry, RunFile
+from opclock.store.discovery import runs_among
+from opclock.store.loading import is_folder
+
+
+class PathIndex(RunIndex):
+    """Files make the runs that they would make alone in their folder."""
+
+    def __init__(self, paths: Sequence[str], together: bool | None = None) -> None:
+        """``together``: True makes one run of it all, and False a run of each file."""
+        spelled = {storage.absolute(it): it for it in paths}
+        folders = [it for it in spelled if is_folder(it)]
+        self.files = {it: given for it, given in spelled.items() if it not in folders}
+        """With the spelling that each was given in."""
+        self._together = together
+        places = [*folders, *dict.fromkeys(map(os.path.dirname, self.files))]
+        self._labels = _labels(places)
+        super().__init__([(self._labels[it], it) for it in folders])
+
+    def _list(self) -> Listing:
+        listing = super()._list()
+        runs = [RunEntry(name.removesuffix("/."), it.files) for name, it in listing.runs.items()]
+        by_folder: dict[str, list[RunFile]] = defaultdict(list)
+        for path in self.files:
+            by_folder[os.path.dirname(path)].append(
+                RunFile(path, *storage.stamp_of(path) or (0, 0))
+            )
+        for folder, files in by_folder.items():
+            prefix = f"{self._labels[folder]}/" if len(self._labels) > 1 else ""
+            found = runs_among(files, separate=self._together is False)
+            runs += (RunEntry(prefix + _name(it, folder), it.files) for it in found)
+        used = {file for run in runs for file in run.files}
+        # What makes no run of its own, such as a graph, serves them all.
+        spare = tuple(file for files in by_folder.values() for file in files if file not in used)
+        if self._together and len(runs) > 1:
+            files = list(dict.fromkeys(file for run in runs for file in run.files))
+            runs = [RunEntry(f"{runs[0].name} and {len(runs) - 1} more", tuple(files))]
+        if spare and not runs:
+            runs = [RunEntry(os.path.basename(spare[0].path), ())]
+        listing.runs = {}
+        for run in runs:
+            name = printable_name(run.name)
+            while name in listing.runs:
+                name += "'"
+            listing.runs[name] = RunEntry(name, run.files + spare)
+        return listing
+
+
+def _name(run: RunEntry, folder: str) -> str:
+    if len(run.files) == 1:
+        return os.path.basename(run.files[0].path)
+    return os.path.basename(folder) if run.name == "." else run.name
+
+
+def _labels(folders: list[str]) -> dict[str, str]:
+    """As few of each folder's last names as tell them all apart."""
+    parts = {it: PurePath(it).parts for it in folders}
+    for depth in range(1, max(map(len, parts.values())) + 1):
+        labels = {it: "/".join(names[-depth:]) for it, names in parts.items()}
+        if len(set(labels.values())) == len(labels):
+            break
+    return labels
