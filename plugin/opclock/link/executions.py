@@ -71,7 +71,7 @@ class _Placer:
         move_to(self._trace, part, self._end if self._has_host else self._ends.get(part.rank))
         placed = self._join_by_order(part, executions)
         if self._has_host:
-            events.flags[part.rows] |= np.uint8(Flag.ESTIMATED_START)
+            events.flags[part.rows] |= np.uint16(Flag.ESTIMATED_START)
             self._report_unjoined(part, executions[~placed], "are shown after the host's trace")
         self._note_end(part)
 
@@ -186,7 +186,7 @@ class _Placer:
     def _join(self, execution: int, call: int) -> None:
         events = self._events
         events.cause[execution] = call
-        events.flags[call] |= np.uint8(Flag.OFFLOAD)
+        events.flags[call] |= np.uint16(Flag.OFFLOAD)
         if events.kind[call] == Kind.OPERATOR:
             events.kind[call] = Kind.WAIT
 

@@ -64,7 +64,7 @@ class Outlines:
             evidence = "its length is far from that of every execution of its program in the trace"
             report_different_run(self._trace, part, evidence)
         self._adopt(part, executions, np.array(found), events.start[found])
-        events.flags[part.rows] |= np.uint8(Flag.ESTIMATED_START)
+        events.flags[part.rows] |= np.uint16(Flag.ESTIMATED_START)
         self._trace.diagnostics.add(
             "position_estimated",
             "Device profiles were placed at the execution of their program that is most alike in "

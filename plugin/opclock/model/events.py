@@ -72,6 +72,8 @@ class Flag(IntEnum):
     """This event, and all beneath it, belongs to the optimizer."""
     BACKGROUND = 128
     """Prefetching: this event, and all beneath it, counts as nothing in the ledger."""
+    COMMUNICATES = 256
+    """This host event is a collective call, or this kernel was recorded as part of one."""
 
 
 COLUMNS: dict[str, tuple[type[np.integer[Any]], int]] = {
@@ -81,7 +83,7 @@ COLUMNS: dict[str, tuple[type[np.integer[Any]], int]] = {
     "kind": (np.uint8, Kind.OPERATOR),
     "name": (np.int32, 0),
     "op": (np.int32, NONE),
-    "flags": (np.uint8, 0),
+    "flags": (np.uint16, 0),
     "value": (np.int64, NONE),
     "shape": (np.int32, 0),
     "detail": (np.int32, 0),
@@ -167,7 +169,7 @@ class Events:
 
     def flagged(self, flags: int) -> Mask:
         """Mark the events that have any of these flags."""
-        marked: Mask = (self.flags & np.uint8(flags)) != 0
+        marked: Mask = (self.flags & np.uint16(flags)) != 0
         return marked
 
     def forget(self, column: str) -> None:

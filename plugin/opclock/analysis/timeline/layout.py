@@ -183,7 +183,7 @@ def _pack_lane(trace: Trace, index: int, part: slice, bookkeeping: bool) -> _Pac
     parent: Ints = np.full(len(kind), NONE, np.int32)
     if trace.lanes[index].nests:
         np.maximum(events.parent[part] - part.start, NONE, out=parent, casting="same_kind")
-    prefetching = at_or_under(parent, (events.flags[part] & np.uint8(Flag.BACKGROUND)) != 0)
+    prefetching = at_or_under(parent, (events.flags[part] & np.uint16(Flag.BACKGROUND)) != 0)
     if not shown.all():
         parent = nearest_above(parent, shown)
     rows = _pack(np.flatnonzero(shown), start, start + events.duration[part], parent)

@@ -117,7 +117,7 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
     columns = classify(recording, label_of, plane.type, runtime, program, eager_type)
     background = np.array([is_background(it) for it in plane.lines], np.bool_)[plane.line]
     background |= is_launch & (program == recording.strings[DATA])
-    columns["flags"] = columns["flags"] | (background * np.uint8(Flag.BACKGROUND))
+    columns["flags"] = columns["flags"] | (background * np.uint16(Flag.BACKGROUND))
     columns["shape"] = plane.text("shape")
     columns["value"] = _allocated(plane, np.flatnonzero(is_node))
     _mark_steps(plane, recording, columns)
