@@ -51,14 +51,22 @@ def anchor(trace: Trace, part: Part) -> bool:
     """Place a recording by its Unix time, if both it and the trace have one."""
     if part.recording.origin_ns is None or trace.origin_ns is None:
         return False
-    trace.events.start[part.rows] += part.recording.origin_ns - trace.origin_ns
+    _shift(trace, part, part.recording.origin_ns - trace.origin_ns)
     return True
 
 
 def move_to(trace: Trace, part: Part, after: int | None) -> None:
     """Start a recording at 0, or a little after a given time."""
-    start = trace.events.start[part.rows]
-    start += (0 if after is None else after + _GAP_NS) - start.min()
+    start = 0 if after is None else after + _GAP_NS
+    _shift(trace, part, start - int(trace.events.start[part.rows].min()))
+
+
+def _shift(trace: Trace, part: Part, ns: int) -> None:
+    trace.events.start[part.rows] += ns
+    for counter in part.recording.counters:
+        counter.shift(ns)
+    for allocations in part.recording.allocations:
+        allocations.shift(ns)
 
 
 def end_of(trace: Trace, part: Part) -> int:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, look_up, match
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, match
 from opclock.link.benchmarks import gather_benchmarks
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
 from opclock.model.operators import Lane, Operator
-from opclock.model.recording import Interner, Recording, string_table
+from opclock.model.recording import Interner, Recording, argument_table, string_table
 from opclock.model.trace import SourceFile, Trace
 
 _EPOCH_LIKE_NS = 3600 * 10**9
@@ -44,6 +44,7 @@ def without_duplicates(recordings: list[Recording]) -> list[Recording]:
 
 def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
     strings = string_table()
+    arguments = argument_table()
     lanes: Interner[Lane] = Interner()
     operators: Interner[Operator] = Interner()
     trace = Trace(Events.of(0), [], [], [])
@@ -52,14 +53,20 @@ def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
     for recording in recordings:
         events = recording.take_events()
         trace.diagnostics.extend(recording.diagnostics)
-        _drop_impossible(events, recording, trace.diagnostics)
+        is_possible = _possible(events, recording, trace.diagnostics)
+        _add_tables(trace, recording, is_possible, count)
+        if not is_possible.all():
+            events.keep(np.flatnonzero(is_possible))
         _find_causes(events, count)
         string_ids = _ids(strings, list(recording.strings))
         operator_ids = _ids(operators, list(recording.operators))
         rank = recording.rank or 0
-        lane_ids = _ids(lanes, [msgspec.structs.replace(it, rank=rank) for it in recording.lanes])
+        lane_ids = _ids(
+            lanes, [msgspec.structs.replace(lane, rank=rank) for lane in recording.lanes]
+        )
         events.lane = _translate(events.lane, lane_ids)
         events.op = _translate(events.op, operator_ids)
+        events.arguments = _translate(events.arguments, _ids(arguments, list(recording.arguments)))
         for column in ("name", "shape", "detail"):
             setattr(events, column, _translate(getattr(events, column), string_ids))
         trace.reported += [
@@ -75,8 +82,29 @@ def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
         count += len(events)
     trace.events = Events.concatenate(batches)
     trace.strings, trace.lanes, trace.operators = list(strings), list(lanes), list(operators)
-    trace.sources = list(dict.fromkeys(SourceFile(it.path, it.format) for it in recordings))
+    trace.arguments, trace.devices = list(arguments), list(dict.fromkeys(trace.devices))
+    trace.sources = list(
+        dict.fromkeys(SourceFile(source.path, source.format) for source in recordings)
+    )
     return trace, parts
+
+
+def _add_tables(trace: Trace, recording: Recording, kept: Mask, first_row: int) -> None:
+    """Add a recording's devices, counters, allocations and dependencies to the trace's."""
+    rank = recording.rank or 0
+    trace.devices += [msgspec.structs.replace(device, rank=rank) for device in recording.devices]
+    trace.world_size = max(trace.world_size or 0, recording.world_size or 0) or None
+    for counter in recording.counters:
+        counter.rank = rank
+        trace.counters.append(counter)
+    if not recording.allocations and not len(recording.dependencies):
+        return
+    new_row = np.where(kept, np.cumsum(kept, dtype=np.int32) + (first_row - 1), NONE)
+    for allocations in recording.allocations:
+        allocations.rank, allocations.event = rank, look_up(new_row, allocations.event)
+        trace.allocations.append(allocations)
+    edges = recording.dependencies.renumbered(new_row)
+    trace.dependencies.add(edges.source, edges.target, edges.kind, edges.inferred)
 
 
 def _ids(interner: Interner, values: list) -> Ints:  # type: ignore[type-arg]
@@ -91,7 +119,8 @@ def _translate(column: Ints, ids: Ints) -> Ints:
     return look_up(ids, column)
 
 
-def _drop_impossible(events: Events, recording: Recording, diagnostics: Diagnostics) -> None:
+def _possible(events: Events, recording: Recording, diagnostics: Diagnostics) -> Mask:
+    """Mark the events whose times can be true, and report the others."""
     negative = events.duration < 0
     diagnostics.add(
         "negative_duration",
@@ -109,8 +138,7 @@ def _drop_impossible(events: Events, recording: Recording, diagnostics: Diagnost
             int(unstamped.sum()),
         )
         negative |= unstamped
-    if negative.any():
-        events.keep(np.flatnonzero(~negative))
+    return ~negative
 
 
 def _find_causes(events: Events, first_row: int) -> None:

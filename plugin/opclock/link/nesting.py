@@ -17,10 +17,7 @@ def sort_and_nest(trace: Trace) -> None:
     order = _order(events)
     if order is not None:
         events.keep(order)
-        if not is_constant(events.cause) or events.cause[0] != NONE:
-            new_row = np.empty(len(order), np.int32)
-            new_row[order] = np.arange(len(order), dtype=np.int32)
-            events.cause = look_up(new_row, events.cause)
+        _follow_moved_events(trace, order)
     parent = np.full(len(events), NONE, np.int32)
     bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1))
     for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
@@ -28,6 +25,21 @@ def sort_and_nest(trace: Trace) -> None:
             found = _enclosing(events.start[first:stop] + events.duration[first:stop])
             parent[first:stop] = np.where(found == NONE, NONE, found + first)
     events.parent = parent
+
+
+def _follow_moved_events(trace: Trace, order: Ints) -> None:
+    """Update all that names an event by its row."""
+    events = trace.events
+    has_causes = not is_constant(events.cause) or events.cause[0] != NONE
+    if not (has_causes or trace.allocations or len(trace.dependencies)):
+        return
+    new_row = np.empty(len(order), np.int32)
+    new_row[order] = np.arange(len(order), dtype=np.int32)
+    if has_causes:
+        events.cause = look_up(new_row, events.cause)
+    for allocations in trace.allocations:
+        allocations.event = look_up(new_row, allocations.event)
+    trace.dependencies = trace.dependencies.renumbered(new_row)
 
 
 def _order(events: Events) -> Ints | None:

@@ -87,6 +87,7 @@ COLUMNS: dict[str, tuple[type[np.integer[Any]], int]] = {
     "value": (np.int64, NONE),
     "shape": (np.int32, 0),
     "detail": (np.int32, 0),
+    "arguments": (np.int32, 0),
     "correlation": (np.int64, NONE),
     "sequence": (np.int64, NONE),
     "step": (np.int32, NONE),
@@ -118,6 +119,8 @@ class Events:
     """The string of the input shapes."""
     detail: Ints
     """A string with whatever else helps to read this event."""
+    arguments: Ints
+    """Index into ``Trace.arguments``, of which the first set is empty."""
     correlation: Ints
     """An id shared by a host event and the executions and work that it launched."""
     sequence: Ints

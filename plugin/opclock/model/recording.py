@@ -8,7 +8,11 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints
+from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.benchmark import Benchmark
+from opclock.model.counters import Allocations, Counter
+from opclock.model.dependencies import Dependencies
+from opclock.model.devices import Device
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events, Kind
 from opclock.model.graph import Graph
@@ -18,7 +22,7 @@ T = TypeVar("T", bound=Hashable)
 
 _ROW = (
     "lane", "start", "duration", "kind", "name", "op", "flags", "value", "shape", "detail",
-    "correlation", "sequence",
+    "arguments", "correlation", "sequence",
 )  # fmt: skip
 _ROWS_PER_BATCH = 1 << 16
 
@@ -36,6 +40,11 @@ def string_table() -> Interner[str]:
     return Interner({"": 0})
 
 
+def argument_table() -> Interner[Arguments]:
+    """Index 0 is the empty set, which the ``arguments`` column defaults to."""
+    return Interner({NO_ARGUMENTS: 0})
+
+
 @dataclass
 class Recording:
     """One window of one process or device, on one clock."""
@@ -45,6 +54,8 @@ class Recording:
     origin_ns: int | None = None
     """The Unix time at which its clock reads 0. None if that is not known."""
     rank: int | None = None
+    world_size: int | None = None
+    """How many ranks its job has, if it says."""
     host: str = ""
     """The machine or worker. Without ranks, the hosts of one folder are numbered as ranks."""
     step: int | None = None
@@ -70,6 +81,12 @@ class Recording:
     strings: Interner[str] = field(default_factory=string_table)
     lanes: Interner[Lane] = field(default_factory=Interner)
     operators: Interner[Operator] = field(default_factory=Interner)
+    arguments: Interner[Arguments] = field(default_factory=argument_table)
+    counters: list[Counter] = field(default_factory=list)
+    allocations: list[Allocations] = field(default_factory=list)
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    """These and the allocations name events by their position in ``events``."""
+    devices: list[Device] = field(default_factory=list)
     graphs: list[Graph] = field(default_factory=list)
     reported: list[ReportedTime] = field(default_factory=list)
     benchmarks: list[Benchmark] = field(default_factory=list)
@@ -93,13 +110,15 @@ class Recording:
         value: int = NONE,
         shape: str = "",
         detail: str = "",
+        arguments: Arguments = NO_ARGUMENTS,
         correlation: int = NONE,
         sequence: int = NONE,
     ) -> None:
         """Add one event. Formats that can be large use ``extend`` instead."""
         texts = self.strings
+        argument_set = 0 if arguments is NO_ARGUMENTS else self.arguments[arguments]
         row = (lane, start, duration, kind, texts[name], op, flags, value, texts[shape],
-               texts[detail], correlation, sequence)  # fmt: skip
+               texts[detail], argument_set, correlation, sequence)  # fmt: skip
         self._rows.extend(array("q", row))
         if len(self._rows) >= _ROWS_PER_BATCH * len(_ROW):
             self._close_batch()
@@ -108,6 +127,11 @@ class Recording:
         """Add a batch of events, given as the columns of ``Events``."""
         self._close_batch()
         self._batches.append(Events.of(len(start), start=start, **columns))
+
+    @property
+    def event_count(self) -> int:
+        """The position that the next event will have."""
+        return sum(map(len, self._batches)) + len(self._rows) // len(_ROW)
 
     @property
     def events(self) -> Events:

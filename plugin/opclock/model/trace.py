@@ -1,6 +1,6 @@
 """A linked run: everything that analysis works on."""
 
-from collections import Counter
+import collections
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +9,11 @@ from msgspec import Struct
 
 from opclock.columns.arrays import Ints
 from opclock.memo import Results
+from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.benchmark import Benchmark
+from opclock.model.counters import Allocations, Counter
+from opclock.model.dependencies import Dependencies
+from opclock.model.devices import Device
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events
 from opclock.model.graph import MergedGraph
@@ -36,6 +40,14 @@ class Trace:
     strings: list[str]
     lanes: list[Lane]
     operators: list[Operator]
+    arguments: list[Arguments] = field(default_factory=lambda: [NO_ARGUMENTS])
+    counters: list[Counter] = field(default_factory=list)
+    allocations: list[Allocations] = field(default_factory=list)
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    devices: list[Device] = field(default_factory=list)
+    """Those that the trace describes, which need not be all that ran something."""
+    world_size: int | None = None
+    """How many ranks the job has, if its files say. ``ranks`` are those that were read."""
     steps: list[Step] = field(default_factory=list)
     """Sorted by rank, then start."""
     windows: list[Window] = field(default_factory=list)
@@ -60,7 +72,7 @@ class Trace:
         """
         keys = [operator.name for operator in self.operators]
         for distinction in ("program", "type", "phase", "device", "scope"):
-            uses = Counter(keys)
+            uses = collections.Counter(keys)
             values: dict[str, set[str]] = {}
             for key, operator in zip(keys, self.operators, strict=True):
                 if uses[key] > 1:
@@ -71,12 +83,15 @@ class Trace:
                 else key
                 for key, operator in zip(keys, self.operators, strict=True)
             ]
-        seen: Counter[str] = Counter()
+        seen: collections.Counter[str] = collections.Counter()
         for index, key in enumerate(keys):
             seen[key] += 1
             if seen[key] > 1:
                 keys[index] = f"{key} [{seen[key]}]"
         return keys
+
+    def arguments_of(self, event: int) -> Arguments:
+        return self.arguments[int(self.events.arguments[event])]
 
     @property
     def ranks(self) -> list[int]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, number_groups
+from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.events import COLUMNS, Kind
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
@@ -21,6 +22,7 @@ class Label(NamedTuple):
     value: int = NONE
     detail: str = ""
     shape: str = ""
+    arguments: Arguments = NO_ARGUMENTS
 
 
 def label_columns(recording: Recording, labels: Iterable[Label], of_event: Ints) -> dict[str, Ints]:
@@ -28,17 +30,18 @@ def label_columns(recording: Recording, labels: Iterable[Label], of_event: Ints)
     texts, operators = recording.strings, recording.operators
     rows = [
         (
-            it.kind,
-            texts[it.name],
-            NONE if it.operator is None else operators[it.operator],
-            it.flags,
-            it.value,
-            texts[it.detail],
-            texts[it.shape],
+            label.kind,
+            texts[label.name],
+            NONE if label.operator is None else operators[label.operator],
+            label.flags,
+            label.value,
+            texts[label.detail],
+            texts[label.shape],
+            0 if label.arguments is NO_ARGUMENTS else recording.arguments[label.arguments],
         )
-        for it in labels
+        for label in labels
     ]
-    names = ("kind", "name", "op", "flags", "value", "detail", "shape")
+    names = ("kind", "name", "op", "flags", "value", "detail", "shape", "arguments")
     columns = {}
     for name, values in zip(names, np.array(rows, np.int64).reshape(-1, len(names)).T, strict=True):
         table = values.astype(COLUMNS[name][0])

@@ -1,0 +1,52 @@
+"""Values over time, and allocations with their frees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from opclock.columns.arrays import Ints
+
+ALLOCATED = "Memory allocated"
+RESERVED = "Memory reserved"
+"""The counters of an allocator: what tensors hold, and what it took from the device."""
+
+BEFORE = int(np.iinfo(np.int64).min)
+"""The time of an allocation of which only the free was recorded."""
+NEVER = int(np.iinfo(np.int64).max)
+"""The time of a free that was not recorded."""
+
+
+@dataclass(eq=False)
+class Counter:
+    """One quantity of one device, in one recording. Each value holds until the next."""
+
+    name: str
+    device: str
+    time: Ints
+    """Ascending."""
+    value: Ints
+    unit: str = "bytes"
+    rank: int = 0
+
+    def shift(self, ns: int) -> None:
+        self.time = self.time + ns
+
+
+@dataclass(eq=False)
+class Allocations:
+    """The blocks of one device's memory in one recording, as parallel columns."""
+
+    device: str
+    allocated_at: Ints
+    freed_at: Ints
+    size: Ints
+    event: Ints
+    """The innermost event that was running when the block was allocated, or NONE."""
+    rank: int = 0
+
+    def __len__(self) -> int:
+        return len(self.size)
+
+    def shift(self, ns: int) -> None:
+        self.allocated_at = self.allocated_at + ns * (self.allocated_at != BEFORE)
+        self.freed_at = self.freed_at + ns * (self.freed_at != NEVER)
