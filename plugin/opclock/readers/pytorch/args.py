@@ -2,69 +2,106 @@
 
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec import Raw, field
+from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE
+from opclock.model.arguments import NO_ARGUMENTS, Arguments, Tensor
 from opclock.readers.chrome.decoding import Args, Id, Layout, as_bytes, whole_number
-
-_NOT_TENSORS = frozenset({"", "Scalar", "ScalarList", "Int", "Bool", "Double", "None"})
+from opclock.readers.pytorch.tensors import compact, decoded, dtype_of, inputs_of, shape_text
 
 
 class _Args(Args, frozen=True, gc=False):
     dims: Raw = field(name="Input Dims", default=Raw())
     old_dims: Raw = field(name="Input dims", default=Raw())
     types: Raw = field(name="Input type", default=Raw())
+    values: Raw = field(name="Concrete Inputs", default=Raw())
     sequence: int = field(name="Sequence number", default=NONE)
     forward_thread: Id = field(name="Fwd thread id", default=None)
+
     correlation: int = NONE
     device: Id = None
     stream: Id = None
     grid: Raw = Raw()
     block: Raw = Raw()
+    registers: Id = field(name="registers per thread", default=None)
+    shared_memory: Id = field(name="shared memory", default=None)
+    occupancy: Id = field(name="est. achieved occupancy %", default=None)
     copied: Id = field(name="bytes", default=None)
     size: Raw = Raw()
     direction: Raw = Raw()
+    task_type: Id = field(name="Task Type", default=None)
+    awaited_stream: Id = field(name="wait_on_stream", default=None)
+    awaited_record: int = field(name="wait_on_cuda_event_record_corr_id", default=NONE)
+
+    collective: Id = field(name="Collective name", default=None)
+    elements_in: Id = field(name="In msg nelems", default=None)
+    elements_out: Id = field(name="Out msg nelems", default=None)
+    dtype: Raw = Raw()
+    group: Id = field(name="Process Group Name", default=None)
+    group_size: Id = field(name="Group size", default=None)
+
     device_type: Id = field(name="Device Type", default=None)
     device_id: Id = field(name="Device Id", default=None)
     allocated: int = field(name="Bytes", default=NONE)
+    address: int = field(name="Addr", default=NONE)
     in_use: int = field(name="Total Allocated", default=NONE)
+    reserved: int = field(name="Total Reserved", default=NONE)
 
 
 class Call(NamedTuple):
-    """The traits of a host event. Shapes stay undecoded until each distinct one is needed."""
+    """The attributes of a host event. Its inputs stay JSON until each distinct one is needed."""
 
     dims: bytes = b""
     types: bytes = b""
+    values: bytes = b""
     forward_thread: Id = None
+    message: Arguments | None = None
 
     @property
     def shape(self) -> str:
-        dims, types = _decoded(self.dims), _decoded(self.types)
-        if not isinstance(dims, list):
-            return ""
-        if not isinstance(types, list) or len(types) != len(dims):
-            return "; ".join(_compact(it) for it in dims if it)
-        return "; ".join(
-            f"{kind}{_compact(size)}"
-            for kind, size in zip(map(str, types), dims, strict=True)
-            if kind not in _NOT_TENSORS and (size or not kind.endswith("List"))
-        )
+        return shape_text(self.dims, self.types)
+
+    @property
+    def arguments(self) -> Arguments:
+        inputs = inputs_of(self.dims, self.types, self.values)
+        known = self.message or NO_ARGUMENTS
+        return replace(known, inputs=inputs) if inputs else known
 
 
 class Work(NamedTuple):
-    """The traits of an event that names a device."""
+    """The attributes of an event that names a device."""
 
     device: Id = None
+    stream: Id = None
     copied: int = NONE
     direction: str = ""
     grid: bytes = b""
     block: bytes = b""
+    registers: Id = None
+    shared_memory: Id = None
+    occupancy: Id = None
+    message: Arguments | None = None
+    awaited_stream: Id = None
+    task_type: Id = None
 
     @property
     def geometry(self) -> str:
-        sizes = (("grid", _decoded(self.grid)), ("block", _decoded(self.block)))
-        return ", ".join(f"{name} {_compact(size)}" for name, size in sizes if size)
+        sizes = (("grid", decoded(self.grid)), ("block", decoded(self.block)))
+        return ", ".join(f"{name} {compact(size)}" for name, size in sizes if size)
+
+    @property
+    def arguments(self) -> Arguments:
+        percent = self.occupancy
+        return replace(
+            self.message or NO_ARGUMENTS,
+            grid=_sizes(self.grid),
+            block=_sizes(self.block),
+            registers=count_or_none(self.registers),
+            shared_memory_bytes=count_or_none(self.shared_memory),
+            # Kineto writes 0 where its calculator fails, as for kernels with much shared memory.
+            occupancy=percent / 100 if isinstance(percent, int | float) and percent > 0 else None,
+        )
 
 
 class Memory(NamedTuple):
@@ -72,52 +109,82 @@ class Memory(NamedTuple):
     device_id: int
 
 
-def call_of(traits: tuple[Any, ...]) -> Call:
-    return Call() if isinstance(traits[0], Work | Memory) else Call(*traits)
+def call_of(attributes: tuple[Any, ...]) -> Call:
+    return Call() if isinstance(attributes[0], Work | Memory) else Call(*attributes)
 
 
-def _traits(batch: list[_Args]) -> list[tuple[Any, ...]]:
-    dims = as_bytes([it.dims or it.old_dims for it in batch])
-    types = as_bytes([it.types for it in batch])
+def work_of(attributes: tuple[Any, ...]) -> Work:
+    return attributes[0] if isinstance(attributes[0], Work) else Work()
+
+
+def count_or_none(value: Any) -> int | None:
+    return None if (number := whole_number(value)) == NONE else number
+
+
+def _attributes(batch: list[_Args]) -> list[tuple[Any, ...]]:
+    all_dims = as_bytes([args.dims or args.old_dims for args in batch])
+    all_types = as_bytes([args.types for args in batch])
+    all_values = as_bytes([args.values for args in batch])
     # Nearly all events are calls, and a plain tuple is several times cheaper to make than a Call.
     return [
-        (its_dims, its_types, it.forward_thread)
-        if it.device is it.stream is it.copied is it.device_type is None
-        else (_other_traits(it),)
-        for it, its_dims, its_types in zip(batch, dims, types, strict=True)
+        (dims, types, values, args.forward_thread, _message(args) if args.collective else None)
+        if dims
+        or args.device is args.stream is args.copied is args.device_type is args.task_type is None
+        else (_other_attributes(args),)
+        for args, dims, types, values in zip(batch, all_dims, all_types, all_values, strict=True)
     ]
 
 
-def _other_traits(args: _Args) -> Work | Memory:
+def _other_attributes(args: _Args) -> Work | Memory:
     if args.device_type is not None:
         return Memory(whole_number(args.device_type), whole_number(args.device_id))
     if args.direction:
-        direction, size = _decoded(bytes(args.direction)), _decoded(bytes(args.size))
-        return Work(args.device, whole_number(size), str(direction))
-    copied = NONE if args.copied is None else whole_number(args.copied)
-    return Work(args.device, copied, "", bytes(args.grid), bytes(args.block))
+        direction, size = decoded(bytes(args.direction)), decoded(bytes(args.size))
+        return Work(args.device, args.stream, whole_number(size), str(direction))
+    return Work(
+        args.device,
+        args.stream,
+        NONE if args.copied is None else whole_number(args.copied),
+        "",
+        bytes(args.grid),
+        bytes(args.block),
+        args.registers,
+        args.shared_memory,
+        args.occupancy,
+        _message(args) if args.collective else None,
+        args.awaited_stream,
+        args.task_type,
+    )
 
 
-def _decoded(text: bytes) -> Any:
-    try:
-        return msgspec.json.decode(text) if text else None
-    except msgspec.DecodeError:
-        return None
+def _message(args: _Args) -> Arguments:
+    dtype = dtype_of(str(decoded(bytes(args.dtype))))
+    return Arguments(
+        collective=str(args.collective),
+        message_bytes=Tensor(dtype, (whole_number(args.elements_in),)).size_bytes,
+        result_bytes=Tensor(dtype, (whole_number(args.elements_out),)).size_bytes,
+        group="" if args.group is None else str(args.group),
+        group_size=count_or_none(args.group_size),
+    )
 
 
-def _compact(sizes: Any) -> str:
-    return str(sizes).replace(" ", "").replace("'", "")
+def _sizes(text: bytes) -> tuple[int, ...]:
+    sizes = decoded(text)
+    return tuple(map(whole_number, sizes)) if isinstance(sizes, list) else ()
 
 
 LAYOUT = Layout(
     _Args,
-    _traits,
+    _attributes,
     {
-        "correlation": lambda batch: [it.correlation for it in batch],
-        "sequence": lambda batch: [it.sequence for it in batch],
-        "allocated": lambda batch: [it.allocated for it in batch],
-        "in_use": lambda batch: [it.in_use for it in batch],
+        "correlation": lambda batch: [args.correlation for args in batch],
+        "sequence": lambda batch: [args.sequence for args in batch],
+        "awaited_record": lambda batch: [args.awaited_record for args in batch],
+        "allocated": lambda batch: [args.allocated for args in batch],
+        "address": lambda batch: [args.address for args in batch],
+        "in_use": lambda batch: [args.in_use for args in batch],
+        "reserved": lambda batch: [args.reserved for args in batch],
     },
     points="i",
-    fields=("baseTimeNanoseconds", "distributedInfo"),
+    fields=("baseTimeNanoseconds", "distributedInfo", "deviceProperties"),
 )

@@ -2,12 +2,14 @@
 
 import re
 
+from opclock.columns.arrays import NONE
 from opclock.model.events import COPIES, Kind
 from opclock.model.operators import Lane
+from opclock.readers.chrome.decoding import whole_number
 from opclock.readers.chrome.table import Sort, Table
 from opclock.readers.common import gpu_work
 from opclock.readers.common.labels import Label
-from opclock.readers.pytorch.args import Work
+from opclock.readers.pytorch.args import work_of
 
 _WORK = re.compile(r"(\w+_)?(kernel|memcpy|memset)|mtia_ccp_events", re.IGNORECASE)
 _NOTES = re.compile(
@@ -30,7 +32,7 @@ def is_work(sort: Sort) -> bool:
 def device_label(sort: Sort) -> Label:
     if not is_work(sort):
         return Label(Kind.DEVICE_NOTE, sort.name)
-    work = _work(sort)
+    work = work_of(sort.traits)
     if work.direction:
         kind = gpu_work.copy_kind(work.direction.replace("_", ""))
     elif sort.category.lower().endswith(("memcpy", "memset")):
@@ -39,7 +41,7 @@ def device_label(sort: Sort) -> Label:
         kind = gpu_work.kind_of(sort.name)
     if kind in COPIES:
         return Label(kind, sort.name, flags=gpu_work.memory_flags(sort.name), value=work.copied)
-    return Label(kind, sort.name, detail=work.geometry)
+    return Label(kind, sort.name, detail=work.geometry, arguments=work.arguments)
 
 
 def device_lane(table: Table, sort: Sort) -> Lane:
@@ -56,10 +58,6 @@ def _device(table: Table, sort: Sort) -> str:
     for name in (table.process_labels.get(pid, ""), table.processes.get(pid, "")):
         if found := _DEVICE.fullmatch(name):
             return f"{found[1].upper()}:{found[2]}"
-    index = _work(sort).device
+    index = whole_number(work_of(sort.traits).device)
     family = "MTIA" if sort.category.startswith("mtia") else "GPU"
-    return f"{family}:{pid if index is None else index}"
-
-
-def _work(sort: Sort) -> Work:
-    return sort.traits[0] if isinstance(sort.traits[0], Work) else Work()
+    return f"{family}:{pid if index == NONE else index}"

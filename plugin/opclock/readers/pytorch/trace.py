@@ -1,6 +1,7 @@
 """Reads one Kineto trace, which is one process."""
 
 import re
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -13,10 +14,11 @@ from opclock.model.recording import Recording
 from opclock.readers.chrome.decoding import read_table, whole_number
 from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table, Track
 from opclock.readers.common.labels import Label
-from opclock.readers.pytorch.args import LAYOUT, call_of
+from opclock.readers.pytorch.args import LAYOUT, call_of, count_or_none
 from opclock.readers.pytorch.device import device_label, device_lane, is_on_device, is_work
 from opclock.readers.pytorch.host import STEP_MARK, host_label, is_module_mark
 from opclock.readers.pytorch.memory import read_memory, with_allocations
+from opclock.readers.pytorch.properties import describe_devices
 
 FORMAT = "kineto"
 
@@ -25,6 +27,7 @@ _WORKER_FILE = re.compile(r"(.+?)(?:\.[A-Z][a-z]{2}_[\d_]+)?\.\d+\.pt\.trace\.js
 
 class _Job(Struct):
     rank: int = NONE
+    world_size: Any = None
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:
@@ -34,7 +37,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
         recording.origin_ns = origin
     job = document.field("distributedInfo", _Job)
     if job and 0 <= job.rank < 2**31:
-        recording.rank = job.rank
+        recording.rank, recording.world_size = job.rank, count_or_none(job.world_size)
     elif worker := _WORKER_FILE.fullmatch(source.name):
         recording.host = worker[1]
 
@@ -49,6 +52,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     columns["sequence"] = _sequences(table, columns)
     columns["value"] = with_allocations(table, columns["op"] != NONE, allocations, columns["value"])
     table.add_to(recording, columns)
+    recording.devices = describe_devices(document, recording)
     for sort in table.sorts:
         if (step := STEP_MARK.fullmatch(sort.name)) and int(step[2] or 1) > 1:
             recording.steps_per_mark[int(step[1])] = int(step[2])
@@ -87,7 +91,8 @@ def _columns(table: Table, recording: Recording) -> dict[str, Ints]:
     def label(sort: Sort) -> Label:
         if is_on_device(sort):
             return device_label(sort)
-        return host_label(sort, has_module_marks=has_module_marks)
+        found = host_label(sort, has_module_marks=has_module_marks)
+        return found._replace(arguments=call_of(sort.traits).arguments) if found.operator else found
 
     def lane(sort: Sort) -> Lane:
         if is_on_device(sort):
