@@ -19,8 +19,8 @@ _RESULTS_KEPT = 8
 """How many results a memoized function keeps for one trace."""
 
 
-class Shelf(Protocol):
-    """Keeps results beyond the process."""
+class ResultCache(Protocol):
+    """Keeps results on disk, for later processes."""
 
     def get(self, question: str) -> Any:
         """None if it is not there."""
@@ -37,7 +37,7 @@ class _Cell:
 
 class Results:
     def __init__(self) -> None:
-        self.shelf: Shelf | None = None
+        self.cache: ResultCache | None = None
         self._cells: dict[Hashable, dict[Hashable, _Cell]] = {}
 
     def __iter__(self) -> Iterator[object]:
@@ -62,14 +62,14 @@ class Results:
         value: R = cell.value
         return value
 
-    def shelved(self, question: str, compute: Callable[[], R]) -> R:
-        if self.shelf is None:
+    def cached(self, question: str, compute: Callable[[], R]) -> R:
+        if self.cache is None:
             return compute()
-        result: R | None = self.shelf.get(question)
+        result: R | None = self.cache.get(question)
         if result is None:
             began = time.perf_counter()
             result = compute()
-            self.shelf.put(question, result, time.perf_counter() - began)
+            self.cache.put(question, result, time.perf_counter() - began)
         return result
 
 
@@ -84,14 +84,14 @@ def stored(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate
     The ``repr`` of each argument must state its whole value. The result must not name the run's
     files, since each command spells their paths in its own way.
     """
-    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT)
+    return _remembering(_on_disk(function), lambda trace: _RESULTS_KEPT)
 
 
 def stored_per_rank(
     function: Callable[Concatenate[Trace, P], R],
 ) -> Callable[Concatenate[Trace, P], R]:
     """Like ``stored``, for a function that is asked about every rank in turn."""
-    return _remembering(_shelving(function), lambda trace: _RESULTS_KEPT * len(trace.ranks))
+    return _remembering(_on_disk(function), lambda trace: _RESULTS_KEPT * len(trace.ranks))
 
 
 def _remembering(
@@ -106,10 +106,10 @@ def _remembering(
     return remembering
 
 
-def _shelving(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
+def _on_disk(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
     @wraps(function)
-    def shelving(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def through_cache(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
         question = ascii((function.__module__, function.__qualname__, args, sorted(kwargs.items())))
-        return trace.results.shelved(question, partial(function, trace, *args, **kwargs))
+        return trace.results.cached(question, partial(function, trace, *args, **kwargs))
 
-    return shelving
+    return through_cache

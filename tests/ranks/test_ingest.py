@@ -79,8 +79,8 @@ def test_a_dask_cluster_that_loses_a_worker_gives_what_one_process_does(job, cac
     alone = load_files(sorted(map(str, job.iterdir())), cache=Cache("", 0))
     forbid_decoding(monkeypatch)
     assert answers(load_paths([str(job)])) == answers(alone)
-    shelved = Results.shelved
-    monkeypatch.setattr(Results, "shelved", lambda it, asked, _: shelved(it, asked, pytest.fail))
+    cached = Results.cached
+    monkeypatch.setattr(Results, "cached", lambda it, asked, _: cached(it, asked, pytest.fail))
     assert opclock.load(job).ranks()["stragglers"] == [41]
 
 

@@ -1,3 +1,4 @@
+import pickle
 from array import array
 
 import numpy as np
@@ -57,9 +58,28 @@ def test_what_would_not_come_back_is_refused(value):
         pack(value)
 
 
+def calling(module, name, *arguments):
+    """A pickle that calls the named function."""
+    return f"c{module}\n{name}\n".encode() + pickle.dumps(arguments, 0)[:-1] + b"R."
+
+
 @pytest.mark.parametrize(
-    "name", ["pathlib:Path", "opclock.store.cache:Path", "opclock.store.cache:key_of"]
+    "pickled",
+    [
+        calling("os", "getcwd"),
+        calling("opclock.store.cache", "Path"),
+        calling("opclock.store.cache", "key_of"),
+        calling("opclock.store.cache", "os.getcwd"),
+        calling("opclock.io.source", "Source", "a path"),
+        calling("opclock.store.packing", "_empty_instance", "pathlib", "Path"),
+    ],
 )
-def test_only_opclocks_own_classes_are_made(name):
-    with pytest.raises(ValueError, match="not one of opclock's"):
-        unpack(["objects", name, pack({})[0]], [])
+def test_a_file_can_call_no_function_and_no_constructor_but_a_records(pickled):
+    assert unpack(calling("opclock.model.operators", "Lane", "main"), []) == Lane("main")
+    with pytest.raises(TypeError, match="not one of opclock's"):
+        unpack(pickled, [])
+
+
+def test_arrays_are_not_copied():
+    events = Events.of(3, start=np.arange(3))
+    assert unpack(*pack(events)).start is events.start

@@ -184,7 +184,7 @@ def _remove(path: str) -> bool:
 
 
 @dataclass(frozen=True)
-class ResultShelf:
+class TraceResultCache:
     """Where the results of one cached trace are kept."""
 
     cache: Cache

@@ -1,4 +1,4 @@
-"""One value in one file: a header, the packed value, then its arrays as they lie in memory."""
+"""One value in one file: a header, the pickled value, then its arrays as they lie in memory."""
 
 import math
 import mmap
@@ -14,7 +14,7 @@ import numpy as np
 from opclock.store.packing import Array, pack, unpack
 
 _HEADER = struct.Struct("<8sQIIq")
-"""The magic, the outline's length, its checksum, the arrays' checksum, and the seal."""
+"""The magic, the metadata's length and checksum, the arrays' checksum, and the file's mtime."""
 _MAGIC = b"opclock\0"
 _ALIGNMENT = 64
 _SUMMED_AT_ONCE = 1 << 16
@@ -26,23 +26,23 @@ class Entry:
     """A value that is ready to be written."""
 
     def __init__(self, value: object) -> None:
-        packed, arrays = pack(value)
+        pickled, arrays = pack(value)
         # A column that is one value repeated stays so.
-        stored = [it[:1] if it.strides == (0,) else it for it in arrays]
+        stored = [values[:1] if values.strides == (0,) else values for values in arrays]
         shapes = [(a.dtype.str, a.shape, b.shape) for a, b in zip(arrays, stored, strict=True)]
-        self._outline = msgspec.msgpack.encode((packed, shapes))
+        self._metadata = msgspec.msgpack.encode((pickled, shapes))
         self._arrays = stored
-        self.size = len(self._outline) + sum(it.nbytes for it in stored)
+        self.size = len(self._metadata) + sum(values.nbytes for values in stored)
 
     def write(self, path: str) -> None:
-        """Sets the file's time of modification to one that the header repeats: its seal.
+        """Write the file, and set its mtime to the one that its header states.
 
-        Whatever writes to the file later breaks the seal, so a file that has it needs no check.
+        Any later write changes the mtime, so while the two agree the arrays need no checksum.
         """
-        seal_s = int(time.time()) // 2 * 2 - 2  # Some file systems count in twos.
+        mtime_s = int(time.time()) // 2 * 2 - 2  # Some file systems keep even seconds only.
         checksum = 0
         with open(path, "xb") as file:
-            file.write(bytes(_HEADER.size) + self._outline)
+            file.write(bytes(_HEADER.size) + self._metadata)
             for values in self._arrays:
                 data = _bytes_of(np.ascontiguousarray(values))
                 file.write(bytes(-file.tell() % _ALIGNMENT))
@@ -50,28 +50,28 @@ class Entry:
                 checksum = _checksum(data, checksum)
             is_mapped = file.tell() >= _MAPPED_FROM_BYTES
             file.seek(0)
-            outline = len(self._outline), zlib.crc32(self._outline)
-            file.write(_HEADER.pack(_MAGIC, *outline, checksum, seal_s))
+            metadata = len(self._metadata), zlib.crc32(self._metadata)
+            file.write(_HEADER.pack(_MAGIC, *metadata, checksum, mtime_s))
             if is_mapped:
-                # A power cut must not leave a sealed file with holes.
+                # A power cut must not leave holes in a file that is trusted.
                 file.flush()
                 os.fsync(file.fileno())
-        os.utime(path, (time.time(), seal_s))
+        os.utime(path, (time.time(), mtime_s))
 
 
 def read_entry(path: str, *, mapped: bool) -> Any:
     """Raises if the file is damaged. Mapped arrays cost nothing until they are used."""
     with open(path, "rb") as file:
         status = os.fstat(file.fileno())
-        magic, length, outline_sum, arrays_sum, seal_s = _HEADER.unpack(file.read(_HEADER.size))
-        outline = file.read(min(length, status.st_size))
-        if magic != _MAGIC or zlib.crc32(outline) != outline_sum:
-            raise ValueError("the outline is damaged")
-        packed, shapes = msgspec.msgpack.decode(outline)
+        magic, length, metadata_sum, arrays_sum, mtime_s = _HEADER.unpack(file.read(_HEADER.size))
+        metadata = file.read(min(length, status.st_size))
+        if magic != _MAGIC or zlib.crc32(metadata) != metadata_sum:
+            raise ValueError("the metadata is damaged")
+        pickled, shapes = msgspec.msgpack.decode(metadata)
         mapping = None
         if mapped and status.st_size >= _MAPPED_FROM_BYTES:
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        is_trusted = mapping is not None and status.st_mtime_ns == seal_s * 10**9
+        is_trusted = mapping is not None and status.st_mtime_ns == mtime_s * 10**9
         arrays, checksum = [], 0
         for dtype, shape, stored in shapes:
             data = _next_bytes(file, mapping, np.dtype(dtype).itemsize * math.prod(stored))
@@ -80,7 +80,7 @@ def read_entry(path: str, *, mapped: bool) -> Any:
             arrays.append(values if shape == stored else np.broadcast_to(values, shape))
         if checksum != arrays_sum or file.tell() != status.st_size:
             raise ValueError("the arrays are damaged")
-    return unpack(packed, arrays)
+    return unpack(pickled, arrays)
 
 
 def _next_bytes(file: BinaryIO, mapping: mmap.mmap | None, size: int) -> Array:

@@ -14,14 +14,14 @@ from opclock.io.source import ReadOptions
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import InputError
 from opclock.model.trace import SourceFile, Trace
-from opclock.store.cache import Cache, ResultShelf, key_of
+from opclock.store.cache import Cache, TraceResultCache, key_of
 from opclock.store.inputs import Inputs, canonical, respeller
 from opclock.store.progress import current_progress
 
 _DEFAULTS = ReadOptions()
 
 _loads: set[object] = set()
-"""Those under way that found the garbage collector on, or paused by another."""
+"""The loads that keep the garbage collector paused. The last to end turns it on again."""
 _loads_lock = threading.Lock()
 
 
@@ -119,7 +119,7 @@ def _reopen(
 
         if next(decode_files([path], options, cache)).problems != problems:
             return None
-    return _with_shelf(linked, key, cache)
+    return _with_result_cache(linked, key, cache)
 
 
 def _read(files: list[str], options: ReadOptions, required: set[str], cache: Cache) -> Trace:
@@ -141,11 +141,12 @@ def _read(files: list[str], options: ReadOptions, required: set[str], cache: Cac
     progress.stage = "caching"
     key = run_key(files, options)
     is_kept = cache.wants(inputs) and cache.put(key, linked)
-    return _with_shelf(linked, key, cache) if is_kept else linked.trace
+    return _with_result_cache(linked, key, cache) if is_kept else linked.trace
 
 
-def _with_shelf(linked: _Linked, key: str, cache: Cache) -> Trace:
-    linked.trace.results.shelf = ResultShelf(cache, key_of(key, linked.inputs, linked.problems))
+def _with_result_cache(linked: _Linked, key: str, cache: Cache) -> Trace:
+    trace_key = key_of(key, linked.inputs, linked.problems)
+    linked.trace.results.cache = TraceResultCache(cache, trace_key)
     return linked.trace
 
 
