@@ -4,6 +4,7 @@ import { Segmented } from "./controls";
 export const GROUPING_NAMES: Record<Grouping, [label: string, title: string]> = {
   node: ["Node", "One row for each operator"],
   type: ["Type", "By the type that ran"],
+  kind: ["Kind", "Matmul, convolution, attention, elementwise and so on"],
   scope: ["Layer", "By layer or name scope, with both passes"],
   shape: ["Shape", "By type and input shapes"],
   device: ["Device", "By where it ran"],

@@ -10,6 +10,7 @@ from opclock.link.nesting import sort_and_nest
 from opclock.link.repetition import infer_steps
 from opclock.link.scopes import scope_by_nesting
 from opclock.link.steps import assign_steps, find_device_steps, find_steps, find_windows
+from opclock.link.work import assign_kinds
 from opclock.model.recording import Recording
 from opclock.model.trace import Trace
 
@@ -32,4 +33,5 @@ def link(recordings: list[Recording]) -> Trace:
     assign_steps(trace)
     describe_operators(trace)
     merge_graphs(trace, graphs)
+    assign_kinds(trace)
     return trace

@@ -11,6 +11,10 @@ NO_OPERATOR = "(no operator)"
 """The type of the rows for device work that no operator is known to have launched."""
 
 Phase = Literal["forward", "backward", "optimizer", "input", "other"]
+OperatorKind = Literal[
+    "matmul", "convolution", "attention", "normalization", "elementwise", "reduction", "embedding",
+    "layout", "communication", "optimizer", "other",
+]  # fmt: skip
 
 
 class Operator(Struct, frozen=True):
@@ -30,6 +34,7 @@ class Operator(Struct, frozen=True):
     """Input shapes known from the graph, for calls that recorded none."""
     in_graph: bool = True
     """False where no graph is expected to hold it: an eager call, a node that the runtime adds."""
+    kind: OperatorKind = "other"
 
 
 class Lane(Struct, frozen=True):

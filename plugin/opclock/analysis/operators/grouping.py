@@ -14,7 +14,7 @@ from opclock.model.operators import Operator
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 
-GroupBy = Literal["node", "type", "scope", "shape", "device", "phase"]
+GroupBy = Literal["node", "type", "kind", "scope", "shape", "device", "phase"]
 GROUPINGS: tuple[GroupBy, ...] = get_args(GroupBy)
 
 NO_SCOPE = "(no scope)"
@@ -50,7 +50,7 @@ def group_calls(trace: Trace, by: GroupBy) -> Grouping:
         missing = NO_SCOPE if by == "scope" else _UNKNOWN
         labels = (getattr(operator, by) or missing for operator in trace.operators)
     of_call = np.array([keys[label] for label in labels], np.int32)[variant]
-    if by in ("device", "phase", "scope"):
+    if by in ("device", "phase", "scope", "kind"):
         # Waiting is no part of a device's, a pass's or a layer's work.
         stalls = look_up(trace.events.kind, calls.event, 0) == Kind.STALL
         if stalls.any():

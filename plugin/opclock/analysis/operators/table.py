@@ -159,7 +159,7 @@ def rows_of(
 ) -> list[OperatorRow]:
     """The rows of the keys that have calls, without shares."""
     calls, count = operator_calls(trace), len(keys)
-    times = group_times(trace, group, count, outermost=by in ("scope", "device", "phase"))
+    times = group_times(trace, group, count, outermost=by in ("scope", "device", "phase", "kind"))
     sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
     for name, kind in (("h2d_ns", Kind.H2D), ("d2h_ns", Kind.D2H)):
         call, duration = _copies(trace, kind)

@@ -1,0 +1,36 @@
+"""Finds the module that knows a format's operators. Linking applies it."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Protocol, cast
+
+from opclock.model.graph import Node
+from opclock.model.operators import OperatorKind
+
+_MODULES = {
+    "kineto": ("pytorch",),
+    "onnxruntime": ("onnx_runtime",),
+    "tf-": ("tensorflow", "xplane.xla"),
+    "tfprof": ("tensorflow",),
+    "xplane": ("tensorflow", "xplane.xla"),
+}
+"""By the start of a format's name: the folders whose ``vocabulary`` module applies."""
+
+
+class Vocabulary(Protocol):
+    def kind_of(self, op_type: str, node: Node | None) -> OperatorKind | None:
+        """The kind of a type whose words would mislead or say nothing. None for any other."""
+
+
+def vocabularies(formats: Iterable[str]) -> list[Vocabulary]:
+    folders = dict.fromkeys(
+        folder
+        for name in formats
+        for start, listed in _MODULES.items()
+        if name.startswith(start)
+        for folder in listed
+    )
+    return [
+        cast(Vocabulary, import_module(f"opclock.readers.{folder}.vocabulary"))
+        for folder in folders
+    ]
