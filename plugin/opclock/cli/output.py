@@ -9,7 +9,7 @@ import msgspec
 
 from opclock.cli.options import Format
 from opclock.model.diagnostics import Diagnostic
-from opclock.query.table import Column, printable, to_csv
+from opclock.query.table import Column, TableAnswer, flat_fields, printable, to_csv
 from opclock.render.cells import ESTIMATE_KEY, format_rows
 
 _WIDTH_WHEN_PIPED = 160
@@ -55,6 +55,24 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     for it in diagnostics:
         count = f" ×{it.count:,}" if it.count > 1 else ""
         print(f"note [{it.code}{count}]: {printable(it.message)}", file=sys.stderr)
+
+
+def print_answer(
+    answer: TableAnswer[Any], output: Format, diagnostics: list[Diagnostic], limit: int = 0
+) -> None:
+    """All that a table command prints."""
+    fields = msgspec.to_builtins(answer)
+    if output == Format.json:
+        del fields["columns"]
+        print_json(fields | {"diagnostics": diagnostics})
+    elif output == Format.csv:
+        print_csv(fields["rows"], flat_fields(answer))
+    else:
+        if answer.rows or not answer.notes:
+            print_rows(fields["rows"], (), answer.columns, output, [], limit)
+        for note in answer.notes:
+            print_paragraph(note)
+    print_diagnostics(diagnostics)
 
 
 def print_rows(

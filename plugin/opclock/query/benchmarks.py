@@ -9,6 +9,7 @@ from opclock.model.benchmark import Benchmark, Caveat, Cooldown, Layer, Ratio, T
 from opclock.model.errors import QueryError
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
+from opclock.query.view import View, no_requests
 
 _NS = 1e9
 
@@ -170,3 +171,4 @@ def benchmark(trace: Trace, query: BenchmarkQuery) -> BenchmarkReport:
 
 
 QUERIES = {"benchmarks": benchmarks, "benchmark": benchmark}
+VIEWS = {"benchmarks": View(lambda trace: bool(trace.benchmarks), no_requests)}

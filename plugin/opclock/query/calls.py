@@ -6,9 +6,11 @@ from msgspec.structs import replace
 from opclock.analysis.ledger.engines import Engine, engines
 from opclock.analysis.offload.breakdown import CallRow, call_rows
 from opclock.analysis.offload.words import explain, remainder_name
+from opclock.model.events import KERNELS, Flag
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.table import Column
+from opclock.query.view import View, each_choice
 
 COLUMNS = [
     Column("name", "Name", "text", "The host node that hands a compiled program to a device."),
@@ -65,4 +67,9 @@ def calls(trace: Trace, query: Filter) -> Calls:
     return Calls(rows, engines(trace, query.subset), COLUMNS, ENGINE_COLUMNS)
 
 
+def _has_calls_or_engines(trace: Trace) -> bool:
+    return bool(trace.events.flagged(Flag.OFFLOAD).any() or trace.events.of_kind(*KERNELS).any())
+
+
 QUERIES = {"calls": calls}
+VIEWS = {"calls": View(_has_calls_or_engines, each_choice("calls"))}

@@ -23,6 +23,7 @@ from opclock.query.filters import Filter
 from opclock.query.graph import GraphFilter, graph
 from opclock.query.summary import diagnostics
 from opclock.query.table import Column, sort_rows, to_csv
+from opclock.query.view import View
 
 Show = Literal["all", "significant", "added", "removed", "moved"]
 Sort = Literal[
@@ -185,3 +186,4 @@ def _shown(rows: list[ChangeRow], query: PageQuery) -> list[ChangeRow]:
 
 
 QUERIES = {"compare": comparison_page, "compare_graph": graph_changes}
+VIEWS = {"compare": View()}

@@ -16,6 +16,7 @@ from opclock.columns.arrays import Ints, Mask
 from opclock.memo import memoized
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
+from opclock.query.view import View, no_requests
 
 _HOT_SPOTS = 5
 _MOST_MATCHES = 200
@@ -154,3 +155,4 @@ def _path_to_selection(scene: Scene, query: GraphFilter, selected: Mask, node: i
 
 
 QUERIES = {"graph": graph}
+VIEWS = {"graph": View(lambda trace: bool(trace.graph.nodes), no_requests)}

@@ -21,6 +21,7 @@ from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.operator_columns import COLUMNS
 from opclock.query.table import Column, sort_rows, to_csv
+from opclock.query.view import View, no_requests
 from opclock.readers.mxnet.aliases import aliases_of
 
 _FIELDS = [column.field for column in COLUMNS]
@@ -173,3 +174,4 @@ def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterat
 
 
 QUERIES = {"ops": operator_page}
+VIEWS = {"operators": View(stored=no_requests)}

@@ -20,6 +20,7 @@ from opclock.model.events import LAUNCHED_WORK
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
+from opclock.query.view import Request, View
 
 _ROWS_LISTED = 10
 
@@ -116,4 +117,11 @@ def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
     )
 
 
+def _requests(trace: Trace, subset: Subset) -> list[Request]:
+    devices = [row.device for row in overview(trace, OverviewQuery(**subset._asdict())).devices]
+    choices = [None, *devices] if len(devices) > 1 else [None]
+    return [Request("overview", {"device": device}) for device in choices]
+
+
 QUERIES = {"overview": overview}
+VIEWS = {"overview": View(stored=_requests)}

@@ -22,6 +22,7 @@ from opclock.model.trace import Trace
 from opclock.model.units import parse_bandwidth
 from opclock.query.filters import Filter
 from opclock.query.graph import GraphPicture
+from opclock.query.view import View
 
 _ROOM = (600, 500)
 """For each of the two pictures, in pixels."""
@@ -188,3 +189,4 @@ QUERIES: dict[str, Callable[[Trace, Any], Struct]] = {
     "plan_nodes": plan_nodes,
     "plan_pictures": plan_pictures,
 }
+VIEWS = {"plan": View(lambda trace: bool(trace.graph.edges))}

@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, inspect
 
 Row = TypeVar("Row")
 Unit = Literal["text", "count", "ns", "bytes", "share", "bytes/s", "ratio"]
@@ -19,6 +19,30 @@ class Column(Struct, frozen=True):
     title: str
     unit: Unit
     description: str = ""
+
+
+class TableAnswer(Struct, Generic[Row], kw_only=True):
+    """The answer of a table command. Every front can show one, and a subclass may add fields."""
+
+    rows: list[Row]
+    """Largest first. The times of a row whose ``estimated`` is true are marked as estimates."""
+    columns: list[Column]
+    """Those that people see. JSON and CSV have every field of a row."""
+    notes: list[str] = []
+    """Sentences that go with the table: totals, what it covers, or why it is empty."""
+
+
+def flat_fields(answer: TableAnswer[Row]) -> list[str]:
+    """The fields of its rows that fit in a cell of CSV."""
+    rows = inspect.type_info(type(answer)).fields  # type: ignore[attr-defined]
+    row = next(field.type.item_type for field in rows if field.name == "rows")
+    return [field.encode_name for field in row.fields if not _is_nested(field.type)]
+
+
+def _is_nested(described: inspect.Type) -> bool:
+    if isinstance(described, inspect.UnionType):
+        return any(map(_is_nested, described.types))
+    return isinstance(described, inspect.CollectionType | inspect.DictType | inspect.StructType)
 
 
 def sort_rows(rows: Sequence[Row], field: str, descending: bool) -> list[Row]:

@@ -21,6 +21,7 @@ from opclock.columns.arrays import NONE, Ints
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
+from opclock.query.view import View, no_requests
 
 # With the most bars that a window has, these keep its JSON under 1 MB.
 _MAX_CELLS = 170_000
@@ -364,3 +365,4 @@ QUERIES = {
     "timeline_walk": walk,
     "timeline_locate": locate,
 }
+VIEWS = {"timeline": View(lambda trace: len(trace.events) > 0, no_requests)}

@@ -1,5 +1,7 @@
 """Copies between host and device, and the link that they show."""
 
+from typing import get_args
+
 from msgspec import Struct
 
 from opclock.analysis.transfers.copies import (
@@ -11,11 +13,12 @@ from opclock.analysis.transfers.copies import (
 from opclock.analysis.transfers.link_fit import LinkFit, link_fits
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import QueryError
-from opclock.model.events import Kind
+from opclock.model.events import COPIES, Kind
 from opclock.model.trace import Trace
 from opclock.model.units import format_rate, parse_bandwidth
 from opclock.query.filters import Filter
 from opclock.query.table import Column
+from opclock.query.view import View, each_choice
 
 COLUMNS = [
     Column("name", "Name", "text", "Where no tensor is named: the operator, and one copy's size."),
@@ -86,4 +89,10 @@ def transfers(trace: Trace, query: TransfersQuery) -> Transfers:
     return Transfers(rows, link_fits(trace), list(notes), COLUMNS, FIT_COLUMNS)
 
 
+def _has_copies(trace: Trace) -> bool:
+    is_recorded = trace.events.of_kind(*COPIES).any()
+    return bool(is_recorded) or any(edge.crosses for edge in trace.graph.edges)
+
+
 QUERIES = {"transfers": transfers}
+VIEWS = {"transfers": View(_has_copies, each_choice("transfers", by=get_args(TransferBy)))}

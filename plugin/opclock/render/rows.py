@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, overload
 
-from opclock.query.table import Column
+import msgspec
+
+from opclock.query.table import Column, TableAnswer
 from opclock.render.blocks import Block, Table, blocks_html, blocks_text
 from opclock.render.cells import ESTIMATE_KEY, format_rows
 
@@ -19,9 +21,10 @@ class Rows(list[dict[str, Any]]):
         rows: Iterable[dict[str, Any]] = (),
         columns: Sequence[Column] = (),
         estimates: Sequence[str] = (),
+        notes: Sequence[str] = (),
     ) -> None:
         super().__init__(rows)
-        self._columns, self._estimates = columns, estimates
+        self._columns, self._estimates, self._notes = columns, estimates, notes
 
     @overload
     def __getitem__(self, index: SupportsIndex, /) -> dict[str, Any]: ...
@@ -29,7 +32,7 @@ class Rows(list[dict[str, Any]]):
     def __getitem__(self, index: slice, /) -> "Rows": ...
     def __getitem__(self, index: SupportsIndex | slice, /) -> "dict[str, Any] | Rows":
         if isinstance(index, slice):
-            return Rows(super().__getitem__(index), self._columns, self._estimates)
+            return Rows(super().__getitem__(index), self._columns, self._estimates, self._notes)
         return super().__getitem__(index)
 
     def to_pandas(self) -> Any:
@@ -46,12 +49,17 @@ class Rows(list[dict[str, Any]]):
 
     def _blocks(self) -> list[Block]:
         if not self:
-            return ["No rows."]
+            return list(self._notes) or ["No rows."]
         shown = self[:_SHOWN]
         notes = [ESTIMATE_KEY] if any(row.get("estimated") for row in shown) else []
         if len(self) > _SHOWN:
             notes.append(f"{len(self) - _SHOWN:,} more rows: slice it, or call to_pandas().")
-        return [table_of(shown, self._columns, self._estimates), *notes]
+        return [table_of(shown, self._columns, self._estimates), *notes, *self._notes]
+
+
+def rows_of(answer: TableAnswer[Any]) -> Rows:
+    """What a method of ``Run`` returns for a table command."""
+    return Rows(msgspec.to_builtins(answer.rows), answer.columns, notes=answer.notes)
 
 
 def table_of(

@@ -28,6 +28,7 @@ from opclock.server.parameters import parse_filter, run_parameters
 from opclock.server.runs import RunIndex
 from opclock.store.background import BackgroundLoader, RunState
 from opclock.store.loading import load_files
+from opclock.store.progress import Report
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import StartResponse, WSGIEnvironment
@@ -40,6 +41,26 @@ _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css"}
 _WAIT_S = 1.0
 """How long a request waits for a run to load, before it is told to ask again."""
 _COMPRESS_FROM_BYTES = 16_384
+
+
+class ListedRun(msgspec.Struct):
+    name: str
+    modified_s: float
+
+
+class RunList(msgspec.Struct):
+    runs: list[ListedRun]
+    searched: list[str]
+    problems: list[str]
+    formats: list[str]
+
+
+class Status(msgspec.Struct):
+    revision: str | None
+    """Changes when the run's files have been read anew. None until the run has loaded."""
+    error: str | None
+    loading_s: float | None
+    progress: Report | None
 
 
 class _StillLoading(Exception):
@@ -89,30 +110,18 @@ class App:
     def _runs(self) -> Response:
         listing = self._index.listing()
         runs = [
-            {"name": name, "modified_s": max(file.modified_ns for file in entry.files) / 1e9}
+            ListedRun(name, max(file.modified_ns for file in entry.files) / 1e9)
             for name, entry in listing.runs.items()
         ]
-        return _json(
-            {
-                "runs": runs,
-                "searched": self._index.folders,
-                "problems": listing.problems,
-                "formats": sorted({reader.format for reader in readers()}),
-            }
-        )
+        formats = sorted({reader.format for reader in readers()})
+        return _json(RunList(runs, list(self._index.folders), list(listing.problems), formats))
 
     def _status(self, request: Request) -> Response:
         self._index.listing()  # Notices files that have changed.
         state = self._state(_run_name(request))
         digest = hashlib.sha256(ascii(state.loaded).encode()).hexdigest()
-        return _json(
-            {
-                "revision": digest[:16] if state.trace else None,
-                "error": state.error,
-                "loading_s": state.loading_s,
-                "progress": state.progress,
-            }
-        )
+        revision = digest[:16] if state.trace else None
+        return _json(Status(revision, state.error, state.loading_s, state.progress))
 
     def _query(self, route: str, request: Request) -> Response:
         function = QUERIES.get(route) or DOWNLOADS.get(route)

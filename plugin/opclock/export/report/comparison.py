@@ -8,7 +8,7 @@ from msgspec import Struct
 from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
-from opclock.export.report.figures import MOST_ROWS
+from opclock.export.report.answers import MOST_ROWS
 from opclock.export.report.graph import ReportGraph
 from opclock.export.report.page import Parts
 from opclock.model.trace import Trace

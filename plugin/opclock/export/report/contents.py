@@ -10,8 +10,8 @@ from opclock import __version__
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
 from opclock.export.report import figures, graph, timeline
+from opclock.export.report.answers import MOST_ROWS, Answer, report_views
 from opclock.export.report.comparison import Compared, Sides, comparisons
-from opclock.export.report.figures import Answer
 from opclock.export.report.page import Parts, page, static_text
 from opclock.model.errors import QueryError
 from opclock.model.trace import Trace
@@ -96,7 +96,7 @@ def html_report(
         rank=opening.rank,
         scope=_scope(stretch, opening.rank),
         left_out=list(_left_out(trace, stretch, wanted, choices, drawn.nodes)),
-        answers=list(_answers(trace)),
+        answers=[*_answers(trace), Answer("views", {}, report_views(trace, sides is not None))],
         aliases={it: list(aliases_of(it)) for it in sorted(types)},
         choices=choices,
         comparison=comparison,
@@ -206,8 +206,8 @@ def _left_out(
         yield f"Figures for {alone}one step of one rank. Choose them with --step and --rank."
     if not figures.by_device(trace):
         yield "The operator table of one device alone."
-    if len(trace.operators) > figures.MOST_ROWS:
-        yield f"In each table, all but the {figures.MOST_ROWS:,} largest rows."
+    if len(trace.operators) > MOST_ROWS:
+        yield f"In each table, all but the {MOST_ROWS:,} largest rows."
     if not all(it.is_whole for it in nodes.outlines.values()):
         yield f"In the graph, the insides of the coldest groups, past {graph.MOST_BOXES:,} boxes."
     if len(trace.graph.nodes) > graph.MOST_NODES:

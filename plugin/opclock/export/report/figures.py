@@ -1,39 +1,23 @@
 """What a report holds for one choice of step, rank, warm-up and totals or means."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from opclock.analysis.operators.grouping import GROUPINGS
-from opclock.analysis.ranks.spread import SpreadBy
 from opclock.analysis.subset import Subset
-from opclock.analysis.transfers.copies import TransferBy
+from opclock.export.report.answers import MOST_ROWS, Answer, stored_answer, view_answers
 from opclock.model.trace import Trace
-from opclock.query.calls import calls
 from opclock.query.details import Details, DetailsQuery, details
-from opclock.query.filters import Filter
 from opclock.query.operators import OperatorPage, OperatorsQuery, operator_page
-from opclock.query.overview import OverviewQuery, overview
-from opclock.query.ranks import RanksQuery, ranks
-from opclock.query.summary import summary
-from opclock.query.transfers import TransfersQuery, transfers
+from opclock.query.view import Request
 
-MOST_ROWS = 5_000
-_SPREADS = 30
 _MOST_DETAILS = 150
 _DETAILS_WORK = 10_000_000
 """Details cost a pass over the run each, so a larger run has fewer."""
 _DEVICE_TABLES_WORK = 1_000_000
-
-
-class Answer(Struct):
-    """A route's answer, as it is."""
-
-    route: str
-    params: dict[str, str]
-    answer: object
 
 
 class Table(Struct):
@@ -52,7 +36,8 @@ class Figures(Struct):
 
 def figures(trace: Trace, subset: Subset) -> Figures:
     tables = list(_tables(trace, subset))
-    return Figures(list(_answers(trace, subset)), tables, _details(trace, subset, tables))
+    answers = [stored_answer(trace, subset, Request("summary", {})), *view_answers(trace, subset)]
+    return Figures(answers, tables, _details(trace, subset, tables))
 
 
 def work_of(trace: Trace) -> int:
@@ -64,23 +49,6 @@ def by_device(trace: Trace) -> bool:
     """Whether the operator table can be narrowed to one device."""
     devices = operator_page(trace, OperatorsQuery(critical=True)).devices
     return len(devices) < 2 or len(devices) * work_of(trace) <= _DEVICE_TABLES_WORK
-
-
-def _answers(trace: Trace, subset: Subset) -> Iterator[Answer]:
-    chosen = subset._asdict()
-    yield Answer("summary", {}, summary(trace, Filter(**chosen)))
-    yield Answer("calls", {}, calls(trace, Filter(**chosen)))
-    whole = overview(trace, OverviewQuery(**chosen))
-    yield Answer("overview", {}, whole)
-    for device in [it.device for it in whole.devices] if len(whole.devices) > 1 else ():
-        of_device = overview(trace, OverviewQuery(**chosen, device=device))
-        yield Answer("overview", {"device": device}, of_device)
-    for by in get_args(TransferBy):
-        copies = transfers(trace, TransfersQuery(**chosen, by=by))
-        yield Answer("transfers", {"by": by}, replace(copies, rows=copies.rows[:MOST_ROWS]))
-    for by in get_args(SpreadBy) if len(trace.ranks) > 1 and subset.rank is None else ():
-        spread = ranks(trace, RanksQuery(**chosen, by=by, limit=_SPREADS))
-        yield Answer("ranks", {"by": by, "limit": str(_SPREADS)}, spread)
 
 
 def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
