@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +75,12 @@ class Table:
         if not used.all():
             self.sorts = [it for it, is_used in zip(self.sorts, used, strict=True) if is_used]
             self.sort = (np.cumsum(used, dtype=np.int32) - 1)[self.sort]
+
+    def selection(self, wanted: Mask) -> "Table":
+        """A table of these events alone. This one stays as it is."""
+        selected = replace(self, sorts=list(self.sorts), numbers=dict(self.numbers))
+        selected.keep(wanted)
+        return selected
 
     def thread_names(self, tracks: Iterable[Track]) -> dict[Track, str]:
         """A different name for each track, so that no two threads share a lane."""

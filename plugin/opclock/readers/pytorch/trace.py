@@ -1,4 +1,4 @@
-"""Reads one Kineto trace, which is one process."""
+"""Reads a trace of Kineto, PyTorch's profiler."""
 
 import re
 from typing import Any
@@ -7,7 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.columns.arrays import NONE, Ints
+from opclock.decode.json_document import JsonDocument
 from opclock.io.source import ReadOptions, Source
+from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
@@ -15,10 +17,13 @@ from opclock.readers.chrome.decoding import read_table, whole_number
 from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table, Track
 from opclock.readers.common.labels import Label
 from opclock.readers.pytorch.args import LAYOUT, call_of, count_or_none
+from opclock.readers.pytorch.ascend import adopt_ascend_tasks
 from opclock.readers.pytorch.device import device_label, device_lane, is_on_device, is_work
 from opclock.readers.pytorch.host import STEP_MARK, host_label, is_module_mark
-from opclock.readers.pytorch.memory import read_memory, with_allocations
+from opclock.readers.pytorch.memory import add_memory, take_memory_records
+from opclock.readers.pytorch.processes import split_processes
 from opclock.readers.pytorch.properties import describe_devices
+from opclock.readers.pytorch.syncs import add_recorded_waits
 
 FORMAT = "kineto"
 
@@ -31,26 +36,40 @@ class _Job(Struct):
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:
-    recording = Recording(source.path, FORMAT)
-    table, document = read_table(source, recording.diagnostics, LAYOUT)
-    if (origin := whole_number(document.field("baseTimeNanoseconds", int))) != NONE:
-        recording.origin_ns = origin
+    diagnostics = Diagnostics()
+    table, document = read_table(source, diagnostics, LAYOUT)
+    recordings = [
+        _read_process(source, process, document)
+        for process in split_processes(table, source.path, diagnostics)
+    ]
+    diagnostics.extend(recordings[0].diagnostics)
+    recordings[0].diagnostics = diagnostics
     job = document.field("distributedInfo", _Job)
-    if job and 0 <= job.rank < 2**31:
-        recording.rank, recording.world_size = job.rank, count_or_none(job.world_size)
+    if len(recordings) > 1:
+        for rank, recording in enumerate(recordings):
+            recording.rank = rank
+    elif job and 0 <= job.rank < 2**31:
+        recordings[0].rank, recordings[0].world_size = job.rank, count_or_none(job.world_size)
     elif worker := _WORKER_FILE.fullmatch(source.name):
-        recording.host = worker[1]
+        recordings[0].host = worker[1]
+    return recordings
 
+
+def _read_process(source: Source, table: Table, document: JsonDocument) -> Recording:
+    recording = Recording(source.path, FORMAT)
+    recording.origin_ns = count_or_none(document.field("baseTimeNanoseconds", int))
     _adopt_legacy_events(table, recording)
-    allocations = read_memory(table, recording)
-    table.numbers.pop("allocated", None)
-    table.numbers.pop("in_use", None)
+    adopt_ascend_tasks(table, recording)
+    memory = take_memory_records(table)
     # The "Trace" span is the profiler's own lifetime.
-    table.keep(table.where(lambda it: it.phase != "i" and it.category != "Trace"))
+    table.keep(table.where(lambda sort: sort.phase != "i" and sort.category != "Trace"))
     columns = _columns(table, recording)
     _link_launches(table, columns)
     columns["sequence"] = _sequences(table, columns)
-    columns["value"] = with_allocations(table, columns["op"] != NONE, allocations, columns["value"])
+    if "correlation" in columns:
+        add_recorded_waits(recording, table, columns["correlation"])
+    if memory:
+        add_memory(recording, table, memory, columns)
     table.add_to(recording, columns)
     recording.devices = describe_devices(document, recording)
     for sort in table.sorts:
@@ -62,7 +81,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
         "Profile with the device's ProfilerActivity, and with its tracing library installed.",
         not any(map(is_work, table.sorts)) and bool((columns["kind"] == Kind.LAUNCH).any()),
     )
-    return [recording]
+    return recording
 
 
 def _adopt_legacy_events(table: Table, recording: Recording) -> None:
@@ -85,7 +104,7 @@ def _adopt_legacy_events(table: Table, recording: Recording) -> None:
 def _columns(table: Table, recording: Recording) -> dict[str, Ints]:
     has_module_marks = any(map(is_module_mark, table.sorts))
     threads = table.thread_names(
-        it.track for it in table.sorts if not is_on_device(it) and it.category != "overhead"
+        sort.track for sort in table.sorts if not is_on_device(sort) and sort.category != "overhead"
     )
 
     def label(sort: Sort) -> Label:
@@ -131,10 +150,11 @@ def _sequences(table: Table, columns: dict[str, Ints]) -> Ints:
     lanes = np.unique(lane[~is_backward])
     if len(lanes) < 2:
         return sequence
-    thread = table.column(lambda it: whole_number(call_of(it.traits).forward_thread) % 2**31)[rows]
-    held = [number[~is_backward & (lane == it)] for it in lanes]
+    thread = table.column(lambda sort: whole_number(call_of(sort.traits).forward_thread) % 2**31)
+    thread = thread[rows]
+    held = [number[~is_backward & (lane == forward_lane)] for forward_lane in lanes]
     for forward_thread in np.unique(thread[is_backward]):
         asking = is_backward & (thread == forward_thread)
-        lane[asking] = lanes[np.argmax([np.isin(number[asking], it).sum() for it in held])]
+        lane[asking] = lanes[np.argmax([np.isin(number[asking], own).sum() for own in held])]
     sequence[rows] = number * (int(lanes[-1]) + 1) + lane
     return sequence
