@@ -1,10 +1,21 @@
 """What was recorded about one event."""
 
+from functools import lru_cache
+from typing import Any
+
 from msgspec import Struct
 
 from opclock.columns.arrays import NONE
+from opclock.model.arguments import Arguments, Key, Value
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
+from opclock.model.units import format_size
+
+
+class ShownArgument(Struct, frozen=True):
+    name: str
+    title: str
+    text: str
 
 
 class EventFacts(Struct):
@@ -26,6 +37,7 @@ class EventFacts(Struct):
     """The name of the launch or execution that it comes from."""
     delay_ns: int | None
     """From the start of its cause to its own, where both were measured."""
+    arguments: tuple[ShownArgument, ...]
 
 
 def event_facts(trace: Trace, event: int) -> EventFacts:
@@ -52,4 +64,31 @@ def event_facts(trace: Trace, event: int) -> EventFacts:
         detail=trace.strings[events.detail[event]],
         cause=None if cause == NONE else trace.strings[events.name[cause]],
         delay_ns=int(events.start[event] - events.start[cause]) if measured else None,
+        arguments=_shown(trace.arguments_of(event)),
     )
+
+
+@lru_cache(maxsize=4096)
+def _shown(arguments: Arguments) -> tuple[ShownArgument, ...]:
+    return tuple(
+        ShownArgument(name, key.title, _argument_text(name, key, value))
+        for name, key, value in arguments.shown()
+    )
+
+
+def _argument_text(name: str, key: Key, value: Any) -> str:
+    if key.unit == "bytes":
+        return format_size(value)
+    if key.unit == "share":
+        return f"{value:.0%}"
+    if name == "attributes":
+        return ", ".join(f"{attribute}={_value_text(held)}" for attribute, held in value)
+    if isinstance(value, tuple):
+        return (" × " if name in ("grid", "block") else ", ").join(map(_value_text, value))
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _value_text(value: Value) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_value_text, value))})"
+    return "–" if value is None else str(value)
