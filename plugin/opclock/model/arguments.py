@@ -58,6 +58,9 @@ class Arguments(Struct, frozen=True):
     """In the order of the operator's signature, scalars included."""
     outputs: Annotated[tuple[Tensor, ...], Key("Outputs")] = ()
     attributes: Annotated[tuple[tuple[str, Value], ...], Key("Attributes")] = ()
+    """By the producer's own names, such as ``strides``. One that has its default may be missing."""
+    members: tuple["Arguments", ...] = ()
+    """The instructions that XLA fused into this one, each with its ``opcode`` as an attribute."""
     flops: Annotated[int | None, Key("FLOPs, as recorded", "flops")] = None
     bytes_accessed: Annotated[int | None, Key("Bytes accessed, as recorded", "bytes")] = None
     source: Annotated[str, Key("Source")] = ""

@@ -3,9 +3,13 @@
 The structs that a graph has by the thousand form no cycles, so the garbage collector skips them.
 """
 
+import re
+from collections.abc import Iterable
 from enum import IntEnum
 
 from msgspec import Struct, field
+
+from opclock.model import arguments
 
 CONTROL = -1
 """The port of an edge that orders two nodes but carries no tensor."""
@@ -20,6 +24,16 @@ class Tensor(Struct, frozen=True, gc=False):
     shape: tuple[int, ...] | None = None
     """None if the rank is unknown; -1 for an unknown dimension."""
     bytes: int | None = None
+
+    def as_argument(self) -> arguments.Tensor | None:
+        """The same tensor among an event's arguments. None if its rank is unknown."""
+        dtype = re.sub(r"^(float[48])[_e].*", r"\1", self.dtype.removeprefix("q"))
+        return None if self.shape is None else arguments.Tensor(dtype, self.shape)
+
+
+def as_outputs(tensors: Iterable[Tensor]) -> tuple[arguments.Tensor, ...]:
+    """Tensors as an event's outputs. One of unknown rank keeps its place, with an unknown size."""
+    return tuple(tensor.as_argument() or arguments.Tensor("", (-1,)) for tensor in tensors)
 
 
 class Input(Struct, frozen=True, gc=False):
@@ -43,6 +57,9 @@ class Node(Struct, gc=False):
     """The id of the compiled program that it runs, if it has one."""
     inner: "Graph | None" = None
     """The graph that it runs on a device."""
+    call_attributes: tuple[tuple[str, arguments.Value], ...] | None = None
+    """Typed attributes for the arguments of its calls. None: its calls take no arguments from the
+    graph, because its inputs are not those of the operator's signature."""
 
 
 class Stage(IntEnum):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE
+from opclock.link.graph.arguments import complete_arguments
 from opclock.link.graph.calls import Call, find_calls
 from opclock.link.graph.draft import Draft
 from opclock.link.graph.matching import Candidates, Match, Ran, time_of
@@ -40,7 +41,7 @@ class _Fit:
 
 
 def merge_graphs(trace: Trace, graphs: list[Graph]) -> None:
-    """Set ``trace.graph``, and complete the operators with the types and shapes that it holds."""
+    """Set ``trace.graph``, and complete operators and arguments with what it holds."""
     _Merger(trace, graphs).merge()
 
 
@@ -78,6 +79,7 @@ class _Merger:
         self._open_calls()
         edges = self.wiring.edges()
         self._complete_operators()
+        complete_arguments(self.trace, self.draft)
         self._assign_keys()
         if stage is None and not self.mismatch:
             stage = max((graph.stage for graph in self.used), default=None)

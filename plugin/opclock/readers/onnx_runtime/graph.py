@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from opclock.decode import wire
 from opclock.io.source import ReadOptions, Source
+from opclock.model.arguments import Value
 from opclock.model.graph import Graph, Input, Node, Stage, Tensor
 from opclock.model.recording import Recording
 from opclock.readers.reader import Reader, Role
@@ -110,6 +111,7 @@ class _Builder:
             for attribute in message.attribute:
                 if attribute.g:
                     node.inputs += self.add_graph(memoryview(attribute.g), makers, node)
+                    node.call_attributes = None
             for name, source in zip(message.input, node.inputs, strict=False):
                 if name in weights and (weight := self.nodes[source.node]).scope is None:
                     weight.scope = node.scope
@@ -127,6 +129,11 @@ class _Builder:
             outputs=[tensors.get(it, Tensor()) for it in message.output],
             attributes={_text(it.name): text for it in message.attribute if (text := _shown(it))},
             scope=scope_of(name),
+            call_attributes=tuple(
+                (_text(attribute.name), value)
+                for attribute in message.attribute
+                if (value := _attribute_value(attribute)) is not None
+            ),
         )
         self._add(node)
         if not message.name:
@@ -176,6 +183,17 @@ def _packed(data: wire.Buffer) -> Iterator[int]:
     while position < len(data) and data[-1] < 0x80:
         value, position = wire.read_varint(data, position)
         yield value
+
+
+def _attribute_value(attribute: Any) -> Value:
+    """None for a tensor, a subgraph, or anything long, such as a compiled program."""
+    if attribute.HasField("f"):
+        return float(f"{attribute.f:g}")
+    if attribute.HasField("i"):
+        return int(attribute.i)
+    if max(len(attribute.ints), len(attribute.s)) > _LONGEST_ATTRIBUTE:
+        return None
+    return tuple(attribute.ints) or _text(attribute.s) or None
 
 
 def _shown(attribute: Any) -> str:

@@ -4,7 +4,9 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, latest_before, look_up
 from opclock.io.source import ReadOptions, Source
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
+from opclock.model.graph import as_outputs
 from opclock.model.operators import HOST, Lane, Operator, Phase
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import read_table
@@ -81,10 +83,12 @@ def _node_label(sort: Sort, has_kernels: bool) -> Label:
         kind, flags = Kind.WAIT, Flag.OFFLOAD
     phase: Phase = "backward" if "_Grad/" in name else "forward"
     operator = Operator(name, traits.type, device=traits.device, scope=scope_of(name), phase=phase)
-    shape = "; ".join(
-        f"{it.dtype}[{','.join(map(str, it.shape or ()))}]" for it in tensors(traits.inputs)
+    inputs = tensors(traits.inputs)
+    shape = "; ".join(f"{read.dtype}[{','.join(map(str, read.shape or ()))}]" for read in inputs)
+    arguments = Arguments(
+        tuple(read.as_argument() for read in inputs), as_outputs(tensors(traits.outputs))
     )
-    return Label(kind, name, operator, flags, detail=traits.provider, shape=shape)
+    return Label(kind, name, operator, flags, NONE, traits.provider, shape, arguments)
 
 
 def _link_kernels(table: Table, columns: dict[str, Ints]) -> None:

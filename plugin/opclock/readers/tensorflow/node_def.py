@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
+from opclock.model.arguments import Value
 from opclock.model.graph import CONTROL, Input, Node
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.functions import Body, Callee
@@ -13,6 +14,11 @@ _HIDDEN_ATTRIBUTES = frozenset(
     {"config", "config_proto", "executable", "graph_def", "fused_ops", "output_shapes", "metadata"}
     | {"send_device_incarnation", "debug_name", "N", "num_args", "num_host_args"}
 )
+_CALL_ATTRIBUTES = (
+    "adj_x", "adj_y", "data_format", "dilations", "equation", "explicit_paddings", "fused_ops",
+    "is_training", "ksize", "padding", "strides", "transpose_a", "transpose_b",
+)  # fmt: skip
+"""The attributes that decide how much work a call does."""
 _NEFF_UUID = slice(204, 220)
 
 _NAMED_OUTPUTS = {
@@ -106,7 +112,21 @@ def _node(node_def: Any, attributes: Mapping[str, Any]) -> Node:
         strings_of(attributes, "fused_ops"),
         shown,
         program=executable[_NEFF_UUID].hex() if is_compiled else "",
+        call_attributes=tuple(
+            (name, _attribute_value(attributes[name]))
+            for name in _CALL_ATTRIBUTES
+            if name in attributes
+        ),
     )
+
+
+def _attribute_value(value: Any) -> Value:
+    kind = value.WhichOneof("value")
+    if kind == "s":
+        return str(value.s.decode(errors="replace"))
+    if kind == "list":
+        return (*value.list.i, *(text.decode(errors="replace") for text in value.list.s))
+    return bool(value.b) if kind == "b" else None
 
 
 def _attribute_text(value: Any) -> str:

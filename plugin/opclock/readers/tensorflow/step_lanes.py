@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opclock.columns.arrays import Ints
+from opclock.model.arguments import Arguments
 from opclock.model.events import COPIES, Kind
-from opclock.model.graph import Graph, Node, Stage, Tensor
+from opclock.model.graph import CONTROL, Graph, Input, Node, Stage, Tensor, as_outputs
 from opclock.model.operators import HOST, Lane, Operator
 from opclock.model.recording import Recording
 from opclock.readers.common import gpu_work
 from opclock.readers.common.labels import Label, label_columns
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.graph_def import parse_input
+from opclock.readers.tensorflow.kernel_details import launch_arguments
 from opclock.readers.tensorflow.op_types import host_kind, is_in_graph
 
 _CALL_LABEL = re.compile(r"(?:\[[^\]]*\] *)*(\S+) = ([\w.>-]+)\((.*)", re.DOTALL)
@@ -49,9 +51,10 @@ def add_step(recording: Recording, lanes: list[LaneStats]) -> None:
     """Add one step's events, and the graph that their labels spell out."""
     lanes = [lane for lane in lanes if len(lane.start)]
     nodes: dict[tuple[str, str], Node] = {}
+    outputs = {name: made for lane in lanes for name, made in lane.outputs.items() if made}
     for lane in lanes:
         if not lane.stream:
-            _add_host_lane(recording, lane, nodes)
+            _add_host_lane(recording, lane, nodes, outputs)
     # `stream:all` and `memcpy` repeat the numbered streams, and stand in only if those are missing.
     numbered = {device_name(it.device) for it in lanes if it.stream[-1:].isdigit()}
     for lane in lanes:
@@ -74,7 +77,10 @@ def add_step(recording: Recording, lanes: list[LaneStats]) -> None:
 
 
 def _add_host_lane(
-    recording: Recording, lane: LaneStats, nodes: dict[tuple[str, str], Node]
+    recording: Recording,
+    lane: LaneStats,
+    nodes: dict[tuple[str, str], Node],
+    outputs: dict[str, list[Tensor]],
 ) -> None:
     device = device_name(lane.device) or HOST
     # This lane is the host tracer's view of what the devices' own lanes hold already.
@@ -90,12 +96,14 @@ def _add_host_lane(
         op_type = op_type or ("RecvTensor" if name == "RecvTensor" else "")
         kind, flags = host_kind(op_type, on_gpu=device.startswith("GPU"))
         operator = None if kind == Kind.CONTAINER else _operator(name, op_type, device)
-        labels.append(Label(kind, name, operator, flags))
         if call and (device, name) not in nodes:
             # A send or a receive lists its tensor, not inputs, after `@`.
             listed = call[3].rstrip(")") if "@" not in call[3] else ""
             inputs = [parse_input(text.strip()) for text in listed.split(",") if text.strip()]
             nodes[device, name] = Node(name, op_type, device, inputs, lane.outputs.get(name, []))
+        node = nodes.get((device, name))
+        arguments = _measured_tensors(node.inputs if node else [], outputs.get(name, []), outputs)
+        labels.append(Label(kind, name, operator, flags, arguments=arguments))
     columns = label_columns(recording, labels, lane.entry)
     if lane.memory is not None:
         columns["value"] = lane.memory
@@ -110,6 +118,18 @@ def _add_host_lane(
     # An asynchronous operator stays open while others run, so none is another's child.
     ids = np.array([recording.lanes[Lane(name, nests=is_tracer)] for name in names])
     recording.extend(lane.start, duration=lane.duration, lane=ids[of_event], **columns)
+
+
+def _measured_tensors(
+    sources: list[Input], made: list[Tensor], outputs: dict[str, list[Tensor]]
+) -> Arguments:
+    """A step records only outputs, so a node's inputs are what its sources made in that step."""
+    inputs = []
+    for source in sources:
+        if source.port != CONTROL:
+            tensors = outputs.get(source.node, [])[source.port :]
+            inputs.append(tensors[0].as_argument() if tensors else None)
+    return Arguments(tuple(inputs) if any(inputs) else (), as_outputs(made))
 
 
 def _operator(name: str, op_type: str, device: str) -> Operator:
@@ -163,4 +183,5 @@ def _device_label(name: str, label: str, device: str, nodes: dict[tuple[str, str
         return Label(kind, shown, operator, flags, size, label)
     if operator and operator.type.startswith(("Nccl", "CollectiveReduce", "HorovodAllreduce")):
         kind = Kind.COLLECTIVE
-    return Label(kind, operator.name if operator else shown, operator, detail=label)
+    shown = operator.name if operator else shown
+    return Label(kind, shown, operator, detail=label, arguments=launch_arguments(label))

@@ -5,9 +5,11 @@ TensorFlow has, so they are worked out from the attributes, and left unknown whe
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from opclock.model.arguments import Value
 from opclock.model.graph import Tensor
 
 _FLOAT, _INT32, _STRING, _INT64, _BOOL, _RESOURCE, _VARIANT = 1, 3, 7, 9, 10, 20, 21
@@ -59,6 +61,22 @@ _ALIKE_OUTPUTS = frozenset(
     | {"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits", "DynamicPartition"}
 )
 _SHAPE_ATTRIBUTE = frozenset({"Placeholder", "PlaceholderWithDefault", "Variable", "VariableV2"})
+_PRINTED_TENSOR = re.compile(r"(\w+?)(?:_ref)?\[(\d{1,18}(?:,\d{1,18})*|)\]")
+_PRINTED_DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
+
+
+def printed_inputs(text: str) -> tuple[Value, ...]:
+    """Read the profiler's ``(float[256,256];int32[2])``, which leaves a resource's place empty."""
+    if not text.startswith("(") or text == "()":
+        return ()
+    return tuple(
+        Tensor(
+            _PRINTED_DTYPES.get(found[1], found[1]), tuple(map(int, re.findall(r"\d+", found[2])))
+        ).as_argument()
+        if (found := _PRINTED_TENSOR.fullmatch(printed))
+        else None
+        for printed in text.strip("()").split(";")
+    )
 
 
 def shape_of(shape: Any) -> tuple[int, ...] | None:

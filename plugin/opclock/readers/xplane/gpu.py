@@ -4,14 +4,16 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, sum_by
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, number_groups, sum_by
 from opclock.model.events import COPIES, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
 from opclock.readers.common import gpu_work
 from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.devices import device_name
+from opclock.readers.tensorflow.kernel_details import launch_arguments
 from opclock.readers.tensorflow.op_types import host_kind
 from opclock.readers.xplane.host import Launches, allocations
 from opclock.readers.xplane.plane import Plane
@@ -31,6 +33,8 @@ class Compiled(NamedTuple):
     rows: Ints
     op: Ints
     correlation: Ints
+    arguments: Ints
+    """Those of its instruction, as an index into the recording's."""
 
 
 def decode_gpu(plane: Plane) -> None:
@@ -59,7 +63,7 @@ def add_gpu(
         if kind in COPIES:
             size, flags = gpu_work.copied_bytes(detail), gpu_work.memory_flags(detail)
             return Label(kind, name, operator, flags, size, detail)
-        return Label(kind, name, operator, detail=detail)
+        return Label(kind, name, operator, detail=detail, arguments=launch_arguments(detail))
 
     columns = classify(recording, label_of, plane.type, origin, details, program)
     if compiled is not None:
@@ -67,6 +71,7 @@ def add_gpu(
         is_work = columns["kind"][compiled.rows] != Kind.DEVICE_NOTE
         columns["op"][compiled.rows[is_work]] = compiled.op[is_work]
         correlation[compiled.rows] = compiled.correlation
+        columns["arguments"] = _with_instructions(recording, columns["arguments"], compiled)
     launched_at = np.where(launch == NONE, plane.start, look_up(launches.start, launch))
     columns["value"] = _with_allocations(recording, host, columns, launched_at)
     titles = (_STREAM.sub(r"Stream \1 ", it).strip() for it in plane.lines)
@@ -100,6 +105,21 @@ def _innermost_node(annotation: str) -> tuple[str, str] | None:
         if node and host_kind(node[2])[0] != Kind.CONTAINER:
             return node[1], node[2]
     return None
+
+
+def _with_instructions(recording: Recording, launch: Ints, compiled: Compiled) -> Ints:
+    """The ``arguments`` column, with each instruction's arguments added to its kernel's own."""
+    sets = list(recording.arguments)
+    group, first = number_groups(launch[compiled.rows], compiled.arguments)
+    joined = []
+    for own, instruction in zip(
+        launch[compiled.rows[first]], compiled.arguments[first], strict=True
+    ):
+        geometry = {name: value for name, _, value in sets[own].shown()}
+        joined.append(recording.arguments[replace(sets[instruction], **geometry)])
+    column = np.array(launch)
+    column[compiled.rows] = np.array(joined, np.int32)[group]
+    return column
 
 
 def _with_allocations(

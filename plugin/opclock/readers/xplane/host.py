@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, match, max_by, number_groups, sum_by
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
 from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.op_types import host_kind
+from opclock.readers.tensorflow.tensors import printed_inputs
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import enclosing
 from opclock.readers.xplane.tf_context import (
@@ -29,9 +31,9 @@ from opclock.readers.xplane.tf_context import (
 
 _STATS = (
     "_c", "_ct", "_p", "_pt", "allocation_bytes", "allocator_name", "correlation_id",
-    "device_ordinal", "group_id", "hlo_module", "hlo_op", "id", "index_on_host", "kernel_type",
-    "module_name", "name", "opclock_steps", "peak_bytes_in_use", "program_id", "run_id", "shape",
-    "size", "step_name", "step_num", "tf_op",
+    "device_ordinal", "equation", "group_id", "hlo_module", "hlo_op", "id", "index_on_host",
+    "kernel_type", "module_name", "name", "opclock_steps", "peak_bytes_in_use", "program_id",
+    "run_id", "shape", "size", "step_name", "step_num", "tf_op",
 )  # fmt: skip
 _WITHOUT_STATS = ("ThreadpoolListener::", "Iterator::", "MemoryDeallocation", "ExecutorDone")
 _BOOKKEEPING = re.compile(
@@ -119,6 +121,7 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
     background |= is_launch & (program == recording.strings[DATA])
     columns["flags"] = columns["flags"] | (background * np.uint16(Flag.BACKGROUND))
     columns["shape"] = plane.text("shape")
+    columns["arguments"] = _recorded_inputs(plane, recording, is_node)
     columns["value"] = _allocated(plane, np.flatnonzero(is_node))
     _mark_steps(plane, recording, columns)
     columns |= {"duration": plane.duration, "correlation": correlation}
@@ -131,6 +134,25 @@ def _call_label(name: str, op_type: str, program: str) -> Label:
     kind, flags = host_kind(op_type)
     operator = None if kind == Kind.CONTAINER else operator_in(program, name, op_type)
     return Label(kind, name, operator, flags | (Flag.BACKGROUND if program == DATA else 0))
+
+
+def _recorded_inputs(plane: Plane, recording: Recording, is_node: Mask) -> Ints:
+    """The ``arguments`` column. TensorFlow records input shapes from host tracer level 3."""
+    rows = np.flatnonzero(is_node & (plane.has("shape") | plane.has("equation")))
+    if not len(rows):
+        return np.broadcast_to(np.int32(0), len(plane))
+    shape, equation = plane.text("shape")[rows], plane.text("equation")[rows]
+    texts = list(recording.strings)
+    group, first = number_groups(shape, equation)
+    sets = []
+    for row in first.tolist():
+        stated = texts[equation[row]].strip("()")
+        attributes = (("equation", stated),) if stated else ()
+        inputs = printed_inputs(texts[shape[row]])
+        sets.append(recording.arguments[Arguments(inputs, attributes=attributes)])
+    column = np.zeros(len(plane), np.int32)
+    column[rows] = np.array(sets, np.int32)[group]
+    return column
 
 
 def _thread_names(lines: list[str]) -> list[str]:

@@ -7,10 +7,12 @@ import numpy as np
 from opclock.columns.arrays import NONE, max_by, min_by, number_groups
 from opclock.decode import wire
 from opclock.io.source import ReadOptions, Source
+from opclock.model.devices import Device
 from opclock.model.events import Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
 from opclock.readers.reader import Reader
+from opclock.readers.xplane.devices import device_of
 from opclock.readers.xplane.gpu import add_gpu, decode_gpu
 from opclock.readers.xplane.host import Launches, decode_host, label_host
 from opclock.readers.xplane.plane import Plane
@@ -53,6 +55,8 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     for plane in tpus:
         decode_tpu(plane)
     del data
+    devices = (device_of(plane) for plane in (*gpus, *tpus))
+    recording.devices = [device for device in devices if device != Device(device.name)]
     _report_unread(recording, [it for it in planes if it not in (*gpus, *tpus)])
 
     hosts.sort(key=len, reverse=True)

@@ -41,7 +41,8 @@ def add_cpu_instructions(executions: Executions) -> None:
         # A small loop is compiled into one piece, and then it is the work itself.
         if encloses and owner.opcode(instruction) in CONTROL_FLOW:
             return Label(Kind.DEVICE_NOTE, instruction)
-        return Label(Kind.INNER_CPU, instruction, owner.operator(instruction))
+        operator, arguments = owner.operator(instruction), owner.arguments(instruction)
+        return Label(Kind.INNER_CPU, instruction, operator, arguments=arguments)
 
     instruction, _ = number_groups(module, name)
     encloses = np.isin(instruction, instruction[has_inner(plane, rows)])

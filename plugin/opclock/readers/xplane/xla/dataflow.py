@@ -9,7 +9,7 @@ from opclock.readers.xplane.xla.origins import origin_of
 from opclock.readers.xplane.xla.shapes import outputs_of
 
 CONTROL_FLOW = ("while", "call", "conditional")
-_PLUMBING = ("parameter", "constant", "tuple", "get-tuple-element", "bitcast")
+PLUMBING = ("parameter", "constant", "tuple", "get-tuple-element", "bitcast")
 _HEAVIEST_FIRST = (
     "convolution", "dot", "ragged-dot", "custom-call", "all-reduce", "reduce-scatter", "all-gather",
     "sort", "scatter", "gather", "select-and-scatter", "reduce-window", "reduce",
@@ -105,7 +105,7 @@ class _Flow:
                 for member in self._computations[body].instructions:
                     if member.opcode == "fusion":
                         yield from self._members(member, seen)
-                    elif member.opcode not in _PLUMBING:
+                    elif member.opcode not in PLUMBING:
                         yield member
 
 

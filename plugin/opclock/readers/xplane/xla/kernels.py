@@ -5,7 +5,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, match, number_groups
+from opclock.columns.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    latest_before,
+    look_up,
+    match,
+    number_groups,
+    run_starts,
+)
+from opclock.model.arguments import Arguments
 from opclock.model.events import Kind
 from opclock.model.operators import Operator
 from opclock.readers.common import gpu_work
@@ -68,7 +78,26 @@ class Kernels:
         run, _ = number_groups(module, rest.astype(np.int8), key)
         runs = Runs.around(run, module, start, plane.end[rows], anchor)
         ids = executions.add(runs, device_name(plane.name))
-        return Compiled(rows, self._operators(plane, rows, module, instruction[rows]), ids[run])
+        op = self._operators(plane, rows, module, instruction[rows])
+        return Compiled(rows, op, ids[run], self._arguments(plane, rows, module, op, run))
+
+    def _arguments(self, plane: Plane, rows: Ints, module: Ints, op: Ints, run: Ints) -> Ints:
+        """A library may run several kernels for one instruction. The first has its tensors."""
+        recording, modules = self._executions.recording, self._executions.modules
+        operators = list(recording.operators)
+        group, first = number_groups(module, op)
+        whole, further = [], []
+        for number, operator in zip(module[first].tolist(), op[first].tolist(), strict=True):
+            owner, name = modules[number], operators[operator].name
+            full = owner.arguments(name)
+            rest = Arguments(source=full.source, collective=full.collective)
+            whole.append(recording.arguments[full])
+            # A fusion is one kernel, so a second is another run of it, or of its twin.
+            further.append(recording.arguments[full if owner.opcode(name) == "fusion" else rest])
+        order = np.lexsort((plane.start[rows], plane.line[rows], run))
+        opens = np.empty(len(rows), np.bool_)
+        opens[order] = run_starts(run[order], plane.line[rows[order]], op[order])
+        return np.where(opens, np.array(whole)[group], np.array(further)[group])
 
     def _namesakes(self, plane: Plane, lost: Mask, name: Ints, *rest: Ints) -> Ints:
         """Each kernel's own row; for one whose launch was lost, a row that can speak for it.

@@ -4,14 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from opclock.decode import wire
+from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.graph import Graph, Node, Stage
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
 from opclock.readers.xplane.plane import Plane
+from opclock.readers.xplane.xla.arguments import Describer
 from opclock.readers.xplane.xla.dataflow import Flat, Instruction, flatten
 from opclock.readers.xplane.xla.origins import Origin, origin_of
 from opclock.readers.xplane.xla.placement import Placement, common
@@ -60,6 +63,10 @@ class Module:
         op_type = op_type or self.opcode(name)
         return Operator(name, op_type, self.program, "", *origin, shape, in_graph=False)
 
+    def arguments(self, name: str) -> Arguments:
+        found = self._instructions.get(name)
+        return self._describer.arguments(name, found.op_name) if found else NO_ARGUMENTS
+
     def operator_of_kernel(self, kernel: str, kernels: Collection[str]) -> Operator | None:
         """The fusion that a GPU kernel is named after. ``kernels`` are all that the module ran."""
         node = self._by_kernel.get(kernel)
@@ -87,10 +94,21 @@ class Module:
         return Graph(nodes, Stage.EXECUTED, self.program, self.program, outputs=self._flat.outputs)
 
     @cached_property
+    def _message(self) -> Any:
+        try:
+            return message_class("HloProgram").FromString(self._encoded).module
+        except DecodeError:
+            return message_class("HloModule")()
+
+    @cached_property
+    def _describer(self) -> Describer:
+        return Describer(self._message)
+
+    @cached_property
     def _flat(self) -> Flat:
         try:
-            return flatten(message_class("HloProgram").FromString(self._encoded).module)
-        except (DecodeError, RecursionError):
+            return flatten(self._message)
+        except RecursionError:
             return Flat({}, [])
 
     @property

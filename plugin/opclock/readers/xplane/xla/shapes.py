@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
+from opclock.model import arguments
 from opclock.model.graph import Tensor
 
 _ELEMENT_TYPES = {
@@ -13,6 +16,8 @@ _ELEMENT_TYPES = {
     26: "s2", 27: "u2", 28: "f8e4m3", 29: "f8e3m4", 30: "s1", 31: "u1", 32: "f4e2m1fn",
     33: "f8e8m0fnu", 35: "f6e3m2fn", 36: "f6e2m3fn",
 }  # fmt: skip
+_FAMILIES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
+_DTYPE = re.compile(r"(s|u|f|bf|c)(\d+).*")
 _TUPLE = 13
 _ARRAY = re.compile(r"\b([a-z]\w*)\[([\d,<=]*)\](\{[^}]*\})?")
 _HOST_MEMORY = "S(5)"
@@ -21,6 +26,28 @@ _HOST_MEMORY = "S(5)"
 def outputs_of(shape: Any) -> list[Tensor]:
     """One tensor, or one for each element of a tuple."""
     return [_tensor(it) for it in (shape.tuple_shapes if shape.element_type == _TUPLE else [shape])]
+
+
+def leaves_of(shape: Any) -> list[Tensor]:
+    """The arrays of a shape, however deep in tuples they lie."""
+    if shape.element_type == _TUPLE:
+        return [leaf for element in shape.tuple_shapes for leaf in leaves_of(element)]
+    return [_tensor(shape)]
+
+
+def as_arguments(arrays: Iterable[Tensor]) -> tuple[arguments.Tensor, ...]:
+    """With the types spelled as numpy does. Tokens only order instructions, and are left out."""
+    return tuple(
+        arguments.Tensor(_numpy_dtype(array.dtype), array.shape or ())
+        for array in arrays
+        if array.dtype != "token"
+    )
+
+
+@cache
+def _numpy_dtype(dtype: str) -> str:
+    found = _DTYPE.fullmatch(dtype)
+    return _FAMILIES[found[1]] + found[2] if found else "bool" if dtype == "pred" else dtype
 
 
 def arrays_in(text: str) -> list[tuple[Tensor, bool]]:

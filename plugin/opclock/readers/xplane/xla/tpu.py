@@ -1,11 +1,14 @@
 """A TPU's plane: the modules that it ran, their instructions, and their copies."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE, Ints, latest_before, look_up, number_groups
+from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
@@ -13,6 +16,7 @@ from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.xplane.plane import EventType, Plane
 from opclock.readers.xplane.spans import enclosing, has_inner
+from opclock.readers.xplane.xla.arguments import printed_arguments
 from opclock.readers.xplane.xla.dataflow import CONTROL_FLOW
 from opclock.readers.xplane.xla.executions import Executions, Runs
 from opclock.readers.xplane.xla.modules import split_id
@@ -77,6 +81,23 @@ def add_tpu(plane: Plane, executions: Executions) -> None:
 
 def _on_line(plane: Plane, name: str) -> Ints:
     return np.flatnonzero(np.array([it == name for it in plane.lines], np.bool_)[plane.line])
+
+
+def _with_costs(arguments: Arguments, stats: Mapping[str, object], opcode: str) -> Arguments:
+    """Add the compiler's figures. It writes 0 for a custom kernel that states no cost."""
+    least = 1 if opcode == "custom-call" else 0
+
+    def figure(*names: str) -> int | None:
+        values = (stats.get(name) for name in names)
+        return next((value for value in values if isinstance(value, int) and value >= least), None)
+
+    return replace(
+        arguments,
+        # `flops` may be scaled by the passes that a precision takes; `model_flops` is not.
+        flops=figure("model_flops") or figure("flops"),
+        bytes_accessed=figure("bytes_accessed"),
+        source=arguments.source or str(stats.get("source", "")),
+    )
 
 
 class _Tpu:
@@ -211,7 +232,13 @@ class _Tpu:
             kind = Kind.COLLECTIVE
         else:
             kind = Kind.KERNEL
-        return Label(kind, it.name, operator)
+        arguments = owner.arguments(it.name)
+        if arguments is NO_ARGUMENTS and it.opcode:
+            arguments = printed_arguments(it.opcode, it.result, it.operands)
+        if opcode == "copy-done":
+            # It reads a tuple of both buffers, but only one is moved.
+            arguments = replace(arguments, inputs=arguments.outputs)
+        return Label(kind, it.name, operator, arguments=_with_costs(arguments, stats, opcode))
 
     def _note(self, event_type: int) -> Label:
         return Label(Kind.DEVICE_NOTE, self._spelled[event_type].name)
