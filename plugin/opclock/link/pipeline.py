@@ -1,6 +1,7 @@
 """The order of linking."""
 
 from opclock.link.attribution import attribute_work
+from opclock.link.blocking import link_host_waits
 from opclock.link.clocks import align_clocks
 from opclock.link.combine import combine, without_duplicates
 from opclock.link.executions import place_executions
@@ -29,6 +30,7 @@ def link(recordings: list[Recording]) -> Trace:
     scope_by_nesting(trace)
     trace.events.forget("sequence")
     attribute_work(trace)
+    link_host_waits(trace)
     infer_steps(trace)
     assign_steps(trace)
     describe_operators(trace)

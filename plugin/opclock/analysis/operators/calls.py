@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from opclock.analysis.ledger.blocked import blocked_stretches
 from opclock.analysis.offload.executions import find_offloads
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, places_of, sum_by
 from opclock.columns.hierarchy import nearest_above
@@ -187,13 +188,22 @@ def _not_self(trace: Trace, heads: Ints, place: Ints, outer: Ints, is_host_call:
     rows = np.concatenate([nested, caused[blocks]], dtype=np.int32)
     owner = place[np.concatenate([outer[nested], events.call[cause[blocks]]])]
     within = np.concatenate([outer[nested], cause[blocks]])
+    blocked = blocked_stretches(trace)
+    blocked_call = look_up(place, events.call[blocked.event])
     not_self = np.zeros(len(heads), np.int64)
     # A share of the calls at a time, which bounds the memory of sorting.
     size = max(_CALLS_AT_ONCE, len(heads) // 16)
-    for first in range(0, len(heads) if len(rows) else 0, size):
+    for first in range(0, len(heads) if len(rows) + len(blocked_call) else 0, size):
         own = np.flatnonzero((owner >= first) & (owner < first + size))
         share = not_self[first : first + size]
-        share += busy_by(owner[own] - first, *_clipped(events, rows[own], within[own]), len(share))
+        start, end = _clipped(events, rows[own], within[own])
+        held = (blocked_call >= first) & (blocked_call < first + size)
+        share += busy_by(
+            np.append(owner[own], blocked_call[held]) - first,
+            np.append(start, blocked.start[held]),
+            np.append(end, blocked.end[held]),
+            len(share),
+        )
 
     receives = np.flatnonzero(waits[heads] & ~events.flagged(Flag.OFFLOAD)[heads])
     if len(receives):
