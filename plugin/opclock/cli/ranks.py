@@ -50,6 +50,7 @@ def ranks(
         print_json(query.ranks_record(result) | {"diagnostics": notes})
     elif output == Format.csv:
         fields = [*(it.field for it in query.COLUMNS), "straggler", "cause", *ACTIVITY_TITLES]
+        fields.append("incomplete")
         print_rows([row | row["ledger"] for row in rows], fields, query.COLUMNS, output, [])
     else:
         print_paragraph(result.verdict)

@@ -13,6 +13,7 @@ from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Interner, Recording, argument_table, string_table
 from opclock.model.trace import SourceFile, Trace
 
+_LOSSES = ("cut_short", "damaged_events", "damaged_records")
 _EPOCH_LIKE_NS = 3600 * 10**9
 """A start of 0 is a missing timestamp if all else starts this much later."""
 
@@ -94,6 +95,8 @@ def _add_tables(trace: Trace, recording: Recording, kept: Mask, first_row: int) 
     rank = recording.rank or 0
     trace.devices += [msgspec.structs.replace(device, rank=rank) for device in recording.devices]
     trace.world_size = max(trace.world_size or 0, recording.world_size or 0) or None
+    if any(diagnostic.code in _LOSSES for diagnostic in recording.diagnostics):
+        trace.damaged_ranks.add(rank)
     for counter in recording.counters:
         counter.rank = rank
         trace.counters.append(counter)

@@ -6,16 +6,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from opclock.analysis.ranks.comparison import STRAGGLING, RankComparison, RankRow, compare_ranks
+from opclock.analysis.ranks.comparison import RankRow, compare_ranks
 from opclock.analysis.ranks.spread import SpreadBy, operator_spread
+from opclock.analysis.ranks.words import verdict
 from opclock.analysis.subset import Subset
 from opclock.model.trace import Trace
-from opclock.model.units import format_time
 from opclock.query.filters import Filter
-from opclock.query.summary import ACTIVITY_TITLES
 from opclock.query.table import Column
-
-_STRAGGLERS_NAMED = 8
 
 COLUMNS = [
     Column("rank", "Rank", "count"),
@@ -38,6 +35,7 @@ COLUMNS = [
 ]
 OPERATOR_COLUMNS = [
     Column("name", "Name", "text"),
+    Column("ranks", "Ranks", "count", "How many ranks recorded it. The others do not count."),
     Column("min_ns", "Min", "ns", "Its total on the rank where that is least."),
     Column("min_rank", "On rank", "count", "For a collective, the rank that was last to arrive."),
     Column("median_ns", "Median", "ns", "The median of its totals over the ranks."),
@@ -56,7 +54,7 @@ class RanksQuery(Filter, frozen=True, kw_only=True):
 
 
 class OperatorSpread(Struct):
-    """Totals as in the operator table. A rank that never ran it counts with 0."""
+    """Totals as in the operator table. Only the ranks that recorded it count."""
 
     name: str
     min_ns: float
@@ -65,10 +63,11 @@ class OperatorSpread(Struct):
     max_ns: float
     max_rank: int
     spread_ns: float
+    ranks: int
     communicates: bool
     estimated: bool
-    total_ns: list[float]
-    """On each rank, in the order of the rows."""
+    total_ns: list[float | None]
+    """On each rank, in the order of the rows. None where it was not recorded, or only in part."""
 
 
 class Ranks(Struct):
@@ -78,8 +77,10 @@ class Ranks(Struct):
     """The slowest first."""
     verdict: str
     compared_steps: int
+    world_size: int | None
+    """How many ranks the job has, if its files say."""
     operators: list[OperatorSpread]
-    """The widest spread first."""
+    """Those that differ most first. One that some ranks lack differs by its whole time."""
     operator_count: int
     columns: list[Column]
     operator_columns: list[Column]
@@ -89,15 +90,13 @@ def ranks(trace: Trace, query: RanksQuery) -> Ranks:
     query.subset.check(trace)
     subset = query.subset._replace(rank=None)
     comparison = compare_ranks(trace, subset)
-    late = sorted(
-        (it for it in comparison.rows if it.straggler), key=lambda it: -(it.excess_ns or 0)
-    )
     operators, count = _operators(trace, query, subset, comparison.rows)
     return Ranks(
         rows=comparison.rows,
-        stragglers=[row.rank for row in late],
-        verdict=" ".join(_verdict(comparison, late)),
+        stragglers=[row.rank for row in comparison.stragglers],
+        verdict=verdict(trace, comparison),
         compared_steps=comparison.compared_steps,
+        world_size=trace.world_size,
         operators=operators,
         operator_count=count,
         columns=COLUMNS,
@@ -119,56 +118,30 @@ def _operators(
     spread = operator_spread(trace, query.by, subset)
     steps = np.array([max(row.steps, 1) for row in rows])
     table = spread.total_ns / steps if query.per_step else spread.total_ns
-    widest = np.argsort(-np.ptp(table, axis=1), kind="stable")[: query.limit]
-    operators = [
-        OperatorSpread(
-            name=spread.keys[index],
-            min_ns=min(totals),
-            min_rank=rows[totals.index(min(totals))].rank,
-            median_ns=float(np.median(totals)),
-            max_ns=max(totals),
-            max_rank=rows[totals.index(max(totals))].rank,
-            spread_ns=max(totals) - min(totals),
-            communicates=bool(spread.communicates[index]),
-            estimated=bool(spread.estimated[index]),
-            total_ns=totals,
+    everywhere = spread.recorded.sum(axis=1) == sum(not row.incomplete for row in rows)
+    least = np.where(spread.recorded, table, np.inf).min(axis=1)
+    difference = table.max(axis=1) - np.where(everywhere, least, 0)
+    operators = []
+    for index in np.argsort(-difference, kind="stable")[: query.limit].tolist():
+        cells = zip(table[index].tolist(), spread.recorded[index].tolist(), strict=True)
+        totals = [total if recorded else None for total, recorded in cells]
+        known = [total for total in totals if total is not None]
+        operators.append(
+            OperatorSpread(
+                name=spread.keys[index],
+                min_ns=min(known),
+                min_rank=rows[totals.index(min(known))].rank,
+                median_ns=float(np.median(known)),
+                max_ns=max(known),
+                max_rank=rows[totals.index(max(known))].rank,
+                spread_ns=max(known) - min(known),
+                ranks=len(known),
+                communicates=bool(spread.communicates[index]),
+                estimated=bool(spread.estimated[index]),
+                total_ns=totals,
+            )
         )
-        for index, totals in zip(widest.tolist(), table[widest].tolist(), strict=True)
-    ]
     return operators, len(table)
-
-
-def _verdict(comparison: RankComparison, late: list[RankRow]) -> list[str]:
-    if comparison.step_ns is None:
-        return ["There are no two ranks with timestamps to compare."]
-    unit = "step" if comparison.compared_steps else "recording"
-    if late:
-        row, others = late[0], [str(it.rank) for it in late[1:]]
-        excess, cause = row.excess_ns or 0, ACTIVITY_TITLES[row.cause or ""].lower()
-        sentences = [
-            f"Rank {row.rank} has {format_time(excess)} more own time in a {unit} than the median "
-            f"rank, which is {excess / max(comparison.step_ns, 1):.0%} of the {unit}.",
-            f"Its ledger differs most in {cause}, by {format_time(row.cause_ns or 0)}.",
-        ]
-        if others:
-            more = len(others) - _STRAGGLERS_NAMED
-            rest = f" and {more} more" if more > 0 else ""
-            sentences.append(f"Also behind: {', '.join(others[:_STRAGGLERS_NAMED])}{rest}.")
-    else:
-        sentences = [
-            f"No rank's own time exceeds the median rank's by {STRAGGLING:.0%} of a {unit}."
-        ]
-    if not comparison.compared_steps:
-        sentences.append(
-            "The ranks share no step, so whole recordings were compared. "
-            "If they cover different work, mark the steps and record again."
-        )
-    if not comparison.communicates:
-        sentences.append(
-            "No collective was recorded, so waiting for other ranks counts as own time, "
-            "and may hide a straggler."
-        )
-    return sentences
 
 
 QUERIES = {"ranks": ranks}

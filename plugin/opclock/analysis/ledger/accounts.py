@@ -3,10 +3,11 @@
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.ledger.host_communication import collective_callers, host_collectives
 from opclock.analysis.ledger.threads import work_pieces
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import Ints
-from opclock.columns.intervals import Intervals, join, union
+from opclock.columns.intervals import Intervals, join, union, without
 from opclock.memo import stored_per_rank
 from opclock.model.events import Kind, is_among
 from opclock.model.operators import HOST
@@ -45,7 +46,8 @@ ACTIVITIES: dict[str, tuple[Kind, ...]] = {
 def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
     """When each activity is going on anywhere on one rank. They overlap one another.
 
-    With a ``device``, the other devices' work is left out.
+    With a ``device``, the other devices' work is left out. A collective on a host thread is
+    communication only while no other work goes on.
     """
     event, kind, start, end = work_pieces(trace)
     counted = [
@@ -53,7 +55,14 @@ def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Interva
     ]
     chosen = np.array(counted, np.bool_)[trace.events.lane[event]]
     of_activity = {name: chosen & is_among(kind, kinds) for name, kinds in ACTIVITIES.items()}
-    return {name: union(start[rows], end[rows]) for name, rows in of_activity.items()}
+    on_host = chosen & host_collectives(trace)[event]
+    of_activity["host_ops_ns"] &= ~on_host
+    active = {name: union(start[rows], end[rows]) for name, rows in of_activity.items()}
+    if on_host.any():
+        working = chosen & ~on_host & ~collective_callers(trace)[event] & (kind != Kind.WAIT)
+        alone = without(union(start[on_host], end[on_host]), union(start[working], end[working]))
+        active["communication_ns"] = join(active["communication_ns"], alone)
+    return active
 
 
 def split_time(active: dict[str, Intervals], start: Ints, end: Ints) -> Ints:
@@ -99,6 +108,7 @@ def as_ledger(trace: Trace, totals: Ints, divisor: int = 1) -> tuple[int, Ledger
     # Rounding the running total keeps the parts adding up to the whole.
     running = np.cumsum(totals) // divisor
     entries = Ledger(*np.diff(running, prepend=0).tolist())
-    if not trace.kernels_recorded and not totals[:2].any():
-        entries.device_compute_ns = entries.communication_ns = None
+    if not trace.kernels_recorded and not totals[0]:
+        entries.device_compute_ns = None
+        entries.communication_ns = entries.communication_ns or None
     return int(running[-1]), entries

@@ -6,8 +6,9 @@ from msgspec import Struct
 from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import Ints
-from opclock.columns.intervals import busy_by, union
+from opclock.columns.intervals import busy_by
 from opclock.model.events import KERNELS, Kind
+from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 
 
@@ -47,15 +48,23 @@ def engine_use(trace: Trace, work: Ints, executing_ns: dict[tuple[int, str], int
     return sorted(engines, key=lambda it: (it.rank, it.device, it.name))
 
 
+def executing_time(trace: Trace, lane: Ints, start: Ints, end: Ints) -> dict[tuple[int, str], int]:
+    """The busy time of the given executions, by rank and device."""
+    places: Interner[tuple[int, str]] = Interner()
+    place = np.array([places[known.rank, known.device] for known in trace.lanes], np.int32)
+    return dict(zip(places, busy_by(place[lane], start, end, len(places)).tolist(), strict=True))
+
+
 def engines(trace: Trace, subset: Subset) -> list[Engine]:
     """Over the whole subset. A device that marks no executions is measured against wall time."""
     events = trace.events
     chosen = subset.events(trace)
     executions = np.flatnonzero(chosen & (events.kind == Kind.EXECUTION))
-    places = [(lane.rank, lane.device) for lane in trace.lanes]
-    executing = {}
-    for place in set(places):
-        own = executions[np.array([it == place for it in places])[events.lane[executions]]]
-        spans = union(events.start[own], events.start[own] + events.duration[own])
-        executing[place] = spans.total or covered_time(trace, subset, place[0]).total
+    start = events.start[executions]
+    marked = executing_time(
+        trace, events.lane[executions], start, start + events.duration[executions]
+    )
+    executing = {
+        place: time or covered_time(trace, subset, place[0]).total for place, time in marked.items()
+    }
     return engine_use(trace, np.flatnonzero(chosen), executing)

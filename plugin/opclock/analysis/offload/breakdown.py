@@ -3,11 +3,11 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger.engines import Engine, engine_use
+from opclock.analysis.ledger.engines import Engine, engine_use, executing_time
 from opclock.analysis.offload.executions import Offloads, Spans, find_offloads
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up
-from opclock.columns.intervals import busy_by, union
+from opclock.columns.intervals import busy_by
 from opclock.memo import memoized
 from opclock.model.events import Kind
 from opclock.model.operators import HOST, NO_OPERATOR
@@ -157,7 +157,7 @@ class _Splitter:
             overlapped=not fits and profiled + inferred > chosen.sum().item(),
             estimated=inferred > 0,
             parts=parts,
-            engines=self._engines(executions, offloads.work[chosen[offloads.work_call]]),
+            engines=self._engines(chosen),
         )
 
     def _copy_totals(self, copies: Spans, chosen: Mask) -> tuple[int | None, int | None]:
@@ -168,16 +168,12 @@ class _Splitter:
         total = int((end - start).sum())
         return total, total - int(np.maximum(inside, 0).sum())
 
-    def _engines(self, executions: Spans, work: Ints) -> list[Engine]:
-        trace = self._trace
-        rank = trace.rank_of(self._offloads.event[executions.call])
-        executing = {
-            (lane.rank, lane.device): union(
-                executions.start[rank == lane.rank], executions.end[rank == lane.rank]
-            ).total
-            for lane in (trace.lanes[it] for it in np.unique(trace.events.lane[work]))
-        }
-        return engine_use(trace, work, executing)
+    def _engines(self, chosen: Mask) -> list[Engine]:
+        trace, offloads = self._trace, self._offloads
+        _, start, end = _of_calls(offloads.executions, chosen)
+        lanes = offloads.execution_lane[chosen[offloads.executions.call]]
+        work = offloads.work[chosen[offloads.work_call]]
+        return engine_use(trace, work, executing_time(trace, lanes, start, end))
 
 
 def _joined(*spans: Spans) -> Spans:

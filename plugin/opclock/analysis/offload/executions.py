@@ -33,6 +33,8 @@ class Offloads:
     event: Ints
     """The host events that hand a compiled program to a device, in rising order."""
     executions: Spans
+    execution_lane: Ints
+    """For each of those, a lane of the device that ran it."""
     work: Ints
     """The events of the kernels, copies and CPU work that they caused."""
     work_call: Ints
@@ -51,7 +53,7 @@ def find_offloads(trace: Trace) -> Offloads:
     is_offload = events.flagged(Flag.OFFLOAD) & (events.op != NONE)
     calls = np.flatnonzero(is_offload)
     if not len(calls):
-        return Offloads(calls, Spans(calls, calls, calls), calls, calls, calls, calls, {})
+        return Offloads(calls, Spans(calls, calls, calls), calls, calls, calls, calls, calls, {})
     around = nearest(events.parent, is_offload)
 
     def call_of(origin: Ints) -> Ints:
@@ -74,28 +76,25 @@ def find_offloads(trace: Trace) -> Offloads:
     loose = ~in_execution & events.of_kind(*KERNELS, Kind.INNER_CPU)[work]
     loose &= ~np.isin(work_call, marked_call)
     start = events.start[marked]
-    executions = Spans(
-        *map(
-            np.concatenate,
-            zip(
-                Spans(marked_call, start, start + events.duration[marked]),
-                _implied_executions(trace, work[loose], work_call[loose]),
-                strict=True,
-            ),
-        )
-    )
+    recorded = Spans(marked_call, start, start + events.duration[marked])
+    implied, implied_lanes = _implied_executions(trace, work[loose], work_call[loose])
+    executions = Spans(*map(np.concatenate, zip(recorded, implied, strict=True)))
+    lanes = np.concatenate([events.lane[marked], implied_lanes])
     batching = _batching(trace)
     unprofiled = _unprofiled(events.op[calls], executions, batching)
-    return Offloads(calls, executions, work, work_call, *unprofiled, batching)
+    return Offloads(calls, executions, lanes, work, work_call, *unprofiled, batching)
 
 
-def _implied_executions(trace: Trace, work: Ints, call: Ints) -> Spans:
-    """Where a device marks no executions, a call's kernels on one device are one."""
+def _implied_executions(trace: Trace, work: Ints, call: Ints) -> tuple[Spans, Ints]:
+    """Where a device marks no executions, a call's kernels on one device are one.
+
+    Returns their spans and lanes.
+    """
     _, device = np.unique([lane.device for lane in trace.lanes], return_inverse=True)
     group, first = number_groups(call, device[trace.events.lane[work]])
     start = trace.events.start[work]
     end = max_by(group, start + trace.events.duration[work], len(first), np.iinfo(np.int64).min)
-    return Spans(call[first], min_by(group, start, len(first)), end)
+    return Spans(call[first], min_by(group, start, len(first)), end), trace.events.lane[work[first]]
 
 
 def _unprofiled(op: Ints, executions: Spans, batching: dict[int, Batching]) -> tuple[Ints, Ints]:

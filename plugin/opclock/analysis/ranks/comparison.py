@@ -5,24 +5,16 @@ collectives. So they are compared by their *own time*: wall time, less that in w
 communicated. The rank that waits longest is the fastest.
 """
 
-import re
 from collections import Counter
 
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger.accounts import (
-    ACTIVITIES,
-    Ledger,
-    activities,
-    as_ledger,
-    covered_time,
-    split_time,
-)
-from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.ledger.accounts import Ledger, activities, as_ledger, covered_time, split_time
+from opclock.analysis.ledger.host_communication import host_collectives
+from opclock.analysis.ranks.completeness import incomplete_ranks
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import Ints, Mask, look_up, number_groups
-from opclock.columns.intervals import Intervals, join, union
+from opclock.columns.arrays import Ints
 from opclock.memo import stored
 from opclock.model.events import Kind
 from opclock.model.operators import Step
@@ -33,10 +25,6 @@ STRAGGLING = 0.05
 
 _PARTS = Ledger.__struct_fields__
 _COMMUNICATION = _PARTS.index("communication_ns")
-_COLLECTIVE_ON_HOST = re.compile(
-    r"(gloo|mpi|ucc):|Collective(Reduce|Gather|Bcast|AllToAll)|Horovod(All|Broadcast|Reducescatter)"
-    r"|(all-(reduce|gather|to-all)|reduce-scatter|collective-permute)\b"
-)
 
 
 class RankRow(Struct):
@@ -55,16 +43,24 @@ class RankRow(Struct):
     cause: str | None = None
     """For a straggler: the ledger's field in which it exceeds the usual rank most."""
     cause_ns: int | None = None
+    incomplete: str | None = None
+    """Why its recording cannot be compared, if so. It is then given no verdict."""
 
 
 class RankComparison(Struct):
     rows: list[RankRow]
     compared_steps: int
-    """The steps that every rank recorded. With none, whole recordings are compared."""
+    """The steps that every complete rank recorded. With none, whole recordings are compared."""
     step_ns: int | None
     """The median rank's wall time for one of those."""
     communicates: bool
     """Some rank recorded a collective."""
+
+    @property
+    def stragglers(self) -> list[RankRow]:
+        """The slowest first."""
+        late = [row for row in self.rows if row.straggler]
+        return sorted(late, key=lambda row: -(row.excess_ns or 0))
 
 
 @stored
@@ -75,25 +71,27 @@ def compare_ranks(trace: Trace, subset: Subset) -> RankComparison:
     steps: dict[int, list[Step]] = {rank: [] for rank in trace.ranks}
     for step in subset.steps(trace):
         steps[step.rank].append(step)
-    shared = _shared_steps([steps[rank] for rank in covered])
-    on_host = _host_collectives(trace)
+    incomplete = incomplete_ranks(trace)
+    complete = [rank for rank in covered if rank not in incomplete]
+    shared = dict(zip(complete, _shared_steps([steps[rank] for rank in complete]), strict=True))
     rows, compared = [], []
-    for (rank, time), own_steps in zip(covered.items(), shared, strict=True):
+    for rank, time in covered.items():
         active = activities(trace, rank, None)
-        wall, ledger = as_ledger(trace, split_time(active, *time).sum(axis=0))
-        active = active | on_host.get(rank, {})
-        parts = _split_own_time(active, time)
-        waited = int(parts[:, _COMMUNICATION].sum())
-        count = sum(step.count for step in steps[rank])
-        rows.append(RankRow(rank, count, wall, waited, wall - waited, ledger))
-        if own_steps:
-            spans = np.array([(step.start, step.until) for step in own_steps])
-            compared.append(_split_own_time(active, Intervals(*spans.T)))
-        else:
-            compared.append(parts.sum(axis=0, keepdims=True))
-    count = sum(step.count for step in shared[0]) if shared else 0
-    step_ns = _judge(rows, np.array(compared), max(count, 1)) if len(rows) > 1 else None
-    communicates = bool(on_host) or bool(trace.events.of_kind(Kind.COLLECTIVE).any())
+        parts = split_time(active, *time).sum(axis=0, keepdims=True)
+        wall, ledger = as_ledger(trace, parts[0])
+        waited, count = ledger.communication_ns or 0, sum(step.count for step in steps[rank])
+        row = RankRow(rank, count, wall, waited, wall - waited, ledger)
+        row.incomplete = incomplete.get(rank)
+        rows.append(row)
+        if shared.get(rank):
+            spans = np.array([(step.start, step.until) for step in shared[rank]])
+            compared.append(split_time(active, *spans.T))
+        elif rank in shared:
+            compared.append(parts)
+    count = sum(step.count for step in shared[complete[0]]) if complete else 0
+    judged = [row for row in rows if not row.incomplete]
+    step_ns = _judge(judged, np.array(compared), max(count, 1)) if len(judged) > 1 else None
+    communicates = bool((host_collectives(trace) | trace.events.of_kind(Kind.COLLECTIVE)).any())
     return RankComparison(rows, count, step_ns, communicates)
 
 
@@ -109,45 +107,6 @@ def _shared_steps(of_ranks: list[list[Step]]) -> list[list[Step]]:
         numbered.append(by_number)
     shared = sorted(set.intersection(*map(set, numbered))) if numbered else []
     return [[steps[key] for key in shared] for steps in numbered]
-
-
-def is_host_collective(trace: Trace) -> Mask:
-    """Over the operators."""
-    return np.array([bool(_COLLECTIVE_ON_HOST.match(it.type)) for it in trace.operators], np.bool_)
-
-
-def _host_collectives(trace: Trace) -> dict[int, dict[str, Intervals]]:
-    """For each rank with such: its collectives on the host, apart from its other operators."""
-    is_collective = is_host_collective(trace)
-    if not is_collective.any():
-        return {}
-    event, kind, start, end = work_pieces(trace)
-    rows = np.flatnonzero(np.isin(kind, ACTIVITIES["host_ops_ns"]))
-    communicates = look_up(is_collective, trace.events.op[event[rows]], False)
-    group, first = number_groups(trace.rank_of(event[rows]), communicates.astype(np.int8))
-    members = np.split(rows[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
-    nothing = union(start[:0], end[:0])
-    found: dict[int, dict[str, Intervals]] = {}
-    for row, pieces in zip(first.tolist(), members, strict=False):
-        rank = int(trace.rank_of(event[pieces[:1]])[0])
-        name = "waiting_in_collectives" if communicates[row] else "host_ops_ns"
-        found.setdefault(rank, {"host_ops_ns": nothing})[name] = union(start[pieces], end[pieces])
-    return found
-
-
-def _split_own_time(active: dict[str, Intervals], time: Intervals) -> Ints:
-    """A ledger per interval, in which a collective on the host is communication where it ran alone.
-
-    The ledger itself counts such a collective as a host operator.
-    """
-    parts = split_time(active, *time)
-    if on_host := active.get("waiting_in_collectives"):
-        alone = split_time(active | {"waiting_ns": on_host}, *time)[:, _PARTS.index("waiting_ns")]
-        with_waits = join(on_host, active["waiting_ns"])
-        parts = split_time(active | {"waiting_ns": with_waits}, *time)
-        parts[:, _PARTS.index("waiting_ns")] -= alone
-        parts[:, _COMMUNICATION] += alone
-    return parts
 
 
 def _judge(rows: list[RankRow], parts: Ints, count: int) -> int:

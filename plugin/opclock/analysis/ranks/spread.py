@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import group_calls
 from opclock.analysis.operators.table import chosen_calls, group_times
-from opclock.analysis.ranks.comparison import compare_ranks, is_host_collective
+from opclock.analysis.ranks.comparison import compare_ranks
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import NONE, Ints, Mask, number_groups
+from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs
 from opclock.memo import stored
+from opclock.model.collectives import lasts_for_its_collective
 from opclock.model.events import Kind
 from opclock.model.operators import Operator
 from opclock.model.trace import Trace
@@ -23,21 +24,25 @@ class Spread(NamedTuple):
     keys: list[str]
     total_ns: Ints
     """A row per key, and a column per rank that ``compare_ranks`` lists."""
+    recorded: Mask
+    """In the same shape: the rank is complete, and has a call of this key."""
     communicates: Mask
     estimated: Mask
 
 
 @stored
 def operator_spread(trace: Trace, by: SpreadBy, subset: Subset) -> Spread:
-    ranks = np.array([row.rank for row in compare_ranks(trace, subset).rows], np.int64)
+    rank_rows = compare_ranks(trace, subset).rows
+    ranks = np.array([row.rank for row in rank_rows], np.int64)
+    complete = [row.rank for row in rank_rows if not row.incomplete]
     calls, events = operator_calls(trace), trace.events
     keys, key = group_calls(trace, by)
     if by == "node":
         # Each rank has a device of its own, which must not make its nodes different ones.
         first: dict[Operator, int] = {}
-        same = [first.setdefault(replace(it, device=""), n) for n, it in enumerate(trace.operators)]
+        same = [first.setdefault(replace(op, device=""), n) for n, op in enumerate(trace.operators)]
         key = np.array(same, np.int32)[key]
-    chosen = chosen_calls(trace, subset) & np.isin(calls.rank, ranks)
+    chosen = chosen_calls(trace, subset) & np.isin(calls.rank, complete)
     row = np.full(len(calls), NONE)
     row[chosen], first_calls = number_groups(key[chosen])
     count = len(first_calls)
@@ -47,10 +52,12 @@ def operator_spread(trace: Trace, by: SpreadBy, subset: Subset) -> Spread:
     def having(members: Ints | Mask) -> Mask:
         return np.isin(np.arange(count), row[members])
 
+    is_collective = np.array(list(map(lasts_for_its_collective, trace.operators)), np.bool_)
     launching = calls.of_events(trace, np.flatnonzero(events.kind == Kind.COLLECTIVE))
     return Spread(
-        keys=[keys[it] for it in key[chosen][first_calls].tolist()],
+        keys=[keys[index] for index in key[chosen][first_calls].tolist()],
         total_ns=totals.reshape(count, len(ranks)),
-        communicates=having(launching) | having(is_host_collective(trace)[calls.op]),
+        recorded=occurs(cell, count * len(ranks)).reshape(count, len(ranks)),
+        communicates=having(launching) | having(is_collective[calls.op]),
         estimated=having(calls.estimated),
     )

@@ -3,6 +3,7 @@
 import re
 
 from opclock.columns.arrays import NONE
+from opclock.model.collectives import is_collective_kernel
 from opclock.model.events import Flag, Kind
 
 _COPY = re.compile(r"mem(cpy|set)|Copy(Host|Device)To|__amd_rocclr_(copy|fill)", re.IGNORECASE)
@@ -12,14 +13,13 @@ _DIRECTIONS = (
     (re.compile(r"[DA](2|to)[HM]|Device(Array)?ToHost", re.IGNORECASE), Kind.D2H),
     (re.compile(r"[DA](2|to)[DA]|P(2|to)P|Device(Array)?ToDevice|Peer", re.IGNORECASE), Kind.D2D),
 )
-_COLLECTIVE = re.compile(r"(void )?(nccl|rccl|msccl|hccl|oneccl|cncl)", re.IGNORECASE)
 _SIZE = re.compile(r"\b(?:size|num_bytes): ?(\d{1,18})\b|\b(\d{1,18}) bytes")
 
 
 def kind_of(name: str) -> Kind:
     if is_copy(name):
         return copy_kind(name)
-    return Kind.COLLECTIVE if _COLLECTIVE.match(name) else Kind.KERNEL
+    return Kind.COLLECTIVE if is_collective_kernel(name) else Kind.KERNEL
 
 
 def is_copy(name: str) -> bool:

@@ -1,0 +1,1 @@
+"""Communication between ranks: each collective, its bandwidth, and who waited for whom."""
