@@ -48,6 +48,14 @@ def join(*parts: Intervals) -> Intervals:
     return union(np.concatenate([p.start for p in parts]), np.concatenate([p.end for p in parts]))
 
 
+def without(kept: Intervals, removed: Intervals) -> Intervals:
+    """The time that ``kept`` covers and ``removed`` does not."""
+    edges = np.unique(np.concatenate([*kept, *removed]))
+    start, end = edges[:-1], edges[1:]
+    remains = kept.covered(start, end) > removed.covered(start, end)
+    return union(start[remains], end[remains])
+
+
 def union_by(group: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
     """The union within each group, as (group, start, end) sorted by group and start."""
     if not len(start):

@@ -30,10 +30,13 @@ export function RanksView() {
     );
   }
   const rows = perStep.value ? data.rows.map(forOneStep) : data.rows;
-  const slowest = [...rows].sort((a, b) => b.excess_ns! - a.excess_ns!).slice(0, SLOWEST_SHOWN);
+  const slowest = rows
+    .filter((row) => row.excess_ns !== null)
+    .sort((a, b) => b.excess_ns! - a.excess_ns!)
+    .slice(0, SLOWEST_SHOWN);
   return (
     <Report label="Ranks">
-      <Section title={titleOf(data.stragglers)}>
+      <Section title={slowest.length ? titleOf(data) : "Nothing to compare"}>
         <p>{data.verdict}</p>
         <p class="muted">
           Ranks wait for the slowest in their collectives, so a rank that communicates long is not
@@ -43,7 +46,7 @@ export function RanksView() {
           .
         </p>
       </Section>
-      <Section title="The most own time">
+      {slowest.length > 0 && <Section title="The most own time">
         <PlainTable<RankRow>
           label="The slowest ranks"
           columns={data.columns}
@@ -55,16 +58,19 @@ export function RanksView() {
             ),
           }}
         />
-      </Section>
+      </Section>}
       <Ledgers rows={rows} />
       <Spreads data={data} />
     </Report>
   );
 }
 
-function titleOf(stragglers: number[]): string {
+function titleOf({ stragglers, rows, world_size }: Ranks): string {
   if (stragglers.length > 1) return `${stragglers.length} ranks are stragglers`;
-  return stragglers.length ? `Rank ${stragglers[0]} is a straggler` : "No straggler";
+  if (stragglers.length) return `Rank ${stragglers[0]} is a straggler`;
+  const compared = rows.filter((row) => !row.incomplete).length;
+  const whole = world_size ?? rows.length;
+  return compared < whole ? `No straggler among ${compared} of ${whole} ranks` : "No straggler";
 }
 
 function forOneStep(row: RankRow): RankRow {

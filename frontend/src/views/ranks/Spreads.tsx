@@ -32,7 +32,7 @@ export function Spreads({ data }: { data: Ranks }) {
     <Section
       wide
       title="Operators across ranks"
-      note="The widest spread first. A collective lasts until the last rank joins it, so there the rank with the least time is the late one."
+      note="Those that differ most come first. A collective lasts until the last rank joins it, so there the rank with the least time is the late one."
       controls={
         <GroupingPicker
           choices={["node", "type"]}
@@ -80,7 +80,8 @@ export function Spreads({ data }: { data: Ranks }) {
 function Bars({ operator, rows }: { operator: OperatorSpread; rows: RankRow[] }) {
   const { total_ns: totals, max_ns: most, communicates } = operator;
   const width = totals.length > 64 ? 1 : 0.8;
-  const bar = (ns: number, index: number) => `M${index} 1v${-ns / (most || 1)}h${width}V1z`;
+  const bar = (ns: number | null, index: number) =>
+    ns === null ? "" : `M${index} 1v${-ns / (most || 1)}h${width}V1z`;
   const picked = rows.findIndex((row) => row.rank === rank.value);
   const indexAt = ({ currentTarget, clientX }: MouseEvent) => {
     const box = (currentTarget as Element).getBoundingClientRect();
@@ -93,7 +94,8 @@ function Bars({ operator, rows }: { operator: OperatorSpread; rows: RankRow[] })
       style={{ width: Math.min(totals.length * 16, 256) }}
       onPointerMove={(event) => {
         const index = indexAt(event);
-        event.currentTarget.title = `Rank ${rows[index]!.rank}: ${formatTime(totals[index])}`;
+        const time = totals[index] === null ? "not recorded" : formatTime(totals[index]);
+        event.currentTarget.title = `Rank ${rows[index]!.rank}: ${time}`;
       }}
       onClick={(event) => pickRank(rows[indexAt(event)]!.rank)}
     >

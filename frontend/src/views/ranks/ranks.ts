@@ -12,6 +12,8 @@ export interface RankRow {
   ledger: LedgerTimes;
   excess_ns: number | null;
   straggler: boolean;
+  /** Why its recording cannot be compared, if so. */
+  incomplete: string | null;
 }
 
 export interface OperatorSpread {
@@ -22,8 +24,8 @@ export interface OperatorSpread {
   max_rank: number;
   communicates: boolean;
   estimated: boolean;
-  /** In the order of the ranks' rows. */
-  total_ns: number[];
+  /** In the order of the ranks' rows. Null where it was not recorded. */
+  total_ns: (number | null)[];
 }
 
 export interface Ranks {
@@ -31,6 +33,7 @@ export interface Ranks {
   stragglers: number[];
   verdict: string;
   compared_steps: number;
+  world_size: number | null;
   operators: OperatorSpread[];
   operator_count: number;
   columns: Column[];

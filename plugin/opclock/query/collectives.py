@@ -1,0 +1,153 @@
+"""Collectives: their time, their bandwidth, and the rank that arrives last."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.collectives.calls import collective_calls
+from opclock.analysis.collectives.matching import match_collectives, synchronises
+from opclock.analysis.collectives.table import (
+    Arrivals,
+    CollectiveRow,
+    CollectivesBy,
+    arrivals,
+    chosen_collectives,
+    collective_rows,
+)
+from opclock.analysis.ranks.completeness import incomplete_ranks
+from opclock.analysis.subset import Subset
+from opclock.columns.arrays import NONE
+from opclock.model.trace import Trace
+from opclock.model.units import format_time
+from opclock.query.filters import Filter
+from opclock.query.table import Column
+
+COLUMNS = [
+    Column("name", "Collective", "text", "Its type. A barrier is “other”."),
+    Column("message_bytes", "Message", "bytes", "The input of one call."),
+    Column("group", "Group", "text", "The process group, by its recorded name."),
+    Column("group_size", "Ranks", "count", "The size of its group, if all calls share one."),
+    Column("calls", "Calls", "count", "Each rank's call counts."),
+    Column("bytes", "Bytes", "bytes", "Sum of the input messages. Empty if one has no size."),
+    Column("device_ns", "Device sum", "ns", "Sum of its kernels, with waiting for other ranks."),
+    Column("host_ns", "Host sum", "ns", "Sum of the calls that run on the host, as gloo's do."),
+    Column("exposed_ns", "Exposed", "ns", "Time in which it ran, and no computation hid it."),
+    Column(
+        "algorithm_bytes_per_s",
+        "Algorithm",
+        "bytes/s",
+        "Algorithm bandwidth, as in nccl-tests: size over time. The time includes waiting.",
+    ),
+    Column(
+        "bus_bytes_per_s",
+        "Bus",
+        "bytes/s",
+        "Bus bandwidth, as in nccl-tests: what each rank's link carried, over the same time.",
+    ),
+    Column("waiting_ns", "Waiting", "ns", "Of matched calls: the time until the last rank came."),
+    Column("transfer_ns", "Transfer", "ns", "Of matched calls: the rest of their time."),
+    Column(
+        "transfer_bus_bytes_per_s",
+        "Bus in transfer",
+        "bytes/s",
+        "Bus bandwidth without the waiting. Compare this with the link's speed.",
+    ),
+    Column("last_rank", "Last rank", "count", "The rank that the others waited for longest."),
+]
+ARRIVAL_COLUMNS = [
+    Column("rank", "Rank", "count"),
+    Column("matched_calls", "Matched calls", "count", "Its calls that were found on other ranks."),
+    Column("last_in", "Last in", "count", "In how many of those it was the last to arrive."),
+    Column("awaited_ns", "Kept others waiting", "ns", "Sum of the other ranks' waiting in those."),
+    Column("waiting_ns", "Waited", "ns", "Sum of its own waiting for later ranks."),
+]
+_ALWAYS_SHOWN = ("name", "calls", "bytes", "exposed_ns")
+
+
+class CollectivesQuery(Filter, frozen=True, kw_only=True):
+    by: CollectivesBy = "type"
+
+
+class Collectives(Struct):
+    rows: list[CollectiveRow]
+    """The most time first."""
+    arrivals: list[Arrivals]
+    last_rank: int | None
+    """The rank that the others waited for longest."""
+    verdict: str
+    columns: list[Column]
+    """Those that have something to show."""
+    arrival_columns: list[Column]
+
+
+def collectives(trace: Trace, query: CollectivesQuery) -> Collectives:
+    subset = query.subset
+    subset.check(trace)
+    rows, ranks = collective_rows(trace, query.by, subset), arrivals(trace, subset)
+    hidden = {"size": ("group",), "group": ("message_bytes",), "type": ("group", "message_bytes")}
+    columns = [
+        column
+        for column in COLUMNS
+        if column.field not in hidden[query.by]
+        and (
+            column.field in _ALWAYS_SHOWN
+            or any(getattr(row, column.field) is not None for row in rows)
+        )
+    ]
+    last_rank = ranks[0].rank if ranks and ranks[0].awaited_ns else None
+    sentences = [*_waiting(trace, subset, ranks), *_unrecorded(rows)] if rows else [_NOTHING]
+    return Collectives(rows, ranks, last_rank, " ".join(sentences), columns, ARRIVAL_COLUMNS)
+
+
+_NOTHING = "No collective was recorded."
+
+
+def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
+    """Shares and counts over all ranks, which hold both for totals and for one step."""
+    read, whole = len(trace.ranks), trace.world_size or 0
+    if read == 1:
+        which = f"1 of {whole:,} ranks" if whole > 1 else "one rank"
+        return [
+            f"This covers {which}, so the times include waiting for the others, and the links may "
+            "be faster than the bandwidths say. Open the other ranks' files too to tell them apart."
+        ]
+    calls, matches = collective_calls(trace), match_collectives(trace)
+    chosen = chosen_collectives(trace, subset._replace(rank=None))
+    matched = chosen & (matches.match != NONE)
+    sentences = []
+    if waiting := int(matches.waiting_ns[matched].sum()):
+        share = waiting / int(calls.duration[matched].sum())
+        late, awaited = ranks[0], sum(rank.awaited_ns for rank in ranks)
+        sentences += [
+            f"Waiting for the last rank is {share:.0%} of the time in matched collectives, or "
+            f"{format_time(waiting / matched.sum())} a call.",
+            f"Rank {late.rank} arrives last in {late.last_in / late.matched_calls:.0%} of its "
+            f"calls, which causes {late.awaited_ns / awaited:.0%} of the waiting.",
+        ]
+    elif matched.any():
+        sentences.append("No rank waited for another in the matched collectives.")
+    if read < whole:
+        sentences.append(
+            f"This covers {read:,} of {whole:,} ranks: waiting for the rest counts as transfer, "
+            "and one of them may be later still."
+        )
+    one_sided = ~np.array(list(map(synchronises, calls.messages)), np.bool_)[calls.message]
+    if count := int((chosen & ~matched & ~one_sided).sum()):
+        left_out = ", ".join(map(str, sorted(incomplete_ranks(trace))[:8]))
+        sentences.append(
+            f"{count:,} of {int(chosen.sum()):,} calls could not be matched across ranks."
+            + (f" Ranks with incomplete recordings were left out: {left_out}." if left_out else "")
+        )
+    if (chosen & one_sided).any():
+        sentences.append("Broadcasts, sends and the like need not wait, and are not matched.")
+    return sentences
+
+
+def _unrecorded(rows: list[CollectiveRow]) -> list[str]:
+    if any(row.bytes is None and row.name != "other" for row in rows):
+        return ["Some message sizes were not recorded; in PyTorch, use record_shapes=True."]
+    if any(row.bus_bytes_per_s is None and row.name != "other" for row in rows):
+        return ["Some bandwidths need the size of the group, which was not recorded."]
+    return []
+
+
+QUERIES = {"collectives": collectives}
