@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pytest
 
@@ -77,3 +78,52 @@ def test_the_command_gives_the_same_in_every_format(tmp_path):
     rows = list(csv.DictReader(io.StringIO(command("ranks", tmp_path, "--format=csv").stdout)))
     assert [it["device_compute_ns"] for it in rows] == ["12000000", "21000000", "12000000"]
     assert command("ranks", tmp_path).stdout.startswith("Rank 1 has 3.00 ms more own time")
+
+
+def rewrite(path, keep):
+    document = json.loads(path.read_text())
+    document["traceEvents"] = list(filter(keep, document["traceEvents"]))
+    path.write_text(json.dumps(document))
+
+
+def cut_short(path):
+    path.write_text(path.read_text()[:-100])
+
+
+def only_marks(path):
+    rewrite(path, lambda event: event["name"].startswith("ProfilerStep"))
+
+
+def no_kernels(path):
+    rewrite(path, lambda event: event["cat"] != "kernel")
+
+
+def tracer_stops(path):
+    rewrite(path, lambda event: event["cat"] != "kernel" or event["ts"] < 1_000_000 + 2 * STEP_US)
+
+
+@pytest.mark.parametrize("damage", [cut_short, only_marks, no_kernels, tracer_stops])
+def test_an_incomplete_rank_is_left_out_and_hides_no_straggler(tmp_path, damage):
+    write_job(tmp_path, 4, {3: 2000})
+    damage(tmp_path / "rank1.pt.trace.json")
+    result = opclock.load(tmp_path).ranks()
+    assert (result["stragglers"], result["compared_steps"]) == ([3], 3)
+    assert [row["rank"] for row in result["rows"] if row["incomplete"]] == [1]
+    assert result["rows"][1]["excess_ns"] is None and "Rank 1 was left out" in result["verdict"]
+    totals = by_name(result["operators"])["nccl:all_reduce"]["total_ns"]
+    assert [total is None for total in totals] == [False, True, False, False]
+
+
+def test_the_verdict_says_how_many_ranks_it_saw(tmp_path):
+    result = opclock.load(write_job(tmp_path, 2, world_size=128)).ranks()
+    assert result["world_size"] == 128 and "covers 2 of 128 ranks" in result["verdict"]
+
+
+def test_an_operator_has_no_time_on_a_rank_that_never_recorded_it():
+    first, second = Built(rank=0), Built(rank=1)
+    first.op("mm", 0, 100)
+    second.op("mm", 0, 110)
+    second.op("save", 110, 150)
+    save, _ = first.run(second).ranks()["operators"]
+    assert (save["name"], save["total_ns"], save["ranks"]) == ("save", [None, 40], 1)
+    assert (save["min_ns"], save["min_rank"], save["median_ns"]) == (40, 1, 40)

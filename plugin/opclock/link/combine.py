@@ -97,6 +97,8 @@ def _add_tables(trace: Trace, recording: Recording, kept: Mask, first_row: int) 
     trace.world_size = max(trace.world_size or 0, recording.world_size or 0) or None
     if any(diagnostic.code in _LOSSES for diagnostic in recording.diagnostics):
         trace.damaged_ranks.add(rank)
+    if recording.has_one_group:
+        trace.ranks_with_one_group.add(rank)
     for counter in recording.counters:
         counter.rank = rank
         trace.counters.append(counter)

@@ -56,6 +56,8 @@ class Recording:
     rank: int | None = None
     world_size: int | None = None
     """How many ranks its job has, if it says."""
+    has_one_group: bool = False
+    """It says that its only process group is the whole job."""
     host: str = ""
     """The machine or worker. Without ranks, the hosts of one folder are numbered as ranks."""
     step: int | None = None

@@ -48,6 +48,8 @@ class Trace:
     """Those that the trace describes, which need not be all that ran something."""
     world_size: int | None = None
     """How many ranks the job has, if its files say. ``ranks`` are those that were read."""
+    ranks_with_one_group: set[int] = field(default_factory=set)
+    """Those that made no process group but the whole job's."""
     damaged_ranks: set[int] = field(default_factory=set)
     """The ranks of which a file is cut short or lost events."""
     steps: list[Step] = field(default_factory=list)

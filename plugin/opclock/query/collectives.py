@@ -1,7 +1,8 @@
 """Collectives: their time, their bandwidth, and the rank that arrives last."""
 
+from typing import get_args
+
 import numpy as np
-from msgspec import Struct
 
 from opclock.analysis.collectives.calls import collective_calls
 from opclock.analysis.collectives.matching import match_collectives, synchronises
@@ -13,13 +14,16 @@ from opclock.analysis.collectives.table import (
     chosen_collectives,
     collective_rows,
 )
+from opclock.analysis.ledger.host_communication import host_collectives
 from opclock.analysis.ranks.completeness import incomplete_ranks
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE
+from opclock.model.events import Kind
 from opclock.model.trace import Trace
 from opclock.model.units import format_time
 from opclock.query.filters import Filter
-from opclock.query.table import Column
+from opclock.query.table import Column, TableAnswer
+from opclock.query.view import View, each_choice
 
 COLUMNS = [
     Column("name", "Collective", "text", "Its type. A barrier is “other”."),
@@ -60,6 +64,7 @@ ARRIVAL_COLUMNS = [
     Column("awaited_ns", "Kept others waiting", "ns", "Sum of the other ranks' waiting in those."),
     Column("waiting_ns", "Waited", "ns", "Sum of its own waiting for later ranks."),
 ]
+_NOTHING = "No collective was recorded."
 _ALWAYS_SHOWN = ("name", "calls", "bytes", "exposed_ns")
 
 
@@ -67,15 +72,11 @@ class CollectivesQuery(Filter, frozen=True, kw_only=True):
     by: CollectivesBy = "type"
 
 
-class Collectives(Struct):
-    rows: list[CollectiveRow]
-    """The most time first."""
+class Collectives(TableAnswer[CollectiveRow], kw_only=True):
     arrivals: list[Arrivals]
+    """The most awaited rank first."""
     last_rank: int | None
     """The rank that the others waited for longest."""
-    verdict: str
-    columns: list[Column]
-    """Those that have something to show."""
     arrival_columns: list[Column]
 
 
@@ -93,12 +94,14 @@ def collectives(trace: Trace, query: CollectivesQuery) -> Collectives:
             or any(getattr(row, column.field) is not None for row in rows)
         )
     ]
-    last_rank = ranks[0].rank if ranks and ranks[0].awaited_ns else None
-    sentences = [*_waiting(trace, subset, ranks), *_unrecorded(rows)] if rows else [_NOTHING]
-    return Collectives(rows, ranks, last_rank, " ".join(sentences), columns, ARRIVAL_COLUMNS)
-
-
-_NOTHING = "No collective was recorded."
+    return Collectives(
+        rows=rows,
+        columns=columns,
+        notes=[*_waiting(trace, subset, ranks), *_unrecorded(rows)] if rows else [_NOTHING],
+        arrivals=ranks,
+        last_rank=ranks[0].rank if ranks and ranks[0].awaited_ns else None,
+        arrival_columns=ARRIVAL_COLUMNS,
+    )
 
 
 def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
@@ -150,4 +153,9 @@ def _unrecorded(rows: list[CollectiveRow]) -> list[str]:
     return []
 
 
+def _communicates(trace: Trace) -> bool:
+    return bool(trace.events.of_kind(Kind.COLLECTIVE).any() or host_collectives(trace).any())
+
+
 QUERIES = {"collectives": collectives}
+VIEWS = {"collectives": View(_communicates, each_choice("collectives", by=get_args(CollectivesBy)))}

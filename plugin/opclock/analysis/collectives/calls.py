@@ -125,9 +125,12 @@ def _messages(trace: Trace, rows: Ints, launcher: Ints, above: Ints) -> tuple[In
     )
     alike, first = number_groups(*keys)
     messages: Interner[Message] = Interner()
+    # gloo's calls name no group, but then there may be only one that they can be of.
+    whole_job = trace.world_size if trace.ranks_with_one_group >= set(trace.ranks) else None
     described = [
         messages[
             _describe(
+                whole_job,
                 trace.strings[name],
                 "" if op == NONE else stated_name(trace.operators[op]),
                 *(trace.arguments[index] for index in arguments),
@@ -139,7 +142,7 @@ def _messages(trace: Trace, rows: Ints, launcher: Ints, above: Ints) -> tuple[In
 
 
 def _describe(
-    kernel: str, operator: str, own: Arguments, of_launcher: Arguments, around: Arguments
+    usual_group_size: int | None, kernel: str, operator: str, own: Arguments, of_launcher: Arguments, around: Arguments
 ) -> Message:
     """The kernel's name comes last: NCCL runs an all-to-all, for one, as ``SendRecv``."""
     recorded = next((one for one in (own, of_launcher, around) if one.collective), NO_ARGUMENTS)
@@ -154,7 +157,7 @@ def _describe(
         0 if is_barrier else size,
         recorded.result_bytes,
         recorded.group,
-        recorded.group_size,
+        recorded.group_size or usual_group_size,
         is_barrier,
     )
 

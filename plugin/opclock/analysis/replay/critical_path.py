@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opclock.analysis.ledger.accounts import ACTIVITIES, covered_time
+from opclock.analysis.ledger.host_communication import host_collectives
 from opclock.analysis.ledger.threads import Pieces, work_pieces
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.subset import Subset
@@ -185,10 +186,11 @@ def critical_activities(trace: Trace, subset: Subset) -> Ints:
     """The path's time by the ledger's activities, then its gaps, added up over the ranks."""
     path = critical_path(trace)
     rank = trace.rank_of(path.event)
+    kind = np.where(host_collectives(trace)[path.event], np.uint8(Kind.COLLECTIVE), path.kind)
     totals = np.zeros(len(ACTIVITIES) + 1, np.int64)
     for number in subset.ranks(trace):
         time = covered_time(trace, subset, number)
         lengths = time.covered(path.start, path.end) * (rank == number)
-        parts = [lengths[is_among(path.kind, kinds)].sum() for kinds in ACTIVITIES.values()]
+        parts = [lengths[is_among(kind, kinds)].sum() for kinds in ACTIVITIES.values()]
         totals += [*parts, time.total - sum(parts)]
     return totals

@@ -33,6 +33,7 @@ _WORKER_FILE = re.compile(r"(.+?)(?:\.[A-Z][a-z]{2}_[\d_]+)?\.\d+\.pt\.trace\.js
 class _Job(Struct):
     rank: int = NONE
     world_size: Any = None
+    pg_count: Any = None
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:
@@ -50,6 +51,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
             recording.rank = rank
     elif job and 0 <= job.rank < 2**31:
         recordings[0].rank, recordings[0].world_size = job.rank, count_or_none(job.world_size)
+        recordings[0].has_one_group = job.pg_count == 1
     elif worker := _WORKER_FILE.fullmatch(source.name):
         recordings[0].host = worker[1]
     return recordings
