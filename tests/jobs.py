@@ -33,7 +33,11 @@ def write_rank(folder, rank, late_us=0, steps=range(3), kernels=1, backend="nccl
             launch("aten::mm", "gemm", begin + index, start, length / kernels)
         if backend:
             launch("nccl:all_reduce", "ncclKernel_AllReduce", begin + kernels, arrival, rest)
-    header = {"schemaVersion": 1, "distributedInfo": job | {"rank": rank}, "baseTimeNanoseconds": 10**18}
+    header = {
+        "schemaVersion": 1,
+        "distributedInfo": job | {"rank": rank},
+        "baseTimeNanoseconds": 10**18,
+    }
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"rank{rank}.pt.trace.json"
     path.write_text(json.dumps(header | {"traceEvents": events}))

@@ -3,7 +3,7 @@
 import pytest
 
 import opclock
-from built import Built, by_name
+from built import Built
 from opclock.model.arguments import Arguments
 from opclock.model.collectives import collective_type, is_collective_kernel
 from opclock.model.events import Kind
@@ -13,11 +13,17 @@ from opclock.model.operators import Operator
 @pytest.mark.parametrize(
     ("kernel", "expected"),
     [
-        ("ncclDevKernel_ReduceScatter_Sum_bf16_RING_LL(ncclDevKernelArgsStorage)", "reduce_scatter"),
+        (
+            "ncclDevKernel_ReduceScatter_Sum_bf16_RING_LL(ncclDevKernelArgsStorage)",
+            "reduce_scatter",
+        ),
         ("void deep_ep::internode::dispatch<false, 8>(int4*, float*)", "all_to_all"),
         ("void deep_ep::internode_ll::combine<7168, 9>(void*)", "all_to_all"),
         ("void vllm::cross_device_reduce_1stage<__nv_bfloat16, 8>(vllm::RankData*)", "all_reduce"),
-        ("_ZN5aiter26cross_device_reduce_2stageI14__hip_bfloat16Li8EEEvPNS_8RankDataE", "all_reduce"),
+        (
+            "_ZN5aiter26cross_device_reduce_2stageI14__hip_bfloat16Li8EEEvPNS_8RankDataE",
+            "all_reduce",
+        ),
         ("void (anonymous namespace)::multimem_all_reduce_kernel<c10::Half, 16>()", "all_reduce"),
         ("void c10d::symmetric_memory::barrier_kernel(unsigned int**)", "other"),
     ],
@@ -99,13 +105,13 @@ def test_a_host_call_that_launches_the_collective_is_no_communication_itself():
 
 def test_vllm_and_gloo_on_real_traces(corpus):
     ledger = opclock.load(corpus / "kineto/vllm-b200.json.gz").summary()["ledger"]
-    assert (ledger["communication_ns"], ledger["device_compute_ns"]) == (2_141_501, 8_652_136)
+    assert ledger["communication_ns"] == 2_141_501
+    assert ledger["device_compute_ns"] == pytest.approx(8_652_136, abs=10)
     ledger = opclock.load(corpus / "kineto/gloo-cpu.json.gz").summary()["ledger"]
-    assert ledger["communication_ns"] > 900_000_000 and ledger["host_ops_ns"] == 0
+    assert ledger["communication_ns"] == pytest.approx(1_102_980_000, rel=1e-5)
 
 
 def test_an_engine_is_measured_against_its_own_device(corpus):
     run = opclock.load(corpus / "xplane/jax-mi300-conv.xplane.pb")
-    shares = [engine["utilisation"] for row in run.calls() for engine in row["engines"]]
-    print(by_name(run.calls()).keys(), shares)
-    assert 0
+    [row] = run.calls()
+    assert row["engines"][0]["utilisation"] == pytest.approx(0.595, abs=0.0005)

@@ -47,6 +47,7 @@ COLUMNS = [
         "bytes/s",
         "Bus bandwidth, as in nccl-tests: what each rank's link carried, over the same time.",
     ),
+    Column("matched_calls", "Matched", "count", "The calls that were found on other ranks too."),
     Column("waiting_ns", "Waiting", "ns", "Of matched calls: the time until the last rank came."),
     Column("transfer_ns", "Transfer", "ns", "Of matched calls: the rest of their time."),
     Column(
@@ -56,16 +57,17 @@ COLUMNS = [
         "Bus bandwidth without the waiting. Compare this with the link's speed.",
     ),
     Column("last_rank", "Last rank", "count", "The rank that the others waited for longest."),
+    Column("last_device", "Last device", "text", "The device that the others waited for longest."),
 ]
 ARRIVAL_COLUMNS = [
     Column("rank", "Rank", "count"),
+    Column("device", "Device", "text"),
     Column("matched_calls", "Matched calls", "count", "Its calls that were found on other ranks."),
     Column("last_in", "Last in", "count", "In how many of those it was the last to arrive."),
     Column("awaited_ns", "Kept others waiting", "ns", "Sum of the other ranks' waiting in those."),
     Column("waiting_ns", "Waited", "ns", "Sum of its own waiting for later ranks."),
 ]
 _NOTHING = "No collective was recorded."
-_ALWAYS_SHOWN = ("name", "calls", "bytes", "exposed_ns")
 
 
 class CollectivesQuery(Filter, frozen=True, kw_only=True):
@@ -84,19 +86,9 @@ def collectives(trace: Trace, query: CollectivesQuery) -> Collectives:
     subset = query.subset
     subset.check(trace)
     rows, ranks = collective_rows(trace, query.by, subset), arrivals(trace, subset)
-    hidden = {"size": ("group",), "group": ("message_bytes",), "type": ("group", "message_bytes")}
-    columns = [
-        column
-        for column in COLUMNS
-        if column.field not in hidden[query.by]
-        and (
-            column.field in _ALWAYS_SHOWN
-            or any(getattr(row, column.field) is not None for row in rows)
-        )
-    ]
     return Collectives(
         rows=rows,
-        columns=columns,
+        columns=_columns(rows, ranks, query.by),
         notes=[*_waiting(trace, subset, ranks), *_unrecorded(rows)] if rows else [_NOTHING],
         arrivals=ranks,
         last_rank=ranks[0].rank if ranks and ranks[0].awaited_ns else None,
@@ -104,14 +96,39 @@ def collectives(trace: Trace, query: CollectivesQuery) -> Collectives:
     )
 
 
+def _columns(rows: list[CollectiveRow], ranks: list[Arrivals], by: CollectivesBy) -> list[Column]:
+    """Those that have something to say."""
+    rank_count = len({row.rank for row in ranks})
+    wanted = {
+        "message_bytes": by == "size",
+        "group": by == "group",
+        "matched_calls": any(0 < row.matched_calls < row.calls for row in rows),
+        "last_rank": rank_count > 1,
+        "last_device": len(ranks) > rank_count,
+    }
+    return [
+        column
+        for column in COLUMNS
+        if wanted.get(column.field, True)
+        and any(getattr(row, column.field) is not None for row in rows)
+    ]
+
+
+def _place_name(late: Arrivals, ranks: list[Arrivals]) -> str:
+    rank_count = len({row.rank for row in ranks})
+    if rank_count == len(ranks):
+        return f"rank {late.rank}"
+    return late.device if rank_count == 1 else f"{late.device} of rank {late.rank}"
+
+
 def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
     """Shares and counts over all ranks, which hold both for totals and for one step."""
     read, whole = len(trace.ranks), trace.world_size or 0
-    if read == 1:
+    if read == 1 and not ranks:
         which = f"1 of {whole:,} ranks" if whole > 1 else "one rank"
         return [
             f"This covers {which}, so the times include waiting for the others, and the links may "
-            "be faster than the bandwidths say. Open the other ranks' files too to tell them apart."
+            "be faster than the bandwidths say. To take the waiting out, open all ranks' files."
         ]
     calls, matches = collective_calls(trace), match_collectives(trace)
     chosen = chosen_collectives(trace, subset._replace(rank=None))
@@ -121,10 +138,11 @@ def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
         share = waiting / int(calls.duration[matched].sum())
         late, awaited = ranks[0], sum(rank.awaited_ns for rank in ranks)
         sentences += [
-            f"Waiting for the last rank is {share:.0%} of the time in matched collectives, or "
+            f"Waiting for the last to arrive is {share:.0%} of the time in matched collectives, or "
             f"{format_time(waiting / matched.sum())} a call.",
-            f"Rank {late.rank} arrives last in {late.last_in / late.matched_calls:.0%} of its "
-            f"calls, which causes {late.awaited_ns / awaited:.0%} of the waiting.",
+            f"The others wait longest for {_place_name(late, ranks)}: it is last in "
+            f"{late.last_in / late.matched_calls:.0%} of its calls, and causes "
+            f"{late.awaited_ns / awaited:.0%} of the waiting.",
         ]
     elif matched.any():
         sentences.append("No rank waited for another in the matched collectives.")

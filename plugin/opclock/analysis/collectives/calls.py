@@ -48,6 +48,8 @@ class CollectiveCalls:
     message: Ints
     """Index into ``messages``."""
     rank: Ints
+    place: Ints
+    """Index into ``places``."""
     start: Ints
     end: Ints
     duration: Ints
@@ -56,6 +58,8 @@ class CollectiveCalls:
     is_split: Mask
     """Only its start and its completion were recorded, not the transfer between them."""
     messages: list[Message]
+    places: list[tuple[int, str]]
+    """Each rank and device. One process may drive several devices, as JAX does."""
     members: Ints
     """The events of all calls."""
     member_call: Ints
@@ -75,7 +79,8 @@ def collective_calls(trace: Trace) -> CollectiveCalls:
     launcher = np.where(look_up(is_call, events.call[rows], False), events.call[rows], NONE)
     message, messages = _messages(trace, rows, launcher, nearest_above(events.parent, is_call))
 
-    _, devices = np.unique([f"{lane.rank} {lane.device}" for lane in trace.lanes], return_inverse=True)
+    places: Interner[tuple[int, str]] = Interner()
+    devices = np.array([places[lane.rank, lane.device] for lane in trace.lanes], np.int32)
     device = devices[events.lane[rows]]
     types = np.array([TYPES.index(known.type) for known in messages], np.int32)[message]
     opener = _openers(trace, rows, number_groups(device, types)[0])
@@ -86,12 +91,14 @@ def collective_calls(trace: Trace) -> CollectiveCalls:
         event=rows[first],
         message=message[first],
         rank=np.array(trace.rank_of(rows[first])),
+        place=device[first],
         start=min_by(call, start, count),
         end=max_by(call, start + events.duration[rows], count, np.iinfo(np.int64).min),
         duration=sum_by(call, events.duration[rows], count),
         on_host=on_host[rows[first]],
         is_split=sum_by(call, opener != np.arange(len(rows)), count) > 0,
         messages=messages,
+        places=list(places),
         members=rows,
         member_call=call,
     )
@@ -113,7 +120,7 @@ def _openers(trace: Trace, rows: Ints, queue: Ints) -> Ints:
 
 
 def _messages(trace: Trace, rows: Ints, launcher: Ints, above: Ints) -> tuple[Ints, list[Message]]:
-    """Describe each event. PyTorch puts the message on the kernel, or on the call around its mark."""
+    """Describe each event. PyTorch records the message on the kernel, or on the enclosing call."""
     events = trace.events
     launched_by = np.where(events.flagged(Flag.COMMUNICATES)[rows], events.op[rows], NONE)
     keys = (
@@ -142,7 +149,12 @@ def _messages(trace: Trace, rows: Ints, launcher: Ints, above: Ints) -> tuple[In
 
 
 def _describe(
-    usual_group_size: int | None, kernel: str, operator: str, own: Arguments, of_launcher: Arguments, around: Arguments
+    usual_group_size: int | None,
+    kernel: str,
+    operator: str,
+    own: Arguments,
+    of_launcher: Arguments,
+    around: Arguments,
 ) -> Message:
     """The kernel's name comes last: NCCL runs an all-to-all, for one, as ``SendRecv``."""
     recorded = next((one for one in (own, of_launcher, around) if one.collective), NO_ARGUMENTS)

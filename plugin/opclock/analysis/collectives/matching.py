@@ -27,6 +27,8 @@ from opclock.model.trace import Trace
 
 _SYNCHRONISING = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all")
 """A broadcast's root, or a sender, may finish before the others arrive."""
+_ENDS_APART = 0.25
+"""Calls of no known group end within this share of the longest one, if they are one collective."""
 
 
 @dataclass
@@ -48,7 +50,7 @@ def match_collectives(trace: Trace) -> Matches:
     match = np.full(len(calls), NONE)
     can_match = np.array(list(map(synchronises, calls.messages)), np.bool_)[calls.message]
     can_match &= ~calls.is_split & ~np.isin(calls.rank, list(incomplete_ranks(trace)))
-    if len(trace.ranks) > 1 and len(rows := np.flatnonzero(can_match)):
+    if len(rows := np.flatnonzero(can_match)):
         candidate, is_even = _in_order_of_issue(trace, calls, rows)
         kept = is_even & _is_plausible(calls, rows, candidate)[candidate]
         match[rows[kept]] = number_groups(candidate[kept])[0]
@@ -78,9 +80,7 @@ def _in_order_of_issue(trace: Trace, calls: CollectiveCalls, rows: Ints) -> tupl
     numbers = np.array([step.number for step in trace.steps], np.int64)
     step = look_up(numbers, trace.events.step[calls.event[rows]])
     series, first_of_series = number_groups(kind, step)
-    places: Interner[tuple[int, str]] = Interner()
-    place = np.array([places[lane.rank, lane.device] for lane in trace.lanes], np.int32)
-    queue, _ = number_groups(series, place[trace.events.lane[calls.event[rows]]])
+    queue, _ = number_groups(series, calls.place[rows])
 
     lengths = np.bincount(queue)
     order = np.lexsort((calls.start[rows], queue))
@@ -92,17 +92,17 @@ def _in_order_of_issue(trace: Trace, calls: CollectiveCalls, rows: Ints) -> tupl
 
 
 def _is_plausible(calls: CollectiveCalls, rows: Ints, candidate: Ints) -> Mask:
-    """Mark the candidates that span several ranks and fit in their group.
+    """Mark the candidates that span several ranks or devices, and fit in their group.
 
-    With no group recorded, the ranks may have been in different ones. Then all the calls must have
-    been under way at one instant, which clocks that disagree can only rule out.
+    With no group recorded, the calls may have been in different ones. They must then have been
+    under way at one instant and have ended together, which clocks that disagree only rule out.
     """
     members = np.bincount(candidate)
-    count, rank = len(members), calls.rank[rows]
+    count, end, earliest = len(members), calls.end[rows], np.iinfo(np.int64).min
     sizes = np.array([known.group_size or NONE for known in calls.messages])[calls.message[rows]]
-    size = min_by(candidate, sizes, count)
-    latest_start = max_by(candidate, calls.start[rows], count, np.iinfo(np.int64).min)
-    together = latest_start <= min_by(candidate, calls.end[rows], count)
-    plausible: Mask = min_by(candidate, rank, count) != max_by(candidate, rank, count)
-    plausible &= np.where(size == NONE, together, members <= size)
+    size, first_end = min_by(candidate, sizes, count), min_by(candidate, end, count)
+    longest = max_by(candidate, calls.duration[rows], count)
+    together = max_by(candidate, calls.start[rows], count, earliest) <= first_end
+    together &= max_by(candidate, end, count, earliest) - first_end <= _ENDS_APART * longest
+    plausible: Mask = (members > 1) & np.where(size == NONE, together, members <= size)
     return plausible

@@ -13,6 +13,7 @@ from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, sum_by
 from opclock.columns.intervals import union_by, without
 from opclock.model.collectives import CollectiveType
+from opclock.model.operators import HOST
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 
@@ -42,12 +43,14 @@ class CollectiveRow(Struct):
     transfer_bus_bytes_per_s: float | None
     last_rank: int | None
     """The rank that the others waited for longest."""
+    last_device: str | None
 
 
 class Arrivals(Struct):
-    """One rank's part in the matched collectives."""
+    """One rank's part in the matched collectives, on one device."""
 
     rank: int
+    device: str
     matched_calls: float
     last_in: float
     waiting_ns: float
@@ -84,19 +87,19 @@ def arrivals(trace: Trace, subset: Subset) -> list[Arrivals]:
     calls, matches = collective_calls(trace), match_collectives(trace)
     subset = subset._replace(rank=None)
     rows = np.flatnonzero(chosen_collectives(trace, subset) & (matches.match != NONE))
-    ranks, rank = np.unique(calls.rank[rows], return_inverse=True)
+    places, place = np.unique(calls.place[rows], return_inverse=True)
     last, waiting = matches.last[matches.match[rows]], matches.waiting_ns[rows]
-    awaited = np.searchsorted(ranks, calls.rank[last])
+    awaited = np.searchsorted(places, calls.place[last])
     sums = (
-        np.bincount(rank, minlength=len(ranks)),
-        sum_by(rank, last == rows, len(ranks)),
-        sum_by(rank, waiting, len(ranks)),
-        sum_by(awaited, waiting, len(ranks)),
+        np.bincount(place, minlength=len(places)),
+        sum_by(place, last == rows, len(places)),
+        sum_by(place, waiting, len(places)),
+        sum_by(awaited, waiting, len(places)),
     )
     divisor = subset.divisor(trace)
     found = [
-        Arrivals(number, *(_divided(value, divisor) for value in values))
-        for number, *values in np.column_stack([ranks, *sums]).tolist()
+        Arrivals(*calls.places[index], *(_divided(value, divisor) for value in values))
+        for index, *values in np.column_stack([places, *sums]).tolist()
     ]
     return sorted(found, key=lambda row: -row.awaited_ns)
 
@@ -155,7 +158,8 @@ def _row(
     ]
     whole, matched = own[~calls.is_split[own]], own[matches.match[own] != NONE]
     transfer, waiting = matches.transfer_ns[matches.match[matched]], matches.waiting_ns[matched]
-    last_ranks = calls.rank[matches.last[matches.match[matched]]]
+    awaited = sum_by(calls.place[matches.last[matches.match[matched]]], waiting, len(calls.places))
+    last_rank, last_device = calls.places[awaited.argmax()] if awaited.any() else (None, None)
 
     def total(values: Ints) -> float | None:
         return _divided(int(values.sum()), divisor) if len(values) else None
@@ -177,13 +181,9 @@ def _row(
         waiting_ns=total(waiting),
         transfer_ns=total(transfer),
         transfer_bus_bytes_per_s=_rate(sizes.bus[calls.message[matched]], transfer),
-        last_rank=_most_awaited(last_ranks, waiting) if waiting.any() else None,
+        last_rank=last_rank,
+        last_device=last_device,
     )
-
-
-def _most_awaited(last_ranks: Ints, waiting: Ints) -> int:
-    ranks, index = np.unique(last_ranks, return_inverse=True)
-    return int(ranks[sum_by(index, waiting, len(ranks)).argmax()])
 
 
 def _rate(sizes: NDArray[np.float64], times: Ints) -> float | None:
@@ -198,13 +198,15 @@ def _divided(total: int, divisor: int) -> float:
 
 
 def _exposed(trace: Trace, calls: CollectiveCalls, row: Ints, count: int) -> Ints:
-    """For each row, the time in which one of its calls ran and the ledger counts communication."""
+    """For each row, the time in which one of its calls ran and its device did not compute."""
     events, exposed = trace.events, np.zeros(count, np.int64)
     member_row = look_up(row, calls.member_call)
-    for rank in np.unique(calls.rank[row != NONE]).tolist():
-        active = activities(trace, rank, None)
+    member_place = calls.place[calls.member_call]
+    for place in np.unique(calls.place[row != NONE]).tolist():
+        rank, device = calls.places[place]
+        active = activities(trace, rank, None if device == HOST else device)
         alone = without(active["communication_ns"], active["device_compute_ns"])
-        own = (member_row != NONE) & (calls.rank[calls.member_call] == rank)
+        own = (member_row != NONE) & (member_place == place)
         start = events.start[calls.members[own]]
         group, start, end = union_by(
             member_row[own], start, start + events.duration[calls.members[own]]

@@ -27,9 +27,7 @@ def incomplete_ranks(trace: Trace) -> dict[int, str]:
         ),
         "its last step lacks collectives that others recorded": _stopped_early(trace, communicates),
     }
-    return {
-        rank: reason for reason, ranks in reversed(reasons.items()) for rank in sorted(ranks)
-    }
+    return {rank: reason for reason, ranks in reversed(reasons.items()) for rank in sorted(ranks)}
 
 
 def _ranks_with(trace: Trace, wanted: Mask) -> set[int]:
