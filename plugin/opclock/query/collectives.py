@@ -67,6 +67,7 @@ ARRIVAL_COLUMNS = [
     Column("awaited_ns", "Kept others waiting", "ns", "Sum of the other ranks' waiting in those."),
     Column("waiting_ns", "Waited", "ns", "Sum of its own waiting for later ranks."),
 ]
+_NOTABLE_WAITING = 0.02
 _NOTHING = "No collective was recorded."
 
 
@@ -134,8 +135,8 @@ def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
     chosen = chosen_collectives(trace, subset._replace(rank=None))
     matched = chosen & (matches.match != NONE)
     sentences = []
-    if waiting := int(matches.waiting_ns[matched].sum()):
-        share = waiting / int(calls.duration[matched].sum())
+    waiting = int(matches.waiting_ns[matched].sum())
+    if (share := waiting / max(int(calls.duration[matched].sum()), 1)) >= _NOTABLE_WAITING:
         late, awaited = ranks[0], sum(rank.awaited_ns for rank in ranks)
         sentences += [
             f"Waiting for the last to arrive is {share:.0%} of the time in matched collectives, or "
@@ -145,7 +146,9 @@ def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
             f"{late.awaited_ns / awaited:.0%} of the waiting.",
         ]
     elif matched.any():
-        sentences.append("No rank waited for another in the matched collectives.")
+        sentences.append(
+            f"Under {_NOTABLE_WAITING:.0%} of the time in matched collectives is waiting."
+        )
     if read < whole:
         sentences.append(
             f"This covers {read:,} of {whole:,} ranks: waiting for the rest counts as transfer, "

@@ -159,13 +159,13 @@ def _describe(
     """The kernel's name comes last: NCCL runs an all-to-all, for one, as ``SendRecv``."""
     recorded = next((one for one in (own, of_launcher, around) if one.collective), NO_ARGUMENTS)
     names = (recorded.collective, operator, kernel)
-    found = next(filter(None, map(collective_type, names)), "other")
+    found = next(filter(None, map(collective_type, names)), None)
     is_barrier = any("barrier" in name.lower() for name in names[:2])
     size = recorded.message_bytes
     if size is None:
         size = _input_bytes(operator, of_launcher.inputs or own.inputs)
     return Message(
-        found,
+        found or "other",
         0 if is_barrier else size,
         recorded.result_bytes,
         recorded.group,
