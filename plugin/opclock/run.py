@@ -15,7 +15,7 @@ from opclock.model.trace import Trace
 from opclock.query.calls import COLUMNS as CALL_COLUMNS
 from opclock.query.calls import ESTIMATES as CALL_ESTIMATES
 from opclock.query.calls import calls
-from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, comparison_record
+from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, judged_comparison
 from opclock.query.filters import Filter
 from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records
@@ -160,17 +160,22 @@ class Run:
         rank: int | None = None,
         warm_up: bool = False,
         html: Path | None = None,
+        device_time: bool = False,
     ) -> dict[str, Any]:
         """What changed per step, from this run and ``more_base`` to the ``new`` runs.
 
-        ``html`` names a file for a report that opens on the comparison.
+        ``html`` names a file for a report that opens on the comparison. ``device_time`` compares
+        only the time during which kernels ran.
         """
         base = [it._trace for it in (self, *more_base)]
         after = [it._trace for it in ([new] if isinstance(new, Run) else new)]
-        query = CompareQuery(by=by, depth=depth, step=step, rank=rank, warm_up=warm_up)
-        record = comparison_record(base, after, query, fail_above)
+        query = CompareQuery(
+            by=by, depth=depth, step=step, rank=rank, warm_up=warm_up, device_time=device_time
+        )
+        result = judged_comparison(base, after, query, fail_above)
         if html is not None:
-            write_comparison(Sides(base, after, query, record["gate"]), os.fspath(html))
+            write_comparison(Sides(base, after, query, result.gate), os.fspath(html))
+        record: dict[str, Any] = msgspec.to_builtins(result)
         return record | {"rows": Rows(record["rows"], CHANGE_COLUMNS)}
 
     def export(

@@ -108,7 +108,8 @@ def test_the_ledger_adds_up_and_shows_time_between_the_steps():
     wall, *parts = result["ledger"]
     assert {it["part"]: it["change_ns"] for it in parts} == {"host_ops_ns": 0, "idle_ns": 700_000}
     assert (wall["part"], wall["change_ns"]) == ("wall_ns", 700_000)
-    assert "changed_between_steps" in codes(result)
+    assert result["step"]["change_ns"] == 800_000
+    assert "last_gap_estimated" in codes(result)
 
 
 def report(factor):

@@ -91,7 +91,7 @@ def test_exposed_time_is_what_no_kernel_hides():
     built.launch(13, 14, (190, 290), kind=Kind.H2D, stream="in", flags=Flag.PAGEABLE)
     (row,) = built.run().transfers("operator")
     assert (row["name"], row["count"], row["sum_ns"], row["exposed_ns"]) == ("to", 2, 200, 140)
-    assert (row["bytes"], row["bytes_per_second"], row["memory"]) == (1000, 1e10, "mixed")
+    assert (row["bytes"], row["bytes_per_second"], row["memory"]) == (None, 1e10, "mixed")
 
 
 def test_unrecorded_copies_are_estimated_from_the_graph(tmp_path):

@@ -3,9 +3,8 @@
 import sys
 from enum import Enum
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
-import msgspec
 import typer
 
 from opclock.analysis.compare.gate import parse_threshold
@@ -14,10 +13,9 @@ from opclock.cli.compare_report import print_markdown, print_text
 from opclock.cli.options import ClockHz, Limit, Rank, StepNumber, WarmUp, open_run
 from opclock.cli.output import print_csv, print_diagnostics, print_json
 from opclock.io.storage import real
-from opclock.model.diagnostics import Diagnostic
 from opclock.model.errors import InputError
 from opclock.model.trace import Trace
-from opclock.query.compare import CompareQuery, comparison_record, flat_rows
+from opclock.query.compare import CompareQuery, JudgedComparison, flat_rows, judged_comparison
 from opclock.store.discovery import find_runs
 from opclock.store.loading import is_folder
 
@@ -65,21 +63,31 @@ def compare(
     output: Annotated[
         Format, typer.Option("--format", help="JSON and CSV hold all rows, in ns per step.")
     ] = Format.table,
+    device_time: Annotated[
+        bool, typer.Option("--device-time", help="Compare only the time during which kernels ran.")
+    ] = False,
 ) -> None:
     """Say what changed between two programs, and whether it stands out from the noise."""
     if fail_above is not None:
         parse_threshold(fail_above)  # Loading may take long, so a slip is reported first.
-    query = CompareQuery(by=cast(GroupBy, by), depth=depth, warm_up=warm_up, step=step, rank=rank)
+    query = CompareQuery(
+        by=cast(GroupBy, by),
+        depth=depth,
+        device_time=device_time,
+        warm_up=warm_up,
+        step=step,
+        rank=rank,
+    )
     olds = _open_side([base, *(more_base or ())], run, clock_hz)
     news = _open_side([new, *(more_new or ())], run, clock_hz)
-    record = comparison_record(olds, news, query, fail_above)
-    _print(record, output, limit)
+    result = judged_comparison(olds, news, query, fail_above)
+    _print(result, output, limit)
     if html is not None:
         # Imported here, so that a plain comparison starts no slower.
         from opclock.export import Sides, write_comparison
 
-        write_comparison(Sides(olds, news, query, record["gate"]), html)
-    if record["gate"] and record["gate"]["verdict"] == "fail":
+        write_comparison(Sides(olds, news, query, result.gate), html)
+    if result.gate and result.gate.verdict == "fail":
         raise typer.Exit(THRESHOLD_CROSSED)
 
 
@@ -101,17 +109,17 @@ def _open_side(paths: list[str], pattern: str | None, clock_hz: float | None) ->
     return [open_run([path], name, clock_hz) for path, name in runs.values()]
 
 
-def _print(record: dict[str, Any], output: Format, limit: int) -> None:
+def _print(result: JudgedComparison, output: Format, limit: int) -> None:
     if output == Format.json:
-        print_json(record)
+        print_json(result)
     elif output == Format.csv:
-        print_csv(*flat_rows(record["rows"]))
+        print_csv(*flat_rows(result.rows))
     elif output == Format.markdown:
-        print_markdown(record, limit)
+        print_markdown(result, limit)
     else:
-        print_text(record, limit)
+        print_text(result, limit)
     sys.stdout.flush()
-    print_diagnostics(msgspec.convert(record["diagnostics"], list[Diagnostic]))
-    if record["gate"] and output != Format.table:
+    print_diagnostics(result.diagnostics)
+    if result.gate and output != Format.table:
         # Where the report goes to a file, the log must still say why the job ended as it did.
-        print(f"opclock: {record['gate']['message']}", file=sys.stderr)
+        print(f"opclock: {result.gate.message}", file=sys.stderr)

@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from opclock.analysis.compare.difference import Change
+from opclock.analysis.compare.rows import ChangeRow
 from opclock.cli.output import print_paragraph, print_table
 from opclock.model.units import format_time
+from opclock.query.compare import JudgedComparison
 from opclock.query.summary import ACTIVITY_TITLES
 from opclock.query.table import Column, printable
 from opclock.render.cells import format_cell
 
-Record = dict[str, Any]
-
-_SUBJECTS = {"step": "Step time", "run": "Time of the whole run", "rows": "Sum of operator times"}
+_SUBJECTS = {
+    "step": "Step time",
+    "run": "Time of the whole run",
+    "rows": "Sum of operator times",
+    "device": "Device busy time",
+}
 _STATUSES = {"moved": "Moved between devices", "added": "Added", "removed": "Removed"}
 _LISTED = 5
 _NAME = Column("name", "Name", "text")
@@ -37,10 +43,10 @@ class _Table(NamedTuple):
     has_trace_text: bool = True
 
 
-def print_text(record: Record, limit: int) -> None:
-    for line in _headlines(record):
+def print_text(result: JudgedComparison, limit: int) -> None:
+    for line in _headlines(result):
         print_paragraph(line)
-    for table in _tables(record, limit):
+    for table in _tables(result, limit):
         widths = {it: max(len(row.get(it, "")) for row in table.rows) for it in _NUMBERS}
         columns = [
             Column(field, title.rjust(widths[field] - (field in _STARRED)), "text")
@@ -56,24 +62,24 @@ def print_text(record: Record, limit: int) -> None:
         if table.left_out:
             print(f"{table.left_out:,} more rows: pass --limit 0 to see all.")
     print(f"\n{_KEY}")
-    print_paragraph(record["coverage"])
-    if record["gate"]:
+    print_paragraph(result.coverage)
+    if result.gate:
         print()
-        print_paragraph(record["gate"]["message"])
+        print_paragraph(result.gate.message)
 
 
-def print_markdown(record: Record, limit: int) -> None:
-    headline, counted = _headlines(record)
+def print_markdown(result: JudgedComparison, limit: int) -> None:
+    headline, counted = _headlines(result)
     blocks = [f"### {headline}"]
-    if record["gate"]:
-        blocks.append(f"**{record['gate']['message']}**")
+    if result.gate:
+        blocks.append(f"**{result.gate.message}**")
     blocks.append(counted)
-    for table in _tables(record, limit):
+    for table in _tables(result, limit):
         blocks.append("\n".join(_markdown_table(table)))
         if table.left_out:
             blocks.append(f"{table.left_out:,} more rows are not shown.")
-    blocks.append(_escaped(f"{_KEY} {record['coverage']}"))
-    if notes := [f"- {_escaped(it['message'])}" for it in record["diagnostics"]]:
+    blocks.append(_escaped(f"{_KEY} {result.coverage}"))
+    if notes := [f"- {_escaped(note.message)}" for note in result.diagnostics]:
         blocks += ["<details><summary>Notes</summary>", "\n".join(notes), "</details>"]
     print("\n\n".join(blocks))
 
@@ -102,79 +108,82 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\1", printable(text))
 
 
-def _headlines(record: Record) -> tuple[str, str]:
-    step = record["step"]
-    if step["low_ns"] is None:
+def _headlines(result: JudgedComparison) -> tuple[str, str]:
+    step = result.step
+    if step.low_ns is None or step.high_ns is None:
         verdict = "one sample, so not tested"
     else:
         verdict = "no significant change"
-        if step["significant"]:
-            verdict = f"significantly {'slower' if step['change_ns'] > 0 else 'faster'}"
-        verdict = f"interval {_signed(step['low_ns'])} to {_signed(step['high_ns'])}, {verdict}"
-    times = f"from {format_time(step['base_ns'])} to {format_time(step['new_ns'])}"
-    share = "" if step["change_share"] is None else f", {step['change_share']:+.1%}"
+        if step.significant:
+            verdict = f"significantly {'slower' if step.change_ns > 0 else 'faster'}"
+        verdict = f"interval {_signed(step.low_ns)} to {_signed(step.high_ns)}, {verdict}"
+    times = f"from {format_time(step.base_ns)} to {format_time(step.new_ns)}"
+    share = "" if step.change_share is None else f", {step.change_share:+.1%}"
     sides = (
-        f"{name.title()}: {_plural(side['runs'], 'run')}, {_plural(side['steps'], 'step')}."
-        for name in ("base", "new")
-        if (side := record[name])
+        f"{name}: {_plural(side.runs, 'run')}, {_plural(side.steps, 'step')}."
+        for name, side in (("Base", result.base), ("New", result.new))
     )
-    return f"{_SUBJECTS[record['step_is']]} went {times}{share} ({verdict}).", " ".join(sides)
+    return f"{_SUBJECTS[result.step_is]} went {times}{share} ({verdict}).", " ".join(sides)
 
 
 def _plural(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _tables(record: Record, limit: int) -> Iterator[_Table]:
-    rows = record["rows"]
+def _tables(result: JudgedComparison, limit: int) -> Iterator[_Table]:
+    rows = result.rows
     shown = rows[: limit or None]
     if shown:
         yield _Table("Largest changes", list(map(_cells, shown)), len(rows) - len(shown))
     for status, title in _STATUSES.items():
-        if listed := [row for row in rows if row["status"] == status]:
+        if listed := [row for row in rows if row.status == status]:
             first = listed[: min(limit, _LISTED) or None]
             yield _Table(title, list(map(_cells, first)), len(listed) - len(first))
-    if record["ledger"]:
-        wall, *parts = record["ledger"]
+    if result.ledger:
+        wall, *parts = result.ledger
         cells = [
-            _numbers(it) | {"name": ACTIVITY_TITLES.get(it["part"], "Together")}
-            for it in (*parts, wall)
+            _numbers(change) | {"name": ACTIVITY_TITLES.get(change.part, "Together")}
+            for change in (*parts, wall)
         ]
         yield _Table("Wall time went to", cells, has_trace_text=False)
 
 
-def _cells(row: Record) -> dict[str, str]:
-    mark = "~" if row["estimated"] else ""
-    passes = {it: _starred(row[it], mark) for it in ("forward", "backward") if row[it]}
-    name = row["key"] or row["base_key"]
+def _cells(row: ChangeRow) -> dict[str, str]:
+    mark = "~" if row.estimated else ""
+    passes = {
+        name: _starred(change, mark)
+        for name, change in (("forward", row.forward), ("backward", row.backward))
+        if change
+    }
+    name = row.key or row.base_key or row.name
     return {"name": name, "note": ", ".join(_remarks(row)), **_numbers(row, mark), **passes}
 
 
-def _remarks(row: Record) -> Iterator[str]:
-    if row["status"] in ("added", "removed"):
-        yield row["status"]
+def _remarks(row: ChangeRow) -> Iterator[str]:
+    if row.status in ("added", "removed"):
+        yield row.status
         return
-    if row["status"] == "moved":
-        yield f"{row['base_device']} to {row['device']}"
-    if row["matched_by"] != "name":
-        yield f"was {row['base_key']}"
-    if row["base_type"] and row["base_type"] != row["type"]:
-        yield f"was a {row['base_type']}"
+    if row.status == "moved":
+        yield f"{row.base_device} to {row.device}"
+    if row.matched_by != "name":
+        yield f"was {row.base_key}"
+    if row.base_type and row.base_type != row.type:
+        yield f"was a {row.base_type}"
 
 
-def _numbers(change: Record, mark: str = "") -> dict[str, str]:
-    high, share = change["high_ns"], change["change_share"]
+def _numbers(change: Change, mark: str = "") -> dict[str, str]:
+    high, share = change.high_ns, change.change_share
     return {
-        "base": mark + format_time(change["base_ns"]),
-        "new": mark + format_time(change["new_ns"]),
+        "base": mark + format_time(change.base_ns),
+        "new": mark + format_time(change.new_ns),
         "change": _starred(change, mark),
-        "margin": "" if high is None else format_time(high - change["change_ns"]),
+        "margin": "" if high is None else format_time(high - change.change_ns),
         "share": "" if share is None else f"{share:+,.1%}",
     }
 
 
-def _starred(change: Record, mark: str) -> str:
-    return f"{mark}{_signed(change['change_ns'])}{'*' if change['significant'] else ' '}"
+def _starred(change: Change, mark: str) -> str:
+    return f"{mark}{_signed(change.change_ns)}{'*' if change.significant else ' '}"
 
 
 def _signed(nanoseconds: float) -> str:

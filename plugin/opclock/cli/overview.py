@@ -21,6 +21,7 @@ from opclock.cli.output import print_diagnostics, print_paragraph, print_record,
 from opclock.cli.summary import print_ledger
 from opclock.model.units import format_time
 from opclock.query import overview as query
+from opclock.query.run_info import run_info
 from opclock.query.summary import diagnostics
 from opclock.query.table import Column
 
@@ -53,7 +54,8 @@ def overview(
         )
     elif result.wall_ns and result.ledger:
         _print_findings(result)
-        print_ledger(result.ledger, result.wall_ns)
+        estimated = run_info(trace, asked).estimated_ledger
+        print_ledger(result.ledger, result.wall_ns, estimated=estimated)
         _print_details(result)
     else:
         print("This profile has no timestamps, so it has no overview. See 'opclock ops'.")

@@ -1,8 +1,10 @@
 """Infers steps, in a trace with no marks, from a sequence of operators that repeats."""
 
+from collections import Counter
+
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, max_by
+from opclock.columns.arrays import NONE, Ints
 from opclock.columns.hierarchy import at_or_under, nearest_above
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.operators import Step
@@ -11,6 +13,8 @@ from opclock.model.trace import Trace
 _LEAST_COVERED = 0.5
 """The rest may be set-up, but only before the first step."""
 _MOST_CANDIDATES = 256
+_LEAST_ALIKE = 0.6
+"""The share of a step's calls that a first pass must have too."""
 
 
 def infer_steps(trace: Trace) -> None:
@@ -23,13 +27,13 @@ def infer_steps(trace: Trace) -> None:
     names = np.where(events.op[leading] == NONE, -1 - events.name[leading], events.op[leading])
     for window in trace.windows:
         inside = (rank == window.rank) & (start >= window.start) & (start <= window.end)
-        first, period, count = find_period(names[inside])
-        if count < 2:
+        cuts = find_cuts(names[inside])
+        if not cuts:
             continue
-        rows = leading[inside][first : first + period * count]
-        ends = max_by(np.arange(len(rows)) // period, events.end[rows], count).tolist()
-        starts = events.start[rows[::period]].tolist()
-        left_over = start[inside][first + period * count :]
+        rows = leading[inside]
+        ends = np.maximum.reduceat(events.end[rows[: cuts[-1]]], cuts[:-1]).tolist()
+        starts = events.start[rows[cuts[:-1]]].tolist()
+        left_over = start[inside][cuts[-1] :]
         untils = [*starts[1:], int(left_over[0]) - 1 if len(left_over) else window.end]
         number = sum(step.rank == window.rank for step in trace.steps)
         trace.steps += [
@@ -52,7 +56,36 @@ def _leading_events(trace: Trace) -> Ints:
     outermost = on_host & (nearest_above(events.parent, on_host) == NONE)
     outermost &= ~at_or_under(events.parent, events.flagged(Flag.BACKGROUND))
     choices = (outermost, events.kind == Kind.EXECUTION, is_call)
-    return np.flatnonzero(next((it for it in choices if it.any()), is_call))
+    return np.flatnonzero(next((marked for marked in choices if marked.any()), is_call))
+
+
+def find_cuts(names: Ints) -> list[int]:
+    """Where each step begins in this sequence of calls, and where the last ends. Empty if none."""
+    first, period, count = find_period(names)
+    if count < 2:
+        return []
+    # A first pass often differs from the rest, as it fills a cache or creates the optimizer's
+    # state. The repeats then begin in the middle of it, and the last pass ends with the sequence.
+    aligned = list(range(first + (len(names) - first) % period, len(names) + 1, period))
+    step = names[-period:].tolist()
+    unmatched = step[: period - (aligned[0] - first)]
+    if _resembles(names[:first].tolist(), unmatched):
+        return [_first_pass(names[: aligned[0]].tolist(), step), *aligned]
+    return list(range(first, first + period * count + 1, period))
+
+
+def _resembles(calls: list[int], usual: list[int]) -> bool:
+    return (Counter(calls) & Counter(usual)).total() >= _LEAST_ALIKE * len(usual)
+
+
+def _first_pass(before: list[int], step: list[int]) -> int:
+    """Where the pass that resembles ``step`` begins, in the calls before the repeats."""
+    calls, usual = Counter(before), Counter(step)
+    # Set-up may come first, so go by the earliest call that only the pass itself makes.
+    for offset, name in enumerate(step):
+        if calls[name] == usual[name]:
+            return max(before.index(name) - offset, 0)
+    return max(len(before) - len(step), 0)
 
 
 def find_period(names: Ints) -> tuple[int, int, int]:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from itertools import pairwise
+from itertools import accumulate
 
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, look_up
 from opclock.columns.intervals import union
 from opclock.link.combine import Part
+from opclock.link.periods import are_concurrent, claim_gaps, measure_periods
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
 from opclock.model.operators import Step
 from opclock.model.trace import Trace, Window
@@ -83,21 +84,35 @@ def assign_steps(trace: Trace) -> None:
     events = trace.events
     if not trace.steps or not len(events):
         return
+    claim_gaps(trace)
     step = np.full(len(events), NONE, np.int32)
     ranks = trace.ranks
     rank_of = trace.rank_of() if len(ranks) > 1 else None
     for rank in ranks:
-        indexes = np.array([i for i, it in enumerate(trace.steps) if it.rank == rank], np.int32)
-        starts = np.array([trace.steps[i].start for i in indexes], np.int64)
-        untils = np.array([trace.steps[i].until for i in indexes], np.int64)
+        indexes = [index for index, found in enumerate(trace.steps) if found.rank == rank]
         rows = slice(None) if rank_of is None else rank_of == rank
-        latest = np.searchsorted(starts, events.start[rows], "right") - 1
-        inside = events.start[rows] <= look_up(untils, latest)
-        step[rows] = np.where(inside, look_up(indexes, latest), NONE)
+        step[rows] = _steps_at(trace, indexes, events.start[rows])
+        if are_concurrent([trace.steps[index] for index in indexes]):
+            for lane in {trace.steps[index].lane for index in indexes} - {NONE}:
+                rows = events.lane == lane
+                on_lane = [index for index in indexes if trace.steps[index].lane == lane]
+                own = _steps_at(trace, on_lane, events.start[rows])
+                step[rows] = np.where(own == NONE, step[rows], own)
     for kinds in ((Kind.EXECUTION,), (*LAUNCHED_WORK, Kind.DEVICE_NOTE)):
         _inherit(step, events.of_kind(*kinds), events.cause)
     _inherit(step, events.of_kind(*LAUNCHED_WORK), events.call)
     events.step = step
+    measure_periods(trace)
+
+
+def _steps_at(trace: Trace, indexes: list[int], times: Ints) -> Ints:
+    """For each time, the latest of these steps to have begun, or NONE if all have ended."""
+    steps = [trace.steps[index] for index in indexes]
+    starts = np.array([step.start - step.lead_ns for step in steps], np.int64)
+    untils = np.maximum.accumulate(np.array([step.until for step in steps], np.int64))
+    latest = np.searchsorted(starts, times, "right") - 1
+    inside = times <= look_up(untils, latest)
+    return np.where(inside, look_up(np.array(indexes, np.int32), latest), NONE)
 
 
 def _inherit(step: Ints, heirs: Mask, origin: Ints) -> None:
@@ -122,14 +137,20 @@ def _steps_of(trace: Trace, part: Part, counted: Mask) -> list[Step]:
     events, recording = trace.events, part.recording
     marks = part.rows.start + np.flatnonzero(events.kind[part.rows] == Kind.STEP)
     steps: list[Step] = []
+    reached: dict[int, int] = {}
     for mark in marks[np.lexsort((-events.duration[marks], events.start[marks]))]:
         number, start = int(events.value[mark]), int(events.start[mark])
         end = start + int(events.duration[mark])
+        # Marks with no number are calls, such as a session's runs. Threads make them side by side.
+        lane = int(events.lane[mark]) if number == NONE else NONE
         # Two tools may mark the same step: the outer mark stands for both.
-        if not steps or end > steps[-1].end:
+        if lane not in reached or end > reached[lane]:
+            reached[lane] = end
             count = recording.steps_per_mark.get(number, 1)
-            steps.append(Step(number, start, end, end, part.rank, count))
-    for step, following in pairwise(steps):
+            steps.append(Step(number, start, end, end, part.rank, count, lane=lane))
+    # A pause counts under the step that ended last before it.
+    latest = accumulate(steps, lambda one, other: one if one.end > other.end else other)
+    for step, following in zip(latest, steps[1:], strict=False):
         step.until = max(step.end, following.start)
     if not steps and recording.is_one_step and (extent := _extent(trace, part, counted)):
         named = _STEP_IN_NAME.search(os.path.basename(recording.path))

@@ -52,12 +52,34 @@ class Step(Struct):
     start: int
     end: int
     until: int
-    """Where the next step of its window starts, or else ``end``. Work between two marks counts
-    under the earlier one."""
+    """The end of the host's work that counts under it, which may go on after its mark."""
     rank: int = 0
     count: int = 1
     """How many training steps the mark covers, as with Keras's ``steps_per_execution``."""
     inferred: bool = False
+    lane: int = -1
+    """The thread of a mark that has no number. Such steps can run side by side."""
+    lead_ns: int = 0
+    """How long before its mark the host's work for it began, as by fetching its batch."""
+    backlog_ns: int = 0
+    """How long after that the step before it finished on the device."""
+    overhang_ns: int = 0
+    """How long after ``until`` it finished on the device."""
+    unrecorded_ns: int = 0
+    """An estimate of the part of its period that came after the recording stopped."""
+    share: float = 1.0
+    """Where steps run side by side, the part of its time that counts as its own."""
+
+    @property
+    def period(self) -> tuple[int, int]:
+        """From when the step before it finished to when it did. Its ledger covers this."""
+        return self.start - self.lead_ns + self.backlog_ns, self.until + self.overhang_ns
+
+    @property
+    def time_ns(self) -> float:
+        """The step time, wherever one is given: of one training step, if a mark covers several."""
+        start, end = self.period
+        return ((end - start) * self.share + self.unrecorded_ns) / self.count
 
 
 class ReportedTime(Struct):

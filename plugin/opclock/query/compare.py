@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 from weakref import ref
 
-import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from opclock.analysis.compare.boxes import BoxChange, box_changes
 from opclock.analysis.compare.comparison import Comparison, compare
-from opclock.analysis.compare.gate import judge, parse_threshold
+from opclock.analysis.compare.gate import Gate, judge, parse_threshold
 from opclock.analysis.compare.rows import ChangeRow
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.subset import Subset
@@ -52,6 +51,12 @@ class CompareQuery(Filter, frozen=True, kw_only=True):
     by: GroupBy = "node"
     depth: Annotated[int, Meta(ge=1)] | None = None
     """By scope: count all that lies deeper under its scope at this depth."""
+    device_time: bool = False
+    """Compare only the time during which kernels ran."""
+
+
+class GraphChangesQuery(GraphFilter, frozen=True, kw_only=True):
+    device_time: bool = False
 
 
 class PageQuery(CompareQuery, frozen=True, kw_only=True):
@@ -61,6 +66,12 @@ class PageQuery(CompareQuery, frozen=True, kw_only=True):
     descending: bool = True
     offset: Annotated[int, Meta(ge=0)] = 0
     limit: Annotated[int, Meta(ge=0)] | None = None
+
+
+class JudgedComparison(Comparison, kw_only=True):
+    """With the runs' own diagnostics, and the gate's verdict if one was asked for."""
+
+    gate: Gate | None
 
 
 class ComparisonPage(Struct):
@@ -86,7 +97,9 @@ def comparison(base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery)
         raise QueryError("there is no new run to compare")
     # A run that is named twice is no second sample.
     sides = (tuple(map(ref, dict.fromkeys(side))) for side in (base, new))
-    return _compared(new[0], next(sides), next(sides), query.subset, query.by, query.depth)
+    return _compared(
+        new[0], next(sides), next(sides), query.subset, query.by, query.depth, query.device_time
+    )
 
 
 @memoized
@@ -97,34 +110,38 @@ def _compared(
     subset: Subset,
     by: GroupBy,
     depth: int | None,
+    device_time: bool,
 ) -> Comparison:
     """The references are weak, so that a kept result does not keep other runs in memory."""
     olds, news = ([trace for it in side if (trace := it())] for side in (base, new))
-    return compare(olds, news, subset, by, depth)
+    return compare(olds, news, subset, by, depth, device_time=device_time)
 
 
-def comparison_record(
+def judged_comparison(
     base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery, fail_above: str | float | None
-) -> dict[str, Any]:
-    """As the command line and the library give it, with the runs' own diagnostics."""
+) -> JudgedComparison:
+    """The comparison as the command line and the library give it."""
     threshold = None if fail_above is None else parse_threshold(fail_above)
     result = comparison(base, new, query)
     notes = Diagnostics(result.diagnostics)
     for name, side in (("Base", base), ("New", new)):
         for note in (it for trace in side for it in diagnostics(trace)):
-            if note.code != "steps_inferred":
+            if note.code not in ("steps_inferred", "last_gap_estimated"):
                 notes.add(note.code, f"{name}: {note.message}", note.count)
     gate = None if threshold is None else judge(result, threshold)
-    record: dict[str, Any] = msgspec.to_builtins(replace(result, diagnostics=list(notes)))
-    return record | {"gate": msgspec.to_builtins(gate)}
+    return JudgedComparison(**asdict(replace(result, diagnostics=list(notes))), gate=gate)
 
 
-def flat_rows(rows: Sequence[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:
+def flat_rows(rows: Sequence[ChangeRow]) -> tuple[list[dict[str, Any]], list[str]]:
     """Records and their fields, with a layer's passes as fields such as ``forward_new_ns``."""
-    passes = _PASSES if any(row[it] for row in rows for it in _PASSES) else ()
+    passes = _PASSES if any(row.forward or row.backward for row in rows) else ()
     nested = {f"{name}_{field}": (name, field) for name in passes for field in _OF_A_PASS}
     flat = [
-        row | {title: row[name] and row[name][field] for title, (name, field) in nested.items()}
+        asdict(row)
+        | {
+            title: getattr(getattr(row, name), field, None)
+            for title, (name, field) in nested.items()
+        }
         for row in rows
     ]
     return flat, ["name", *_FLAT, *nested]
@@ -149,14 +166,16 @@ def comparison_page(
 
 def comparison_csv(trace: Trace, query: PageQuery, base: list[Trace], new: list[Trace]) -> str:
     rows = _shown(comparison(base, [trace, *new], query).rows, query)
-    return to_csv(*flat_rows(msgspec.to_builtins(rows)))
+    return to_csv(*flat_rows(rows))
 
 
 def graph_changes(
-    trace: Trace, query: GraphFilter, base: list[Trace], new: list[Trace]
+    trace: Trace, query: GraphChangesQuery, base: list[Trace], new: list[Trace]
 ) -> GraphChanges:
     """For the picture that the ``graph`` route gives to the same question."""
-    asked = CompareQuery(step=query.step, rank=query.rank, warm_up=query.warm_up)
+    asked = CompareQuery(
+        step=query.step, rank=query.rank, warm_up=query.warm_up, device_time=query.device_time
+    )
     rows = comparison(base, [trace, *new], asked).rows
     return GraphChanges(box_changes(trace, query.detail, graph(trace, query).boxes, rows, base))
 

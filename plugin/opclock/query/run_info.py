@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
-from opclock.analysis.steps.warm_up import step_time, warm_up_steps
+from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
 from opclock.model.events import COPIES, KERNELS, Flag
 from opclock.model.graph import Stage
@@ -20,9 +20,11 @@ class StepChoice(Struct):
     count: int
     """How many training steps it covers."""
     span_ns: int
-    """On the slowest rank."""
+    """Its period, on the slowest rank."""
     inferred: bool
     warm_up: bool = False
+    estimated: bool = False
+    """A part of its period was not recorded."""
 
 
 class RunInfo(Struct):
@@ -47,8 +49,9 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
     for step in Subset(rank=query.rank).steps(trace):
         choice = on_ranks.setdefault((step.number, step.rank), StepChoice(step.number, 0, 0, False))
         choice.count += step.count
-        choice.span_ns += round(step_time(step) * step.count)
+        choice.span_ns += round(step.time_ns * step.count)
         choice.inferred |= step.inferred
+        choice.estimated |= step.unrecorded_ns > 0
         choice.warm_up = step.number in warm_up
     in_order = sorted(on_ranks.values(), key=lambda choice: (choice.number, choice.span_ns))
     slowest = {choice.number: choice for choice in in_order}

@@ -89,7 +89,8 @@ def diagnostics(trace: Trace) -> list[Diagnostic]:
         unknown = trace.events.value[trace.events.kind == kind] == NONE
         found.add(
             "copy_bytes_missing",
-            "Some copies were recorded without their size, so the bytes shown are too few.",
+            "Some copies were recorded without their size, so the totals that include them "
+            "are unknown. 'opclock transfers --by tensor' shows the sizes of the others.",
             0 if unknown.all() else int(unknown.sum()),
         )
     offloads = find_offloads(trace)
@@ -123,8 +124,7 @@ def _kernels(trace: Trace, chosen: Mask) -> Kernels | None:
 def _copies(trace: Trace, chosen: Mask, kind: Kind) -> CopyTotals:
     rows = np.flatnonzero(chosen & (trace.events.kind == kind))
     sizes = trace.events.value[rows]
-    sizes = sizes[sizes != NONE]
-    size = int(sizes.sum()) if len(sizes) or not len(rows) else None
+    size = None if (sizes == NONE).any() else int(sizes.sum())
     return CopyTotals(len(rows), int(trace.events.duration[rows].sum()), size)
 
 

@@ -24,7 +24,7 @@ COLUMNS = [
     Column("name", "Name", "text", "Where no tensor is named: the operator, and one copy's size."),
     Column("direction", "Direction", "text", "h2d is to the device, and d2h to the host."),
     Column("count", "Copies", "count", "How many copies were made."),
-    Column("bytes", "Bytes", "bytes", "Their sizes added up, where they were recorded."),
+    Column("bytes", "Bytes", "bytes", "Their sizes added up. Unknown if that of any one is."),
     Column("sum_ns", "Sum", "ns", "Sum of their durations."),
     Column("bytes_per_second", "Bandwidth", "bytes/s", "Achieved: their bytes over their sum."),
     Column(
@@ -80,8 +80,8 @@ def transfers(trace: Trace, query: TransfersQuery) -> Transfers:
         by_tensor = estimated_transfers(trace, query.subset, "tensor", rate)
         notes.add(
             "tensor_size_unknown",
-            "Some tensors that cross have no known size, so the estimates leave them out. "
-            "Save the graph with its output shapes.",
+            "Some tensors that cross have no known size, so the rows that hold them have no "
+            "bytes or time. Save the graph with its output shapes.",
             sum(row.bytes is None for row in by_tensor),
         )
         rows += estimates

@@ -17,15 +17,14 @@ LEDGER_COLUMNS = (
 )
 
 
-def summary_facts(result: Summary, info: RunInfo | None = None) -> list[tuple[str, str]]:
-    """With ``info``, estimates are marked."""
+def summary_facts(result: Summary, info: RunInfo) -> list[tuple[str, str]]:
     facts = [("Source", f"{it.path} ({it.format})") for it in result.sources[:_SOURCES_SHOWN]]
     if len(result.sources) > _SOURCES_SHOWN:
         facts.append(("", f"and {len(result.sources) - _SOURCES_SHOWN} more"))
     wall = "not recorded" if result.wall_ns is None else format_time(result.wall_ns)
     facts += [("Steps", f"{result.steps:,}"), ("Wall time", wall)]
     if kernels := result.kernels:
-        mark = "~" if info and info.estimated_kernels else ""
+        mark = "~" if info.estimated_kernels else ""
         times = (
             f"busy {mark}{format_time(kernels.busy_ns)}, sum {mark}{format_time(kernels.sum_ns)}"
         )
@@ -34,8 +33,8 @@ def summary_facts(result: Summary, info: RunInfo | None = None) -> list[tuple[st
         facts.append(("Kernels", "not recorded"))
     for field, title in _COPY_TITLES.items():
         if (copies := getattr(result.copies, field)).count:
-            size = "size not recorded" if copies.bytes is None else format_size(copies.bytes)
-            time = f"{'~' if info and info.estimated_copies else ''}{format_time(copies.sum_ns)}"
+            size = "total size not recorded" if copies.bytes is None else format_size(copies.bytes)
+            time = f"{'~' if info.estimated_copies else ''}{format_time(copies.sum_ns)}"
             facts.append((title, f"{copies.count:,}: sum {time}, {size}"))
     if graph := result.graph:
         timed = f"{graph.host_nodes:,} timed on the host and {graph.device_nodes:,} on devices"
@@ -46,9 +45,14 @@ def summary_facts(result: Summary, info: RunInfo | None = None) -> list[tuple[st
     return facts
 
 
-def ledger_rows(ledger: Ledger, wall_ns: int) -> list[dict[str, Any]]:
+def ledger_rows(ledger: Ledger, wall_ns: int, *, estimated: bool = False) -> list[dict[str, Any]]:
     times = {title: getattr(ledger, field) for field, title in ACTIVITY_TITLES.items()}
     return [
-        {"title": title, "ns": ns, "share": None if ns is None else ns / wall_ns}
+        {
+            "title": title,
+            "ns": ns,
+            "share": None if ns is None else ns / wall_ns,
+            "estimated": estimated,
+        }
         for title, ns in times.items()
     ]

@@ -1,6 +1,7 @@
 """Sets the runs of a new program against those of a base."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,15 @@ from opclock.analysis.compare.difference import Basis, Change, basis_of, changes
 from opclock.analysis.compare.entries import entries
 from opclock.analysis.compare.matching import shared_share
 from opclock.analysis.compare.rows import ChangeRow, change_rows
-from opclock.analysis.compare.series import Series, ledger_series, samples, step_series, unrest
+from opclock.analysis.compare.series import (
+    Series,
+    Time,
+    device_series,
+    ledger_series,
+    samples,
+    step_series,
+    unrest,
+)
 from opclock.analysis.ledger.accounts import Ledger
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
@@ -43,8 +52,9 @@ class LedgerChange(Change, kw_only=True):
 
 class Comparison(Struct, kw_only=True):
     step: Change
-    step_is: Literal["step", "run", "rows"]
-    """``run``: a run with no steps counts as one. ``rows``: the sum of the operators' times."""
+    step_is: Literal["step", "run", "rows", "device"]
+    """``run``: a run with no steps counts as one. ``rows``: the sum of the operators' times.
+    ``device``: the time during which kernels ran, which is then all that the rows hold too."""
     like_for_like: bool
     """False where steps are set against a whole run."""
     basis: Basis
@@ -58,23 +68,41 @@ class Comparison(Struct, kw_only=True):
 
 
 def compare(
-    base: Sequence[Trace], new: Sequence[Trace], subset: Subset, by: GroupBy, depth: int | None
+    base: Sequence[Trace],
+    new: Sequence[Trace],
+    subset: Subset,
+    by: GroupBy,
+    depth: int | None,
+    *,
+    device_time: bool = False,
 ) -> Comparison:
     subset, traces, notes = subset._replace(per_step=True), [*base, *new], Diagnostics()
     for name, side in (("base", base), ("new", new)):
         _check(name, side, subset)
         for trace in side:
+            if device_time and not device_series(trace, subset).mean.any():
+                raise QueryError(
+                    f"{_describe(name, trace)} has no kernels in the chosen steps, so there is no "
+                    "device time to compare"
+                )
             _note_left_out(name, trace, subset, notes)
     from_rows = not all(it.windows for it in traces)
-    steps = [[step_series(it, subset, from_rows=from_rows) for it in side] for side in (base, new)]
-    rows, tests = change_rows(
-        *([entries(it, subset, by, depth) for it in side] for side in (base, new))
-    )
-    stepped = [bool(it.steps) for it in traces]
+    time: Time = "device_busy_ns" if device_time else "total_ns"
+    whole = device_series if device_time else partial(step_series, from_rows=from_rows)
+    steps = [[whole(trace, subset) for trace in side] for side in (base, new)]
+    olds, news = ([entries(run, subset, by, depth, time) for run in side] for side in (base, new))
+    rows, tests = change_rows(olds, news, timed_only=device_time)
+    stepped = [bool(trace.steps) for trace in traces]
     basis = basis_of(*steps)
     result = Comparison(
         step=relative_change(*steps),
-        step_is="rows" if from_rows else "step" if any(stepped) else "run",
+        step_is="device"
+        if device_time
+        else "rows"
+        if from_rows
+        else "step"
+        if any(stepped)
+        else "run",
         like_for_like=all(stepped) or not any(stepped),
         basis=basis,
         coverage=words.coverage(basis, tests),
@@ -84,7 +112,7 @@ def compare(
         ledger=[] if from_rows else _ledger(base, new, subset),
         diagnostics=[],
     )
-    _note_doubts(result, traces, subset, notes)
+    _note_doubts(result, traces, subset, time, notes)
     result.diagnostics = list(notes)
     return result
 
@@ -146,19 +174,18 @@ def _note_left_out(name: str, trace: Trace, subset: Subset, notes: Diagnostics) 
 
 
 def _note_doubts(
-    result: Comparison, traces: Sequence[Trace], subset: Subset, notes: Diagnostics
+    result: Comparison, traces: Sequence[Trace], subset: Subset, time: Time, notes: Diagnostics
 ) -> None:
-    wall = result.ledger[0].change_ns if result.ledger else result.step.change_ns
     doubts = {
         "restless_run": result.basis == "steps"
-        and sum(unrest(it, subset) > _RESTLESS for it in traces),
+        and sum(unrest(trace, subset, time) > _RESTLESS for trace in traces),
         "step_is_sum_of_rows": result.step_is == "rows",
         "no_steps": not any(it.steps for it in traces),
         "steps_against_whole_run": not result.like_for_like,
         "ranks_averaged": any(len(subset.ranks(it)) > 1 for it in traces),
         "device_not_traced": len({it.kernels_recorded for it in traces if it.windows}) > 1,
-        "changed_between_steps": abs(wall - result.step.change_ns)
-        > _WORTH_A_NOTE / 2 * result.step.base_ns,
+        "last_gap_estimated": result.step_is == "step"
+        and sum(step.unrecorded_ns > 0 for trace in traces for step in subset.steps(trace)),
         "matched_by_numbering": sum(it.matched_by == "numbering" for it in result.rows),
     }
     for code, count in doubts.items():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.compare.series import Series, group_series, samples
+from opclock.analysis.compare.series import Series, Time, group_series, samples
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, group_calls
 from opclock.analysis.subset import Subset
@@ -39,7 +39,9 @@ class Entries(NamedTuple):
 
 
 @memoized
-def entries(trace: Trace, subset: Subset, by: GroupBy, depth: int | None = None) -> Entries:
+def entries(
+    trace: Trace, subset: Subset, by: GroupBy, depth: int | None = None, time: Time = "total_ns"
+) -> Entries:
     calls = operator_calls(trace)
     keys, group = _grouped(trace, by, depth)
     chosen = np.flatnonzero(samples(trace, subset).of_call != NONE)
@@ -75,11 +77,11 @@ def entries(trace: Trace, subset: Subset, by: GroupBy, depth: int | None = None)
     phases = np.array([it.phase or "" for it in trace.operators], str)
     passes = {
         name: group_series(
-            trace, subset, np.where((phases == name)[calls.op], group, NONE), len(rows)
+            trace, subset, np.where((phases == name)[calls.op], group, NONE), len(rows), time
         )
         for name in (PASSES if by == "scope" else ())
     }
-    return Entries(rows, group_series(trace, subset, group, len(rows)), passes)
+    return Entries(rows, group_series(trace, subset, group, len(rows), time), passes)
 
 
 def _grouped(trace: Trace, by: GroupBy, depth: int | None) -> tuple[list[str], Ints]:

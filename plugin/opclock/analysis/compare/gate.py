@@ -31,6 +31,7 @@ def parse_threshold(given: str | float) -> float:
 
 def judge(comparison: Comparison, threshold: float) -> Gate:
     step, limit = comparison.step, f"the limit of {threshold * 100:g}%"
+    subject = "the device time" if comparison.step_is == "device" else "the step"
     allowed = threshold * step.base_ns
     if not comparison.like_for_like:
         doubt = "some runs have steps and others have none. Mark the steps in all of them"
@@ -39,13 +40,16 @@ def judge(comparison: Comparison, threshold: float) -> Gate:
     elif step.high_ns is None:
         doubt = "a side has only one sample. Record more steps, or several runs a side"
     elif step.significant and step.change_ns > allowed:
-        message = f"Failed: the step is significantly slower, {_amount(step)}, above {limit}."
+        worse = "longer" if comparison.step_is == "device" else "slower"
+        message = f"Failed: {subject} is significantly {worse}, {_amount(step)}, above {limit}."
         return Gate(threshold, "fail", message)
     elif step.high_ns <= allowed:
-        return Gate(threshold, "pass", f"Passed: the step changed {_amount(step)}, within {limit}.")
+        return Gate(
+            threshold, "pass", f"Passed: {subject} changed {_amount(step)}, within {limit}."
+        )
     else:
         doubt = (
-            f"the step changed {_amount(step)}, which is too uncertain to set against {limit}. "
+            f"{subject} changed {_amount(step)}, which is too uncertain to set against {limit}. "
             "Record more runs a side, or use a quieter machine"
         )
     return Gate(threshold, "unclear", f"Cannot tell, so not failed: {doubt}.")

@@ -1,6 +1,8 @@
 """The operators, layers or types of both sides, with what changed in each."""
 
+import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -13,6 +15,8 @@ from opclock.analysis.compare.series import Series
 from opclock.columns.arrays import Ints
 
 Status = Literal["kept", "added", "removed", "moved"]
+
+_DEVICE_INDEX = re.compile(r"[: ]?\d+$")
 
 
 class ChangeRow(Change, kw_only=True):
@@ -33,8 +37,13 @@ class ChangeRow(Change, kw_only=True):
     backward: Change | None = None
 
 
-def change_rows(base: Sequence[Entries], new: Sequence[Entries]) -> tuple[list[ChangeRow], int]:
-    """The rows, largest change first, and the number of differences that were tested."""
+def change_rows(
+    base: Sequence[Entries], new: Sequence[Entries], *, timed_only: bool = False
+) -> tuple[list[ChangeRow], int]:
+    """The rows, largest change first, and the number of differences that were tested.
+
+    ``timed_only`` leaves out the rows that took no time on either side.
+    """
     runs, split = [*base, *new], len(base)
     places, rules = match_runs(runs)
     count = len(rules)
@@ -46,7 +55,8 @@ def change_rows(base: Sequence[Entries], new: Sequence[Entries]) -> tuple[list[C
     parts |= {name: placed([run.passes[name] for run in runs]) for name in runs[0].passes}
     ran = {name: np.any([it.mean for it in series], axis=0) for name, series in parts.items()}
     passes = PASSES if "backward" in ran and ran["backward"].any() else ()
-    tests = count + sum(int(ran[name].sum()) for name in passes)
+    kept = ran["total"] if timed_only else np.ones(count, np.bool_)
+    tests = int(kept.sum()) + sum(int(ran[name].sum()) for name in passes)
     found = {
         name: changes(parts[name][:split], parts[name][split:], tests)
         for name in ("total", *passes)
@@ -56,6 +66,7 @@ def change_rows(base: Sequence[Entries], new: Sequence[Entries]) -> tuple[list[C
     for name in passes:
         for index in np.flatnonzero(ran[name]).tolist():
             setattr(rows[index], name, found[name][index])
+    rows = list(compress(rows, kept))
     rows.sort(key=lambda row: (-abs(row.change_ns), -row.new_ns, row.name))
     return rows, tests
 
@@ -92,4 +103,9 @@ def _row(olds: list[Entry], news: list[Entry], rule: Rule, change: Change) -> Ch
 
 
 def _has_moved(olds: list[Entry], news: list[Entry]) -> bool:
-    return {it.devices for it in olds}.isdisjoint(it.devices for it in news)
+    """Whether it went to another kind of device. ``GPU:0`` and ``GPU:3`` are the same kind."""
+    before, after = (
+        {frozenset(_DEVICE_INDEX.sub("", device) for device in entry.devices) for entry in side}
+        for side in (olds, news)
+    )
+    return before.isdisjoint(after)

@@ -1,6 +1,6 @@
 """One run, boiled down to the mean and the variance over its steps of all that is compared."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
@@ -9,11 +9,13 @@ from opclock.analysis.ledger.accounts import ledger
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.table import chosen_calls, group_times
 from opclock.analysis.steps.series import rows_of_steps, step_rows
-from opclock.analysis.steps.warm_up import step_time
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Floats, Ints, look_up, number_groups
 from opclock.memo import memoized
 from opclock.model.trace import Trace
+
+Time = Literal["total_ns", "device_busy_ns"]
+"""The column of the operator table that is compared."""
 
 
 class Series(NamedTuple):
@@ -54,66 +56,77 @@ def samples(trace: Trace, subset: Subset) -> Samples:
         return Samples(np.where(chosen, 0, NONE), np.array([ranks], float), np.array([wall], float))
     sample, count = rows_of_steps(trace, subset)
     held = sample != NONE
-    steps = np.array([it.count for it in trace.steps], float)[held]
-    lengths = np.array([step_time(it) for it in trace.steps])[held]
+    steps = np.array([step.count for step in trace.steps], float)[held]
+    lengths = np.array([step.time_ns for step in trace.steps])[held]
     weight = np.bincount(sample[held], steps, count).astype(float)
     of_call = np.where(chosen, look_up(sample, operator_calls(trace).step), NONE)
     return Samples(of_call, weight, np.bincount(sample[held], lengths * steps, count) / weight)
 
 
-def group_series(trace: Trace, subset: Subset, group: Ints, count: int) -> Series:
-    """The operator table's ``total_ns`` for any grouping of the calls, which NONE leaves out."""
-    count_of_samples = len(samples(trace, subset).weight)
-    return Series(*_moments(trace, subset, group, count), count_of_samples, unrest(trace, subset))
+def group_series(trace: Trace, subset: Subset, group: Ints, count: int, time: Time) -> Series:
+    """A time of the operator table for any grouping of the calls, which NONE leaves out."""
+    mean, variance = _moments(trace, subset, group, count, time)
+    return Series(mean, variance, len(samples(trace, subset).weight), unrest(trace, subset, time))
 
 
 @memoized
-def unrest(trace: Trace, subset: Subset) -> float:
+def unrest(trace: Trace, subset: Subset, time: Time = "total_ns") -> float:
     """The operators' standard deviations from step to step, added up, as a share of the step.
 
     On a busy machine a different operator is held up in each step, so this is high even where the
     steps are all alike.
     """
-    mean, variance = _moments(trace, subset, operator_calls(trace).op, len(trace.operators))
-    whole = max(mean.sum(), samples(trace, subset).step_ns.mean())
+    mean, variance = _moments(trace, subset, operator_calls(trace).op, len(trace.operators), time)
+    whole = max(mean.sum(), samples(trace, subset).step_ns.mean() if time == "total_ns" else 0)
     return float(np.sqrt(variance).sum() / whole) if whole else 0.0
 
 
-def _moments(trace: Trace, subset: Subset, group: Ints, count: int) -> tuple[Floats, Floats]:
+def _moments(
+    trace: Trace, subset: Subset, group: Ints, count: int, time: Time
+) -> tuple[Floats, Floats]:
     weight = samples(trace, subset).weight
-    owner, sample, total = _cells(trace, subset, group)
+    owner, sample, total = _cells(trace, subset, group, time)
     mean = np.bincount(owner, total, count) / weight.sum()
     squares = np.bincount(owner, (total / weight[sample] - mean[owner]) ** 2, count)
     absent = len(weight) - np.bincount(owner, minlength=count)
     return mean, (squares + absent * mean**2) / max(len(weight) - 1, 1)
 
 
-def _cells(trace: Trace, subset: Subset, group: Ints) -> tuple[Ints, Ints, Ints]:
+def _cells(trace: Trace, subset: Subset, group: Ints, time: Time) -> tuple[Ints, Ints, Ints]:
     """Group, sample and time, only where something ran: a full table may not fit in memory."""
     sample = samples(trace, subset).of_call
     calls = np.flatnonzero((group != NONE) & (sample != NONE))
     cell = np.full(len(group), NONE)
     cell[calls], first = number_groups(group[calls], sample[calls])
-    return group[calls[first]], sample[calls[first]], group_times(trace, cell, len(first)).total_ns
+    times = getattr(group_times(trace, cell, len(first)), time)
+    return group[calls[first]], sample[calls[first]], np.maximum(times, 0)
 
 
 @memoized
 def step_series(trace: Trace, subset: Subset, *, from_rows: bool) -> Series:
-    """The length of a step, or with ``from_rows`` the sum of its operators' times."""
+    """The step time, or with ``from_rows`` the sum of its operators' times."""
     _, weight, step_ns = samples(trace, subset)
     if from_rows:
-        _, sample, total = _cells(trace, subset, operator_calls(trace).op)
+        _, sample, total = _cells(trace, subset, operator_calls(trace).op, "total_ns")
         step_ns = np.bincount(sample, total, len(weight)) / weight
     return _of_table(step_ns[:, None], weight, unrest(trace, subset))
+
+
+@memoized
+def device_series(trace: Trace, subset: Subset) -> Series:
+    """The time during which at least one of a step's kernels ran."""
+    of_call, weight, _ = samples(trace, subset)
+    busy = np.maximum(group_times(trace, of_call, len(weight)).device_busy_ns, 0)
+    return _of_table((busy / weight)[:, None], weight, unrest(trace, subset, "device_busy_ns"))
 
 
 def ledger_series(trace: Trace, subset: Subset) -> Series:
     """Wall time, then its parts. A part that was not recorded has the mean NaN."""
     if trace.steps:
-        rows = [(it.wall_ns, it.ledger, it.count) for it in step_rows(trace, subset)]
+        rows = [(row.wall_ns, row.ledger, row.count) for row in step_rows(trace, subset)]
     else:
         rows = [(*whole, 1)] if (whole := ledger(trace, subset)) else []
-    table = np.array([[wall, *astuple(it)] for wall, it, _ in rows], float)
+    table = np.array([[wall, *astuple(parts)] for wall, parts, _ in rows], float)
     # A step in which no kernel ran is not one whose kernels went unrecorded.
     table = np.where(np.isnan(table).all(axis=0), np.nan, np.nan_to_num(table))
     steps = np.array([count for *_, count in rows], float)

@@ -27,8 +27,9 @@ DOUBTS = {
     "ranks_averaged": "Times are means over the ranks. Choose a rank to compare it alone.",
     "device_not_traced": "A device was traced in some runs and not in others. If all of them used "
     "one, their operators' times are not comparable: record them with the same settings.",
-    "changed_between_steps": "The time between the steps changed too, which the step time leaves "
-    "out. The ledger includes it. Put the loading of data inside the step's mark to count it.",
+    "last_gap_estimated": "A recording stops before the time that follows its last step, such as "
+    "the wait for a batch. The step time includes an estimate of it, which the rows and the ledger "
+    "lack. More steps make the difference smaller.",
     "matched_by_numbering": "Layers or the optimizer are numbered differently in the runs, so "
     "rows were paired without their counters (dense_3 with dense_7), in running order. Give them "
     "names to be sure.",

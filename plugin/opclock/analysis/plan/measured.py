@@ -10,7 +10,6 @@ from opclock.analysis.graph.flow import node_of_operators
 from opclock.analysis.offload.breakdown import CallRow, call_rows
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.table import chosen_calls, group_times
-from opclock.analysis.steps.warm_up import step_time
 from opclock.analysis.subset import Subset
 from opclock.analysis.transfers.link_fit import link_fits
 from opclock.columns.arrays import NONE, Floats, Ints, Mask, look_up, sum_by
@@ -170,7 +169,7 @@ def _add_call(
 def step_and_outside(trace: Trace, subset: Subset, planned: Mask) -> tuple[float, float] | None:
     """The mean step, and how much of it none of these nodes ran in. None without timestamps."""
     steps = subset.steps(trace)
-    spans = [(it.start, it.start + round(step_time(it) * it.count)) for it in steps] or [
+    spans = [step.period for step in steps] or [
         (it.start, it.end) for it in trace.windows if it.rank == subset.rank
     ]
     if not trace.windows or not spans:
@@ -181,8 +180,9 @@ def step_and_outside(trace: Trace, subset: Subset, planned: Mask) -> tuple[float
     counted = look_up(planned[node_of_operators(trace)[calls.op]], call, False)
     rows = rows[counted | events.of_kind(Kind.H2D, Kind.D2H)[rows]]
     busy = union(events.start[rows], events.start[rows] + events.duration[rows])
-    start, end = np.array(spans, np.int64).T
-    whole, count = int((end - start).sum()), subset.divisor(trace)
+    start, end = union(*np.array(spans, np.int64).T)
+    whole = int((end - start).sum()) + sum(step.unrecorded_ns for step in steps)
+    count = subset.divisor(trace)
     return whole / count, (whole - int(busy.covered(start, end).sum())) / count
 
 

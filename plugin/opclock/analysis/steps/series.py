@@ -7,7 +7,7 @@ from opclock.analysis.ledger.accounts import Ledger, activities, as_ledger, spli
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.table import group_times, operator_times
 from opclock.analysis.steps.drift import LEAST_SHIFT, Shift, find_shifts
-from opclock.analysis.steps.warm_up import step_time, warm_up_steps
+from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Floats, Ints, look_up
 from opclock.memo import memoized
@@ -25,9 +25,9 @@ class StepRow(Struct):
     count: int
     """How many training steps its mark covers."""
     step_ns: int
-    """The length of one of those."""
+    """The period of one of those."""
     wall_ns: int
-    """From its start to the next step's, which is what the ledger adds up to."""
+    """The recorded part of its mark's period, which is what the ledger adds up to."""
     ledger: Ledger
     inferred: bool
     warm_up: bool
@@ -57,19 +57,21 @@ def step_rows(trace: Trace, subset: Subset, device: str | None = None) -> list[S
     if not trace.windows:
         return []
     row_of, count = rows_of_steps(trace, subset)
-    columns = [(it.rank, it.start, it.until) for it in trace.steps]
+    columns = [(step.rank, *step.period) for step in trace.steps]
+    share = np.array([step.share for step in trace.steps])
     rank, start, until = np.array(columns, np.int64).reshape(-1, 3).T
     totals = np.zeros((count, len(Ledger.__struct_fields__)), np.int64)
     for number in subset.ranks(trace):
         own = (rank == number) & (row_of != NONE)
-        totals[row_of[own]] += split_time(activities(trace, number, device), start[own], until[own])
+        ledgers = split_time(activities(trace, number, device), start[own], until[own])
+        totals[row_of[own]] += np.rint(ledgers * share[own, None]).astype(np.int64)
     members: list[list[int]] = [[] for _ in range(count)]
     for index in np.flatnonzero(row_of != NONE).tolist():
         members[row_of[index]].append(index)
     rows, warm_up = [], warm_up_steps(trace)
     for total, indexes in zip(totals, members, strict=True):
         steps = [trace.steps[index] for index in indexes]
-        length = round(sum(map(step_time, steps)) / len(steps))
+        length = round(sum(step.time_ns for step in steps) / len(steps))
         wall, ledger = as_ledger(trace, total, len(steps))
         first, is_warm_up = steps[0], not warm_up.isdisjoint(indexes)
         rows.append(

@@ -2,16 +2,10 @@
 
 from opclock.analysis.steps.drift import find_shifts
 from opclock.memo import stored
-from opclock.model.operators import Step
 from opclock.model.trace import Trace
 
 _TOO_FEW_FOR_STATISTICS = 4
 _PLAINLY_SLOWER = 3
-
-
-def step_time(step: Step) -> float:
-    """Of one training step, where a mark covers several."""
-    return ((step.until if step.inferred else step.end) - step.start) / step.count
 
 
 @stored
@@ -20,9 +14,10 @@ def warm_up_steps(trace: Trace) -> frozenset[int]:
     found: list[int] = []
     for rank in trace.ranks:
         indexes = [index for index, step in enumerate(trace.steps) if step.rank == rank]
-        times = [step_time(trace.steps[index]) for index in indexes]
+        times = [trace.steps[index].time_ns for index in indexes]
         if len(times) >= _TOO_FEW_FOR_STATISTICS:
-            found += indexes[: sum(it.end for it in find_shifts(times) if it.kind == "warmup")]
+            shifts = find_shifts(times)
+            found += indexes[: sum(shift.end for shift in shifts if shift.kind == "warmup")]
         elif len(times) > 1 and times[0] > _PLAINLY_SLOWER * max(times[1:]):
             found.append(indexes[0])
     return frozenset(found)

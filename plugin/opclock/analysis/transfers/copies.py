@@ -37,6 +37,7 @@ class TransferRow(Struct):
     """The operator's key, if all its copies are of one."""
     count: int
     bytes: int | None
+    """None if the size of any of its copies is unknown."""
     sum_ns: int | None
     bytes_per_second: float | None
     """Over the copies whose size is known."""
@@ -78,7 +79,7 @@ def recorded_transfers(trace: Trace, subset: Subset, by: TransferBy) -> list[Tra
             direction=direction,
             key=trace.operator_keys[min(operators[at])] if len(operators[at]) == 1 else None,
             count=counts[at],
-            bytes=sizes[at] if with_size[at] else None,
+            bytes=sizes[at] if with_size[at] == counts[at] else None,
             sum_ns=times[at],
             bytes_per_second=sizes[at] * 1e9 / sized_times[at] if sized_times[at] else None,
             exposed_ns=int(exposed[at]),
@@ -140,7 +141,7 @@ def estimated_transfers(
     rows = []
     for (name, direction), crossings in groups.items():
         sizes = [it.bytes * it.calls for it in crossings if it.bytes is not None]
-        size = sum(sizes) if sizes else None
+        size = sum(sizes) if len(sizes) == len(crossings) else None
         time = (
             round(size * 1e9 / bytes_per_second) if size is not None and bytes_per_second else None
         )

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from opclock.analysis.compare.gate import Gate
 from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
@@ -12,7 +14,13 @@ from opclock.export.report.answers import MOST_ROWS
 from opclock.export.report.graph import ReportGraph
 from opclock.export.report.page import Parts
 from opclock.model.trace import Trace
-from opclock.query.compare import CompareQuery, PageQuery, comparison_page, graph_changes
+from opclock.query.compare import (
+    CompareQuery,
+    GraphChangesQuery,
+    PageQuery,
+    comparison_page,
+    graph_changes,
+)
 
 _DEPTHS = range(1, 7)
 """Those that the view offers."""
@@ -24,7 +32,7 @@ class Sides(NamedTuple):
     base: Sequence[Trace]
     new: Sequence[Trace]
     query: CompareQuery
-    gate: dict[str, object] | None
+    gate: Gate | None
 
 
 class Compared(Struct):
@@ -45,7 +53,13 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
 
     def table(warm_up: bool, by: GroupBy, depth: int | None = None) -> int:
         query = PageQuery(
-            step=asked.step, rank=asked.rank, warm_up=warm_up, by=by, depth=depth, limit=MOST_ROWS
+            step=asked.step,
+            rank=asked.rank,
+            warm_up=warm_up,
+            by=by,
+            depth=depth,
+            limit=MOST_ROWS,
+            device_time=asked.device_time,
         )
         return parts.add(comparison_page(trace, query, base, more))
 
@@ -57,7 +71,8 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
                 tables["scope"] if is_flat else table(warm_up, "scope", depth)
             )
         drawn = graph.query(Subset(asked.step, asked.rank, warm_up=warm_up), "main")
-        return parts.add(graph_changes(trace, drawn, base, more)), tables
+        query = GraphChangesQuery(**asdict(drawn), device_time=asked.device_time)
+        return parts.add(graph_changes(trace, query, base, more)), tables
 
     without = compared(False)
     yield Compared(False, *without)

@@ -7,6 +7,7 @@ from itertools import groupby, product
 from msgspec import Struct
 
 from opclock import __version__
+from opclock.analysis.compare.gate import Gate
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
 from opclock.export.report import figures, graph, timeline
@@ -44,7 +45,7 @@ class Comparison(Struct):
     base: list[str]
     new: list[str]
     query: CompareQuery
-    gate: dict[str, object] | None
+    gate: Gate | None
     parts: list[Compared]
 
 
