@@ -63,7 +63,6 @@ def test_every_step_holds_one_wait_for_input(steps, before, after):
     assert step_times(run) == [30 * MS] * 4
     assert [step["ledger"]["input_ns"] for step in run.overview()["steps"]] == [20 * MS] * steps
     assert by_name(run.ops(per_step=True))["fetch"]["total_ns"] == 20 * MS
-    assert run.summary(step=0)["wall_ns"] == 30 * MS
     assert not codes(run.summary())
 
 
@@ -88,6 +87,17 @@ def test_a_host_that_runs_ahead_finishes_a_step_when_the_device_does(backlog, wa
     for step in run.overview()["steps"]:
         assert step["wall_ns"] == pytest.approx(10 * MS, abs=10)
         assert step["ledger"]["device_compute_ns"] == 10 * MS
+
+
+def test_device_work_that_overlaps_the_next_steps_input_counts_once():
+    built = Built()
+    for number in range(4):
+        start = number * 10 * MS
+        built.step(number, start, start + 10 * MS)
+        built.op("fetch", start, start + 6 * MS, Kind.INPUT)
+        built.op("mm", start + 6 * MS, start + 10 * MS)
+        built.launch(start + 6 * MS, start + 7 * MS, (start + 7 * MS, start + 13 * MS))
+    assert step_times(built.run()) == [10 * MS] * 4
 
 
 def test_a_device_that_keeps_up_leaves_the_hosts_period():

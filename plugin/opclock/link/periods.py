@@ -71,7 +71,9 @@ def measure_periods(trace: Trace) -> None:
             continue
         first = steps[0]
         if device_ends[sequence[0]] > first.until:
-            first.backlog_ns = _backlog(trace, first, work[events.step[work] == sequence[0]])
+            behind = [max(device_ends[i] - trace.steps[i].until, 0) for i in sequence[:-1]]
+            own = work[events.step[work] == sequence[0]]
+            first.backlog_ns = _backlog(trace, first, own, median_low(behind or [0]))
         finished = first.period[0]
         gaps = []
         for step, index in zip(steps, sequence, strict=True):
@@ -128,13 +130,18 @@ def _room_around(trace: Trace, sequence: list[int]) -> tuple[int, int]:
     return since, until
 
 
-def _backlog(trace: Trace, step: Step, work: Ints) -> int:
-    """How far into this step the device was still busy with work from before the recording."""
+def _backlog(trace: Trace, step: Step, work: Ints, usual: int) -> int:
+    """How far into a recording's first step the step before it would have finished.
+
+    That is when its first work started, if that was queued. Otherwise it is the ``usual`` time by
+    which the device finishes later than the host, as far as the first work leaves room for that.
+    """
     events = trace.events
     earliest = work[events.start[work].argmin()]
     launch, start = events.cause[earliest], int(events.start[earliest])
     delay = start - int(events.start[launch] + events.duration[launch])
-    return start - (step.start - step.lead_ns) if delay > _LONGEST_LAUNCH_DELAY_NS else 0
+    room = max(start - (step.start - step.lead_ns), 0)
+    return room if delay > _LONGEST_LAUNCH_DELAY_NS else min(room, usual)
 
 
 def _share_time(trace: Trace, steps: list[Step]) -> None:

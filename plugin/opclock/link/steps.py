@@ -2,7 +2,7 @@
 
 import os
 import re
-from itertools import accumulate
+from itertools import pairwise
 
 import numpy as np
 
@@ -149,9 +149,10 @@ def _steps_of(trace: Trace, part: Part, counted: Mask) -> list[Step]:
             count = recording.steps_per_mark.get(number, 1)
             steps.append(Step(number, start, end, end, part.rank, count, lane=lane))
     # A pause counts under the step that ended last before it.
-    latest = accumulate(steps, lambda one, other: one if one.end > other.end else other)
-    for step, following in zip(latest, steps[1:], strict=False):
-        step.until = max(step.end, following.start)
+    latest = None
+    for step, following in pairwise(steps):
+        latest = latest if latest and latest.end > step.end else step
+        latest.until = max(latest.end, following.start)
     if not steps and recording.is_one_step and (extent := _extent(trace, part, counted)):
         named = _STEP_IN_NAME.search(os.path.basename(recording.path))
         number = recording.step if recording.step is not None else int(named[1]) if named else NONE
