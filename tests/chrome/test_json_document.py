@@ -102,6 +102,26 @@ def test_a_bare_list_may_lack_its_brackets(stream, content):
     assert "json_brackets" in codes
 
 
+@pytest.mark.parametrize(
+    "note",
+    ['x},{"id": 1, "name": "y"},{' * 20_000, [{"id": -1, "name": "inner"}] * 20_000],
+    ids=["a string", "a list"],
+)
+def test_valid_json_loses_nothing_that_looks_like_its_elements(stream, note):
+    long_rows = [row | {"note": note} if row["id"] in (20, 39) else row for row in ROWS]
+    after = {"first": ROWS[0]}
+    rows, codes, document = stream(json.dumps({"rows": long_rows, 'a "key"': 1, "after": after}))
+    assert ([row.id for row in rows], codes) == (list(range(40)), set())
+    assert document.field("after", dict) == after
+
+
+def test_an_element_is_kept_at_any_depth_within_the_limit(stream):
+    for depth in (*range(900, 990, 9), 990, 998):
+        rows, codes, _ = stream(TEXT.replace('"NOTE"', "[" * depth + '"]"' + "]" * depth, 2))
+        assert [row.id for row in rows] == list(range(40)), depth
+        assert codes <= {"json_values"}
+
+
 def test_repaired_strings_keep_their_text(stream):
     rows, _, _ = stream(b'[{"id": 1, "name": "C:\\Users\\tom"}, {"id": 2, "name": "caf\xe9"}]')
     assert [it.name for it in rows] == [r"C:\Users\tom", "café"]

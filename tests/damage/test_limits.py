@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import opclock
+from offload_files import HEADER
 
 EVENT = '{"ph":"X","name":"work","pid":1,"tid":1,"ts":1,"dur":2'
 OPENING = f'{{"traceEvents":[{EVENT}}},'.encode()
@@ -55,6 +56,20 @@ def test_a_gzip_bomb(tmp_path, opening, filler):
 def test_a_string_without_end(tmp_path):
     path = write_bomb(tmp_path / "bomb.gz", OPENING + b'{"name":"', b"x")
     assert "limit on the size of one value (128,000,000 bytes)" in refusal(path)
+
+
+@needs_a_cap
+@pytest.mark.parametrize("filler", [b",", b"\n"])
+def test_a_table_that_expands_to_240_mb(tmp_path, filler):
+    path = tmp_path / "table.csv.gz"
+    path.write_bytes(gzip.compress(HEADER.encode()) + gzip.compress(filler * 8_000_000) * 30)
+    assert "limit on expanded size (8,000,000 bytes)" in refusal(path)
+
+
+@needs_a_cap
+def test_a_line_without_end(tmp_path):
+    (path := tmp_path / "table.csv").write_bytes(HEADER.encode() + b"," * 17_000_000)
+    assert "OPCLOCK_MAX_LINE_SIZE" in refusal(path)
 
 
 @needs_a_cap

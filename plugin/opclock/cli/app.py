@@ -2,19 +2,20 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from opclock import __version__
+from opclock.cli.streams import guard_streams, output_failure
 from opclock.model.errors import InputError, QueryError
 
 UNUSABLE_INPUT = 2
+UNEXPECTED_ERROR = 3
 COMMANDS = (
     "view", "summary", "overview", "ops", "calls", "transfers", "plan", "ranks", "compare",
     "export", "bench", "ingest",
@@ -45,22 +46,30 @@ def _main_options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A name or a unit that the terminal's encoding lacks must not end the command.
-            stream.reconfigure(errors="backslashreplace")
+    guard_streams()
     # Importing every command would take as long as reopening a run.
-    asked = [it for it in sys.argv[1:2] if it in COMMANDS]
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     if asked != ["bench"] and "numpy" not in sys.modules:
         _start_lightly()
     try:
         build_app(asked or COMMANDS)()
+    except SystemExit:
+        if failure := output_failure():
+            _refuse(f"standard output cannot be written: {failure.strerror}")
+        raise
     except (InputError, QueryError) as error:
-        from opclock.query.table import printable
+        _refuse(str(error))
+    except Exception as error:
+        # Python's own code for this is 1, which would pass for a failed gate.
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(UNEXPECTED_ERROR)
 
-        lines = map(printable, str(error).split("\n"))
-        print("opclock:", "\n".join(lines), file=sys.stderr)
-        sys.exit(UNUSABLE_INPUT)
+
+def _refuse(message: str) -> NoReturn:
+    from opclock.query.table import printable
+
+    print("opclock:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(UNUSABLE_INPUT)
 
 
 def _start_lightly() -> None:

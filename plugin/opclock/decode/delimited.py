@@ -5,16 +5,15 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
+from functools import cache
 
+from opclock.decode.numbers import parse_number
 from opclock.io.source import Source
 from opclock.model.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 200
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.])\d{3}(?:\1\d{3})*")
-_GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’_](?=\d{3}(?!\d))")  # noqa: RUF001
-_PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?")
 _BLANKS = ("", "-", "--", "n/a", "na", "nan", "null", "none", "#n/a")
 
 
@@ -32,25 +31,38 @@ class Header:
     """From ``column_key`` to position."""
 
 
+@cache
+def words_of(*titles: str) -> list[str]:
+    """The words in lower case, the longest first. A text that lacks one lacks these titles."""
+    return sorted(set(re.findall("[a-z]+", " ".join(titles).lower())), key=len, reverse=True)
+
+
+def has_header(source: Source, required: Collection[str]) -> bool:
+    """For sniffers: whether the file's head has a line that names these columns."""
+    has_words = all(word in source.head_lowercase for word in words_of(*required))
+    return has_words and find_header(source.head_text, required) is not None
+
+
 def find_header(text: str, required: Collection[str]) -> Header | None:
     """The first line that has all the required columns, under any usual separator."""
     wanted = {column_key(title) for title in required}
     for index, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
         for separator in _SEPARATORS:
             if line.count(separator) + 1 >= len(wanted):
-                cells = [column_key(it) for it in line.lstrip("# ").split(separator)]
+                cells = [column_key(cell) for cell in line.lstrip("# ").split(separator)]
                 if wanted <= set(cells):
-                    positions = {cell: cells.index(cell) for cell in cells}
+                    positions = dict.fromkeys(cells, 0)
+                    positions.update(reversed([(cell, at) for at, cell in enumerate(cells)]))
                     return Header(separator, index, positions)
     return None
 
 
-class Table:
+class DelimitedTable:
     """Reads a table's rows, and its numbers in either decimal convention."""
 
     def __init__(self, source: Source, required: Collection[str]) -> None:
         self._source = source
-        self.text = source.read_text()
+        self.text = source.read_table_text()
         header = find_header(self.text, required)
         if header is None:
             raise source.error(f"no line names the columns {', '.join(required)}")
@@ -66,7 +78,7 @@ class Table:
     def column(self, *titles: str) -> int | None:
         """The position of the first of these columns that the table has."""
         positions = (self.header.columns.get(column_key(title)) for title in titles)
-        return next((it for it in positions if it is not None), None)
+        return next((position for position in positions if position is not None), None)
 
     def rows(self) -> Iterator[list[str]]:
         """Stripped cells, padded to the header's width, without blank rows or repeated headers."""
@@ -74,9 +86,9 @@ class Table:
         body = "".join(self.text.split("\n", header.line + 1)[header.line + 1 :])
         reader = csv.reader(io.StringIO(body), delimiter=header.separator, skipinitialspace=True)
         width = max(header.columns.values()) + 1
-        title, position = next(it for it in header.columns.items() if it[0])
+        title, position = next(column for column in header.columns.items() if column[0])
         try:
-            for cells in reader:
+            for cells in filter(None, reader):
                 self.line = header.line + 1 + reader.line_num
                 cells = [cell.strip() for cell in cells] + [""] * (width - len(cells))
                 first = cells[position]
@@ -101,9 +113,7 @@ class Table:
         """A whole number, or None for an empty cell. Digits that were rounded away are an error."""
         if cell.isascii() and cell.isdigit() and len(cell) <= 20:
             return int(cell)
-        # A whole number has no decimals, so any mark before three digits groups them.
-        grouped = _GROUPED.fullmatch(cell)
-        value = self.number(cell.replace(grouped[1], "") if grouped else cell, column)
+        value = self.number(cell, column, is_whole=True)
         if value is None:
             return None
         if value != value.to_integral_value() or abs(value) >= 2**64:
@@ -120,28 +130,12 @@ class Table:
         value = self.number(cell, column) if "E" in cell or "e" in cell else None
         return value is not None and int(value.as_tuple().exponent) > 0
 
-    def number(self, cell: str, column: str) -> Decimal | None:
+    def number(self, cell: str, column: str, *, is_whole: bool = False) -> Decimal | None:
         """An exact number, or None for an empty cell."""
         if cell.casefold() in _BLANKS:
             return None
-        value = parse_number(cell, decimal_comma=self.header.separator == ";")
+        decimal_mark = "," if self.header.separator == ";" else "."
+        value = parse_number(cell, decimal_mark=None if is_whole else decimal_mark)
         if value is None:
             raise self.error(f"{column} is {cell[:40]!r}, which is not a number")
         return value
-
-
-def parse_number(text: str, *, decimal_comma: bool = False) -> Decimal | None:
-    """Read ``1,234.5``, ``1.234,5`` or ``1 234,5``. ``decimal_comma`` settles ``1,234``."""
-    text = _GROUPING_SPACE.sub("", text.strip().lstrip("'=").strip('"').replace("−", "-"))
-    if "," in text and "." in text:
-        grouping = "," if text.rindex(",") < text.rindex(".") else "."
-        text = text.replace(grouping, "")
-    elif (grouped := _GROUPED.fullmatch(text)) and (
-        text.count(grouped[1]) > 1 or (grouped[1] == "," and not decimal_comma)
-    ):
-        text = text.replace(grouped[1], "")
-    text = text.replace(",", ".")
-    try:
-        return Decimal(text) if _PLAIN.fullmatch(text) and text.isascii() else None
-    except InvalidOperation:
-        return None

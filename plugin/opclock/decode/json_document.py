@@ -8,12 +8,20 @@ were absent, so give fields defaults.
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
-from opclock.decode.json_repair import REPAIRS, Broken, Incomplete, Mender, TooDeep, depth_of
+from opclock.decode.json_repair import (
+    DEEPEST,
+    REPAIRS,
+    Broken,
+    Incomplete,
+    JsonRepairer,
+    TooDeep,
+    depth_of,
+)
 from opclock.decode.json_text import CHUNK_SIZE, TextWindow
 from opclock.io.limits import NESTING
 from opclock.io.source import Source
@@ -37,7 +45,7 @@ _OPENING = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*[{\]])', re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _SEPARATORS = re.compile(r"[\s,\x00]*")
 _CLOSERS = re.compile(r"[\s,\x00}\]]*")
-_KEY = re.compile(r'"([^"\n]{0,200})"\s*:\s*')
+_KEY = re.compile(r'"((?:[^"\\\n]|\\.)*)"\s*:\s*')
 _NEXT_MEMBER = re.compile(r'(?=,\s*(?:\{\s*"|"[^"\n]{0,200}"\s*:))')
 _FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
@@ -47,11 +55,16 @@ _FAULTY_FIELD = re.compile(r" - at `\$\.(.*)`$")
 _TWO_KEYS = re.compile(r'\{\s*"([^"]*)"\s*:[^,{]*,\s*"([^"]*)"')
 _MARGIN = 1 << 12
 _MANY_ELEMENTS = 64
+_LONGEST_DOUBT = 1 << 23
+"""How far valid text that holds many elements is followed, to see whether it is one element."""
+_LONGEST_CUT_TOKEN = 12
 
 
+@lru_cache(maxsize=1)
 def json_head(source: Source) -> str:
     """The file's first text from its opening bracket on, for sniffers. Empty if it has none."""
-    found = _OPENING.search(source.head_text, 0, _MARGIN)
+    start = source.head_text[:_MARGIN]
+    found = _OPENING.search(start) if "{" in start or "[" in start else None
     return source.head_text[found.end() :] if found else ""
 
 
@@ -138,7 +151,7 @@ class JsonDocument:
         streamed, in_list, closed, has_strays = bare, bare is not None, False, False
         while True:
             if in_list and streamed is not None:
-                yield from ((streamed, it) for it in self._elements(window, lists[streamed]))
+                yield from ((streamed, batch) for batch in self._elements(window, lists[streamed]))
                 closed, has_strays = bare is not None and window.peek() == "]", False
                 if window.peek() not in ("]", ""):
                     self._report("json_brackets")
@@ -179,7 +192,7 @@ class JsonDocument:
     def _other_field(self, window: TextWindow, name: str, keep: bool) -> None:
         if _LIST_OF_OBJECTS.match(window.text, window.at):
             window.at += 1
-            kept = [it for batch in self._elements(window, msgspec.Raw) if keep for it in batch]
+            kept = [raw for batch in self._elements(window, msgspec.Raw) if keep for raw in batch]
             text: str | bytes = msgspec.json.encode(kept)
             window.at += window.peek() == "]"
         else:
@@ -215,7 +228,8 @@ class JsonDocument:
                 yield batch
                 continue
             texts, has_ended = self._salvage(window)
-            if batch := [it for text in texts if (it := self._element(text, as_type)) is not None]:
+            decoded = (self._element(text, as_type) for text in texts)
+            if batch := [element for element in decoded if element is not None]:
                 yield batch
             if has_ended:
                 return
@@ -228,7 +242,7 @@ class JsonDocument:
             if window.peek() in ("", "]", "}") or _KEY.match(text, window.at):
                 return texts, True
             try:
-                texts.append(self._value(window))
+                texts.append(self._value(window, is_element=True))
                 self._note_element(texts[-1], 0)
                 self._pass_comma(window)
             except Incomplete:
@@ -242,22 +256,24 @@ class JsonDocument:
         if window.peek():
             self._report("json_commas", commas != (window.peek() not in "]}"))
 
-    def _value(self, window: TextWindow, *, is_whole: bool = False) -> str:
+    def _value(
+        self, window: TextWindow, *, is_whole: bool = False, is_element: bool = False
+    ) -> str:
         """Take the next value, as valid JSON."""
         while True:
+            valid = self._valid_value(window)
             text, at = window.text, window.at
-            mender = Mender(text, is_whole=is_whole)
+            repairer = JsonRepairer(text, is_whole=is_whole)
             try:
-                value, end = _valid_value(text, at) or mender.value(at)
+                value, end = valid or repairer.value(at)
             except Incomplete:
                 value, end = "", len(text)
             except TooDeep:
-                self._check_depth(text[at : at + CHUNK_SIZE])
+                NESTING.check(self._source.path, NESTING.value + 1)
                 raise
             # An inner list that has lost its closing bracket swallows the elements after it.
-            swallowed = (
-                0 if _LIST_GOES_ON.match(text, end) else self._elements_within(text, at, end)
-            )
+            is_sound = _LIST_GOES_ON.match(text, end) or (valid and not is_element)
+            swallowed = 0 if is_sound else self._elements_within(text, at, end)
             if (
                 len(text) - end < CHUNK_SIZE
                 and _SEPARATORS.fullmatch(text, end)
@@ -271,11 +287,33 @@ class JsonDocument:
                 raise Incomplete
             if self._checks_every_depth:
                 self._check_depth(value)
-            for code, count in mender.repairs.items():
+            for code, count in repairer.repairs.items():
                 self._report(code, count)
-            self._source.cut_short |= mender.dropped_tail
+            self._source.cut_short |= repairer.dropped_tail
             window.at = end
             return value
+
+    def _valid_value(self, window: TextWindow) -> tuple[str, int] | None:
+        """The next value and its end, if it needs no repair.
+
+        Text is read for as long as it is valid, so that a repair never mistakes the window's end
+        for damage.
+        """
+        while True:
+            text, at = window.text, window.at
+            try:
+                end, is_valid = _FIND_END(text, at)[1], True
+            except json.JSONDecodeError as error:
+                is_open = error.msg.startswith("Unterminated string")
+                end, is_valid = len(text) if is_open else error.pos, False
+            except RecursionError:
+                return None
+            is_runaway = end - at > _LONGEST_DOUBT and self._elements_within(text, at, end)
+            if len(text) - end > _LONGEST_CUT_TOKEN or is_runaway or not window.read_more():
+                break
+        # A number at the very end may lack digits.
+        is_valid &= end < len(text) or text.endswith(("}", "]"))
+        return (text[at:end], end) if is_valid and _is_decodable(text[at:end]) else None
 
     def _check_depth(self, text: str) -> None:
         NESTING.check(self._source.path, depth_of(text))
@@ -287,7 +325,7 @@ class JsonDocument:
     def _elements_within(self, text: str, start: int, end: int) -> int:
         """How many objects inside this value begin as the elements before it did."""
         inner = _TWO_KEYS.finditer(text, start + 1, end) if self._openings else ()
-        return sum(it.groups() in self._openings for it in inner)
+        return sum(keys.groups() in self._openings for keys in inner)
 
     def _give_up(self, window: TextWindow, resume_at: re.Pattern[str]) -> None:
         self._report("json_damaged")
@@ -334,15 +372,13 @@ def _decoder(as_type: type) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(as_type, strict=False)
 
 
-def _valid_value(text: str, at: int) -> tuple[str, int] | None:
-    """The value at this position and its end, if it needs no repair."""
+def _is_decodable(value: str) -> bool:
+    """The standard library passes NaN, lone surrogates and depths that msgspec may refuse."""
     try:
-        end = _FIND_END(text, at)[1]
-        _decoder(msgspec.Raw).decode(text[at:end])
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        return None
-    # A number at the very end may lack digits.
-    return (text[at:end], end) if end < len(text) or text[end - 1] in "}]" else None
+        _decoder(msgspec.Raw).decode(value)
+    except (RecursionError, msgspec.DecodeError):
+        return False
+    return value.count("{") + value.count("[") <= DEEPEST or depth_of(value) <= DEEPEST
 
 
 def _first_words(window: TextWindow) -> str:
@@ -364,7 +400,7 @@ def _last_boundary(text: str, start: int) -> int:
 def _is_first_of_many(window: TextWindow, lists: Collection[str]) -> bool:
     """Whether the opening object is an element of a list that lacks its opening bracket."""
     try:
-        first, end = Mender(window.text[window.at : window.at + _MARGIN]).value(0)
+        first, end = JsonRepairer(window.text[window.at : window.at + _MARGIN]).value(0)
     except (Broken, Incomplete):
         return False
     follows = window.text[window.at + end : window.at + end + _MARGIN].lstrip(", \t\r\n")

@@ -5,19 +5,25 @@ import re
 from collections import Counter
 from itertools import accumulate
 
+from opclock.decode.numbers import grouping_mark, parse_number
+from opclock.io.limits import NESTING
+
 REPAIRS = {
     "json_commas": "has missing or extra commas. They were repaired, and nothing was lost",
     "json_brackets": "lacks brackets, which were added. If it was cut short, copy it again",
     "json_escapes": "has stray backslashes, quotes or control characters in its strings. They were "
     "kept as text, and nothing was lost",
     "json_numbers": "has numbers with a locale's commas in them. They were read as such",
-    "json_values": "has values that JSON does not allow, such as NaN. They were read as missing",
+    "json_values": "has values that JSON does not allow, such as NaN, or that nest over 100 levels "
+    "deep. They were read as missing",
 }
 """What is said of a file for each kind of repair, by diagnostic code."""
 
-_DEEPEST = 100
+DEEPEST = 100
+"""Levels of one value that are kept. Decoders recurse, and would fail at about 1,000."""
 _SPACE = re.compile(r"(?:\s|//[^\n]*\n)*")
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"', re.DOTALL)
+_BRACKET_OR_STRING = re.compile(rf'{_STRING.pattern}|[][{{}}"]', re.DOTALL)
 _ESCAPE = r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
 _VALID_STRING = re.compile(rf'"[^"\\\x00-\x1f]*(?:{_ESCAPE}[^"\\\x00-\x1f]*)*"')
 _STRING_END = re.compile(r'"(?=\s*(?:[:}\]]|,\s*["{\[}\]]|,?\s*\Z))')
@@ -29,7 +35,6 @@ _NOT_A_NUMBER = re.compile(r"[+-]?(?:nan(?:\(\w*\))?|inf|infinity|1\.#\w+|none)"
 _PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:\.[0-9]+)?)\.?")
 _FIELD_END = r'(?=\s*(?:,\s*"|\}|,?\s*\Z))'
 _WITH_COMMAS = re.compile(rf"-?[0-9]+(?:,[0-9]+)+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]*)?{_FIELD_END}")
-_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _UNQUOTED = re.compile(rf'[^"{{}}\x00-\x1f]{{1,200}}?{_FIELD_END}')
 _LONGEST_QUOTATION = 4000
 
@@ -43,7 +48,7 @@ class Broken(ValueError):
 
 
 class TooDeep(Broken):
-    """The value nests too deeply to be mended."""
+    """The value is past the limit on nesting."""
 
 
 class Incomplete(ValueError):
@@ -53,11 +58,11 @@ class Incomplete(ValueError):
 def depth_of(text: str) -> int:
     """How many brackets are open at most."""
     brackets = re.findall(r"[\[\]{}]", _STRING.sub("", text))
-    return max(accumulate(1 if it in "[{" else -1 for it in brackets), default=0)
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
 
 
-class Mender:
-    """Mends values of one text, and counts the repairs by their code in ``REPAIRS``."""
+class JsonRepairer:
+    """Repairs values of one text, and counts the repairs by their code in ``REPAIRS``."""
 
     def __init__(self, text: str, *, is_whole: bool = False) -> None:
         """With ``is_whole`` no more text will come, so what is open at its end is closed."""
@@ -73,9 +78,23 @@ class Mender:
             return self._string(at)
         if first not in "{[":
             return self._word(at)
-        if depth > _DEEPEST:
-            raise TooDeep(at)
+        if depth >= DEEPEST:
+            return "null", self._skip_deep(at, depth)
         return self._container(at, depth)
+
+    def _skip_deep(self, start: int, start_depth: int) -> int:
+        """Where this container ends, found without recursion."""
+        depth, limit = start_depth, NESTING.value
+        for token in _BRACKET_OR_STRING.finditer(self._text, start):
+            if token[0] == '"':
+                break
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if depth > limit:
+                raise TooDeep(start)
+            if depth == start_depth:
+                self.repairs["json_values"] += 1
+                return token.end()
+        raise Incomplete
 
     def _next(self, at: int) -> tuple[str, int]:
         if space := _SPACE.match(self._text, at):
@@ -111,7 +130,7 @@ class Mender:
                 commas, end_of_members = 0, at
         except Incomplete:
             # A record cut in two is dropped whole, so that no number of it is half read.
-            if not self._is_whole or (depth and not any(it[-1] in "}]" for it in members)):
+            if not self._is_whole or (depth and not any(kept[-1] in "}]" for kept in members)):
                 raise
             self.dropped_tail |= bool(first)
             self.repairs["json_brackets"] += 1
@@ -143,14 +162,10 @@ class Mender:
 
     def _local_number(self, text: str) -> str:
         """As a writer prints it under the user's locale. ``1,234`` could be either, so is null."""
-        is_grouped = _GROUPED.fullmatch(text)
-        plain = text.replace(",", "" if is_grouped else ".")
-        is_ambiguous = is_grouped and text.count(",") + text.count(".") == 1
-        if is_ambiguous or not _VALID_WORD.fullmatch(plain):
-            self.repairs["json_values"] += 1
-            return "null"
-        self.repairs["json_numbers"] += 1
-        return plain
+        is_ambiguous = grouping_mark(text) and text.count(",") == 1
+        number = None if is_ambiguous else parse_number(text)
+        self.repairs["json_values" if number is None else "json_numbers"] += 1
+        return "null" if number is None else str(number)
 
     def _word(self, at: int) -> tuple[str, int]:
         found = _WORD.match(self._text, at)
@@ -192,7 +207,7 @@ class Mender:
             content = text[at + 1 : end.start()]
             if '"ph"' in content or '"ts"' in content:
                 return first
-            if all(content.count(it[0]) <= content.count(it[1]) for it in ("()", "[]", "{}")):
+            if all(content.count(pair[0]) <= content.count(pair[1]) for pair in ("()", "[]", "{}")):
                 return end
             end = _STRING_END.search(text, end.end())
         if end is None and not self._is_whole and len(text) - at < _LONGEST_QUOTATION:

@@ -1,11 +1,12 @@
 """A moving window on a file's text, whatever its encoding."""
 
 import codecs
+import json
 import re
 from typing import IO
 
 from opclock.io.limits import VALUE_SIZE
-from opclock.io.source import Source, encoding_of
+from opclock.io.source import Source
 
 CHUNK_SIZE = 1 << 18
 _NO_BLANKS = str.maketrans("", "", " \t\r\n\0")
@@ -16,7 +17,7 @@ class TextWindow:
     """``text[at:]`` has been read from the file but not yet used."""
 
     def __init__(self, file: IO[bytes], source: Source) -> None:
-        encoding = encoding_of(source.head)
+        encoding = json.detect_encoding(source.head)
         errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
         self._decoder = codecs.getincrementaldecoder(encoding)(errors)
         self._file = file

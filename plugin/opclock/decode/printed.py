@@ -4,9 +4,10 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
-from opclock.decode.delimited import column_key
+from opclock.decode.delimited import column_key, words_of
 from opclock.io.source import HEAD_SIZE, Source, decode_text
 from opclock.model.diagnostics import Diagnostics
 
@@ -67,7 +68,7 @@ class Layout:
 
 
 @dataclass
-class Table:
+class PrintedTable:
     header: Line
     titles: list[str]
     separator: str | None
@@ -91,6 +92,7 @@ class Table:
         return [cell.strip() for cell in cells]
 
 
+@lru_cache(maxsize=1)
 def searched_text(source: Source) -> str:
     """Where sniffers look, in lower case. In a log, a report often comes long after the start."""
     text = source.head_text
@@ -103,11 +105,12 @@ def searched_text(source: Source) -> str:
 
 
 def has_table(source: Source, layout: Layout) -> bool:
-    rarest = max(re.findall(r"[a-z]+", " ".join(layout.required).lower()), key=len)
-    if rarest not in (text := searched_text(source)):
+    words, text = words_of(*layout.required), searched_text(source)
+    if not all(word in text for word in words):
         return False
     titles = layout.title_pattern()
-    return any(rarest in it.text and _table_at(it, layout, titles) for it in lines_of(text))
+    likely = (line for line in lines_of(text) if all(word in line.text for word in words))
+    return any(_table_at(line, layout, titles) for line in likely)
 
 
 def lines_of(text: str) -> Iterator[Line]:
@@ -132,11 +135,11 @@ def is_rule(text: str) -> bool:
     return _RULE.fullmatch(text) is not None
 
 
-def find_tables(source: Source, layout: Layout) -> list[Table]:
+def find_tables(source: Source, layout: Layout) -> list[PrintedTable]:
     """Every table that has rows. Sets ``source.cut_short`` if the file ends within a row."""
-    tables: list[Table] = []
+    tables: list[PrintedTable] = []
     titles = layout.title_pattern()
-    lines = list(lines_of(source.read_text()))
+    lines = list(lines_of(source.read_table_text()))
     others: list[Line] = []
     for line in lines:
         if table := _table_at(line, layout, titles):
@@ -161,9 +164,9 @@ def find_tables(source: Source, layout: Layout) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def last_report(source: Source, layout: Layout, diagnostics: Diagnostics) -> Table:
+def last_report(source: Source, layout: Layout, diagnostics: Diagnostics) -> PrintedTable:
     """A header that only repeats, as on a new page, does not begin another report."""
-    reports: list[Table] = []
+    reports: list[PrintedTable] = []
     name = layout.required[0]
     for table in find_tables(source, layout):
         before = reports[-1] if reports and reports[-1].total is None else None
@@ -213,7 +216,9 @@ def _plain(text: str) -> str:
     if "\\n" in text:
         # A whole report has several line ends, which a name with a backslash has not.
         text = _LITERAL.sub(lambda it: _unescaped(it) if it[2].count("\\n") > 1 else it[0], text)
-    return _INVISIBLE.sub("", text).replace("\xa0", " ")
+    if any(character in text for character in "\x1b\0\x1a\ufeff"):
+        text = _INVISIBLE.sub("", text)
+    return text.replace("\xa0", " ")
 
 
 def _unescaped(literal: re.Match[str]) -> str:
@@ -230,11 +235,11 @@ def _squeezed(title: str) -> str:
     return column_key(title).replace(" ", "")
 
 
-def _has_digits(table: Table, line: Line) -> bool:
+def _has_digits(table: PrintedTable, line: Line) -> bool:
     return any(map(str.isdigit, table.prefix.sub("", line.text, 1)))
 
 
-def _table_at(line: Line, layout: Layout, titles: re.Pattern[str]) -> Table | None:
+def _table_at(line: Line, layout: Layout, titles: re.Pattern[str]) -> PrintedTable | None:
     if len(line.text) > _LONGEST_HEADER:
         return None
     # A log's prefix may hold a title's word too, so the last use of each title counts.
@@ -247,14 +252,14 @@ def _table_at(line: Line, layout: Layout, titles: re.Pattern[str]) -> Table | No
     prefix = line.text[: first.start()].rstrip(" \"'")
     if separator and prefix.endswith(separator):
         prefix = ""
-    table = Table(line, [], separator, prefix_like(prefix))
+    table = PrintedTable(line, [], separator, prefix_like(prefix))
     text = line.text[len(prefix) :]
     cells = table.split(text) if separator else re.findall(rf"(?i){titles.pattern}|\S+", text)
     table.titles = [layout.spelling(cell) for cell in cells]
     return table if set(table.titles) >= set(layout.required) else None
 
 
-def _take(table: Table, line: Line, layout: Layout, is_last: bool) -> bool:
+def _take(table: PrintedTable, line: Line, layout: Layout, is_last: bool) -> bool:
     """Add the line to the table, if it is a row or the closing row."""
     cells = table.split(table.prefix.sub("", line.text, 1))
     filled = [cell for cell in cells if cell]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from opclock.decode.delimited import parse_number
+from opclock.decode.numbers import grouping_mark, parse_number
 from opclock.decode.printed import Row
 from opclock.io.source import Source
 from opclock.model.errors import InputError
@@ -12,7 +12,6 @@ from opclock.model.errors import InputError
 NS_PER = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _LARGEST = 2**53
 """Leaves room for sums in 64 bits."""
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,.])\d{3}(?:\1\d{3})*")
 _LAST_MARK = re.compile(r"([.,])\d+(?:[eE][-+]?\d+)?%?$")
 
 
@@ -23,31 +22,30 @@ class Numbers:
         cells = (row.get(title) for row in rows for title in titles)
         self._decimal_marks = {
             mark[1]
-            for it in cells
-            if not _GROUPED.fullmatch(it) and (mark := _LAST_MARK.search(it))
+            for cell in cells
+            if not grouping_mark(cell) and (mark := _LAST_MARK.search(cell))
         }
 
     def scaled(self, row: Row, title: str, scale: int) -> int:
         """The cell times ``scale``, as a whole number."""
         cell = row.get(title)
-        if (grouped := _GROUPED.fullmatch(cell)) and self._is_ambiguous(cell, grouped[1]):
+        if (mark := grouping_mark(cell)) and self._is_ambiguous(cell, mark):
             raise self._error(
                 row,
                 title,
-                f"in which '{grouped[1]}' may mark decimals or thousands. Use the original file, "
+                f"in which '{mark}' may mark decimals or thousands. Use the original file, "
                 "or write the column with decimal points and no thousands separators",
             )
         return self._checked(row, title, self.parse(cell), scale)
 
     def count(self, row: Row, title: str) -> int:
-        cell = row.get(title)
-        value = parse_number(re.sub("[,.]", "", cell) if _GROUPED.fullmatch(cell) else cell)
+        value = parse_number(row.get(title), decimal_mark=None)
         if value is not None and value != value.to_integral_value():
             raise self._error(row, title, "but must be a whole number. Correct it")
         return self._checked(row, title, value, 1)
 
     def parse(self, cell: str) -> Decimal | None:
-        return parse_number(cell, decimal_comma=self._decimal_marks == {","})
+        return parse_number(cell, decimal_mark="," if self._decimal_marks == {","} else ".")
 
     def _is_ambiguous(self, cell: str, mark: str) -> bool:
         if mark == ",":

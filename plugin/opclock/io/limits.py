@@ -5,7 +5,8 @@ from typing import NamedTuple
 from opclock.io.environment import size_setting
 from opclock.model.errors import InputError
 
-_ALWAYS_EXPANDED = 256_000_000
+ALWAYS_EXPANDED = 256_000_000
+ALWAYS_EXPANDED_TABLE = 8_000_000
 _MOST_EXPANDED = 100_000_000_000
 _MOST_COMPRESSION = 250
 """Real traces shrink up to about 50 times."""
@@ -32,10 +33,11 @@ class Limit(NamedTuple):
 
 
 VALUE_SIZE = Limit("the size of one value", "OPCLOCK_MAX_VALUE_SIZE", 128_000_000, "bytes")
+LINE_SIZE = Limit("the size of one line", "OPCLOCK_MAX_LINE_SIZE", 16_000_000, "bytes")
 NESTING = Limit("nesting", "OPCLOCK_MAX_NESTING", 1000, "levels")
 
 
-def expanded_size(compressed_bytes: int) -> Limit:
+def expanded_size(compressed_bytes: int, always: int = ALWAYS_EXPANDED) -> Limit:
     """It grows with the compressed bytes read so far, so a small file is refused early."""
-    allowed = min(max(_ALWAYS_EXPANDED, _MOST_COMPRESSION * compressed_bytes), _MOST_EXPANDED)
+    allowed = min(max(always, _MOST_COMPRESSION * compressed_bytes), _MOST_EXPANDED)
     return Limit("expanded size", "OPCLOCK_MAX_EXPANDED_SIZE", allowed, "bytes")

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import os
 import zlib
 from collections.abc import Callable
@@ -16,13 +17,7 @@ from opclock.model.errors import InputError
 
 HEAD_SIZE = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_TABLE_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,7 @@ class Source:
         self.path = path
         self.cut_short = False
         """Set when reading finds that the file, or its compressed stream, ends early."""
+        self._always_expanded = limits.ALWAYS_EXPANDED
 
     @property
     def name(self) -> str:
@@ -77,10 +73,14 @@ class Source:
             watcher.opened(self.path, file.raw.tell)
         if not is_compressed:
             return file
-        content = io.BufferedReader(_TolerantGzip(file, self, file.tell), HEAD_SIZE)
+
+        def limit() -> limits.Limit:
+            return limits.expanded_size(file.tell(), self._always_expanded)
+
+        content = io.BufferedReader(_TolerantGzip(file, self, limit), HEAD_SIZE)
         # A server or a script may compress a file that was compressed already.
         if content.peek(2)[:2] == _GZIP_MAGIC:
-            content = io.BufferedReader(_TolerantGzip(content, self, file.tell), HEAD_SIZE)
+            content = io.BufferedReader(_TolerantGzip(content, self, limit), HEAD_SIZE)
         return cast(IO[bytes], content)
 
     @cached_property
@@ -92,6 +92,11 @@ class Source:
     @cached_property
     def head_text(self) -> str:
         return decode_text(self.head)
+
+    @cached_property
+    def head_lowercase(self) -> str:
+        """To rule a format out quickly, by a word that the head lacks."""
+        return self.head_text.lower()
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
@@ -105,14 +110,27 @@ class Source:
     def read_text(self) -> str:
         return decode_text(self.read_bytes())
 
+    def read_table_text(self) -> str:
+        """Like ``read_text``, with tighter limits: each cell and line will become an object."""
+        blocks, line_length = [], 0
+        self._always_expanded = limits.ALWAYS_EXPANDED_TABLE
+        with self.open() as file:
+            while block := file.read(_TABLE_BLOCK):
+                lengths = list(map(len, (block + b"\0").splitlines()))
+                lengths[0] += line_length
+                line_length = lengths[-1] = lengths[-1] - 1
+                limits.LINE_SIZE.check(self.path, max(lengths))
+                blocks.append(block)
+        return decode_text(b"".join(blocks))
+
     def error(self, cause: str) -> InputError:
         return InputError(self.path, cause)
 
 
 class _TolerantGzip(io.RawIOBase):
-    def __init__(self, file: IO[bytes], source: Source, stored_bytes: Callable[[], int]) -> None:
+    def __init__(self, file: IO[bytes], source: Source, limit: Callable[[], limits.Limit]) -> None:
         self._file = file
-        self._stored_bytes = stored_bytes
+        self._limit = limit
         self._content = gzip.GzipFile(fileobj=file)
         self._source = source
         self._expanded = 0
@@ -128,7 +146,7 @@ class _TolerantGzip(io.RawIOBase):
             return 0
         before, self._expanded = self._expanded, self._expanded + len(data)
         if not before or before // HEAD_SIZE != self._expanded // HEAD_SIZE:
-            limits.expanded_size(self._stored_bytes()).check(self._source.path, self._expanded)
+            self._limit().check(self._source.path, self._expanded)
         buffer[: len(data)] = data
         return len(data)
 
@@ -137,22 +155,9 @@ class _TolerantGzip(io.RawIOBase):
         super().close()
 
 
-def encoding_of(head: bytes) -> str:
-    """Name the text encoding from a file's first bytes."""
-    for mark, encoding in _ENCODINGS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:64:2], head[1:64:2]
-    if odd and not any(odd) and all(even):
-        return "utf-16-le"
-    if odd and not any(even) and all(odd):
-        return "utf-16-be"
-    return "utf-8"
-
-
 def decode_text(data: bytes) -> str:
     """Decode as the file was saved, with every line ending made a newline."""
-    encoding = encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         text = codecs.getincrementaldecoder(encoding)().decode(data)
     except UnicodeDecodeError:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from opclock.decode.printed import Layout, Table, has_table, last_report
+from opclock.decode.printed import Layout, PrintedTable, has_table, last_report
 from opclock.decode.printed_numbers import NS_PER, Numbers
 from opclock.io.source import ReadOptions, Source
 from opclock.model.operators import HOST, Operator, Phase, ReportedTime
@@ -54,13 +54,13 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     return [recording]
 
 
-def _setting(table: Table, name: str) -> str:
+def _setting(table: PrintedTable, name: str) -> str:
     pattern = re.compile(rf"\b{name.replace(' ', '[ _]')}\W+(\w+)", re.IGNORECASE)
     found = (pattern.search(line) for line in reversed(table.above))
     return next((it[1].lower() for it in found if it), "")
 
 
-def _device(table: Table) -> str:
+def _device(table: PrintedTable) -> str:
     extension = _setting(table, "ext name")
     if extension in ("cuda", "cudnn"):
         return f"GPU:{_setting(table, 'device id') or 0}"

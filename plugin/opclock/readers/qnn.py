@@ -8,7 +8,7 @@ import numpy as np
 
 from opclock.columns.arrays import Ints
 from opclock.decode.csv_columns import has_columns, whole_rows
-from opclock.decode.delimited import Table
+from opclock.decode.delimited import DelimitedTable
 from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane, Operator
@@ -68,7 +68,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 
 def _inferences(source: Source, recording: Recording) -> list[_Inference]:
     """Nothing separates two inferences, except that the next one reports the same things again."""
-    table = Table(source, _COLUMNS)
+    table = DelimitedTable(source, _COLUMNS)
     found = [_Inference()]
     after_node = False
     for message, time, unit, identifier in whole_rows(table, source, *_COLUMNS):

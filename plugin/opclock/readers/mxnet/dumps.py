@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from opclock.decode.delimited import column_key
 from opclock.decode.json_document import json_head, load_json
-from opclock.decode.printed import Layout, Table, find_tables, has_table, note_unread
+from opclock.decode.printed import Layout, PrintedTable, find_tables, has_table, note_unread
 from opclock.decode.printed_numbers import NS_PER, Numbers, whole
 from opclock.io.source import ReadOptions, Source
 from opclock.model.operators import ReportedTime
@@ -86,9 +86,9 @@ def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
     return [recording]
 
 
-def _last_dump(source: Source, recording: Recording) -> dict[str, Table]:
+def _last_dump(source: Source, recording: Recording) -> dict[str, PrintedTable]:
     """Its tables by title. A dump holds all that earlier ones did, unless it was reset."""
-    dumps: list[dict[str, Table]] = [{}]
+    dumps: list[dict[str, PrintedTable]] = [{}]
     title = ""
     for table in find_tables(source, _LAYOUT):
         if dumps[-1] and not table.above:

@@ -3,7 +3,8 @@
 import re
 
 from opclock.columns.arrays import NONE
-from opclock.decode.delimited import Table, column_key, find_header, parse_number
+from opclock.decode.delimited import DelimitedTable, column_key, has_header
+from opclock.decode.numbers import parse_number
 from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.recording import Interner, Recording
@@ -21,12 +22,11 @@ _CLOCK_LINE = re.compile(r"^#\s*clock_hz\s*[:=]", re.MULTILINE)
 
 def _sniff(source: Source) -> bool:
     """With a clock rate and a misspelt column, reading says which columns it needs."""
-    head = source.head_text
-    return find_header(head, _REQUIRED) is not None or bool(_CLOCK_LINE.search(head, 0, 512))
+    return has_header(source, _REQUIRED) or bool(_CLOCK_LINE.search(source.head_text, 0, 512))
 
 
 def _read(source: Source, options: ReadOptions) -> list[Recording]:
-    text = Table(source, _REQUIRED)
+    text = DelimitedTable(source, _REQUIRED)
     table = Notifications(Recording(source.path, FORMAT))
     for text.line, line in enumerate(text.preamble, start=1):  # noqa: B020
         _read_comment(line.strip("\"' \t,;|"), text, table)
@@ -57,7 +57,9 @@ def _last_cycle_is_cut(table: Notifications) -> bool:
     return len(str(last)) < len(str(before)) and before < 2 ** min(table.counter_bits, 64) // 2
 
 
-def _read_row(row: list[str], text: Table, table: Notifications, executions: Interner[str]) -> None:
+def _read_row(
+    row: list[str], text: DelimitedTable, table: Notifications, executions: Interner[str]
+) -> None:
     call, execution, engine, op, phase, cycle, step, kind, size = row
     if phase.lower() not in _PHASES:
         raise text.error(f"phase is {phase[:40]!r}, but must be start or end")
@@ -80,7 +82,7 @@ def _read_row(row: list[str], text: Table, table: Notifications, executions: Int
     table.cycles.append(count)
 
 
-def _count(text: Table, cell: str, column: str, bits: int = 63) -> int:
+def _count(text: DelimitedTable, cell: str, column: str, bits: int = 63) -> int:
     is_hex = re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", cell)
     value = int(cell, 16) if is_hex else text.integer(cell, column)
     if value is not None and not 0 <= value < 2**bits:
@@ -88,7 +90,7 @@ def _count(text: Table, cell: str, column: str, bits: int = 63) -> int:
     return NONE if value is None else value
 
 
-def _read_comment(line: str, text: Table, table: Notifications) -> None:
+def _read_comment(line: str, text: DelimitedTable, table: Notifications) -> None:
     setting = _SETTING.fullmatch(line)
     if setting is None:
         return

@@ -7,7 +7,8 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, max_by, min_by, number_groups
 from opclock.decode.csv_columns import count_in, has_columns, whole_rows
-from opclock.decode.delimited import Table, parse_number
+from opclock.decode.delimited import DelimitedTable
+from opclock.decode.numbers import parse_number
 from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
@@ -51,7 +52,7 @@ def fingerprint(first_cycle: int) -> str:
 
 def _read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT)
-    table = Table(source, _REQUIRED)
+    table = DelimitedTable(source, _REQUIRED)
     clock_hz = given_clock_hz(source, options) or _stated_clock_hz(table, source, recording)
     runs: Interner[tuple[str, str]] = Interner()
     rows = array("q")
@@ -86,7 +87,7 @@ def _numbered_zone(processor: str, timer: str) -> tuple[str, str]:
     return f"{processor.partition('_')[0]}-{level}", phase
 
 
-def _stated_clock_hz(table: Table, source: Source, recording: Recording) -> float:
+def _stated_clock_hz(table: DelimitedTable, source: Source, recording: Recording) -> float:
     preamble = " ".join(table.preamble)
     stated = _FREQUENCY.search(preamble)
     if stated and (megahertz := parse_number(stated[1])):

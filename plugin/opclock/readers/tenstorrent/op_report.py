@@ -8,7 +8,7 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, max_by, min_by, number_groups
 from opclock.decode.csv_columns import count_in, has_columns, whole_rows
-from opclock.decode.delimited import Table
+from opclock.decode.delimited import DelimitedTable
 from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane, Operator
@@ -74,7 +74,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _decode(source: Source, recording: Recording) -> _Ops:
-    table = Table(source, _REQUIRED)
+    table = DelimitedTable(source, _REQUIRED)
     sizes: list[tuple[str, str]] = []
     while table.column(*_size_titles(len(sizes) // 4, "W")) is not None:
         sizes += [_size_titles(len(sizes) // 4, axis) for axis in "WZYX"]
@@ -91,7 +91,7 @@ def _decode(source: Source, recording: Recording) -> _Ops:
     return _Ops(*np.array(rows, np.int64).reshape(-1, len(_Ops._fields)).T)
 
 
-def _numbers(table: Table, cells: list[str], recording: Recording) -> tuple[int, ...]:
+def _numbers(table: DelimitedTable, cells: list[str], recording: Recording) -> tuple[int, ...]:
     """A spreadsheet rounds the long time stamps, but leaves the durations, which suffice."""
     start, end, host, *firmware, kernel = zip(cells, _NUMBERS, strict=False)
     rounded = [it for it in (start, end, *firmware) if table.is_rounded(*it)]

@@ -80,7 +80,7 @@ class Report:
 
 def find_reports(source: Source) -> list[Report]:
     reports: list[Report] = []
-    lines = list(lines_of(source.read_text()))
+    lines = list(lines_of(source.read_table_text()))
     is_open, others = False, list[Line]()
     for line in lines:
         found = HEADER.search(line.text)
