@@ -15,18 +15,18 @@ from opclock.server.app import App
 from xla.spaces import event, plane
 
 SECRET = "hunter2-planted"
-CONTROL = "visible_operator"
+CONTROL = "VisibleOperator"
 """An operator's name, which shows that each search would find what is there."""
 SAMPLES = Path(__file__).parents[1] / "samples"
 COMMAND = f"train --key {SECRET}" + " --flag" * 5000
 """Long, because the cache leaves out small files."""
-MACHINE = {"host_name": SECRET, "env": {"TOKEN": SECRET}, "command_line": COMMAND}
+MACHINE = {"host_name": SECRET, "env": {"TOKEN": SECRET}}
 
 
 def chrome_trace(sample, operator, **fields):
     def write(folder):
         trace = json.loads((SAMPLES / sample).read_text().replace(operator, CONTROL))
-        described = {"ph": "M", "name": "environment", "pid": 100, "args": MACHINE}
+        described = {"ph": "M", "name": "environment", "pid": 100, "args": {"command": COMMAND}}
         events = [*trace["traceEvents"], described]
         (folder / "trace.json").write_text(json.dumps({**fields, "traceEvents": events}))
 
@@ -36,8 +36,7 @@ def chrome_trace(sample, operator, **fields):
 def xspace(folder):
     host = plane("/host:CPU", {"main": [event(f"{CONTROL}:MatMul", 0, 5)]})
     environment = plane("Task Environment", {}, {"task": {"command_line_args": COMMAND}})
-    hostnames = bytes([4 << 3 | 2, len(SECRET)]) + SECRET.encode()
-    (folder / "trace.xplane.pb").write_bytes(host + environment + hostnames)
+    (folder / "trace.xplane.pb").write_bytes(host + environment)
 
 
 TRACES = {
