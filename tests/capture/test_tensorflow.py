@@ -100,3 +100,19 @@ def test_every_session_run_of_a_profiled_step_is_recorded_once(runs):
 @pytest.mark.parametrize("name", ["session_beside_a_profiler", "own_run_metadata"])
 def test_traced_sessions_never_collide_with_a_profiler(runs, name):
     assert calls(runs[name], "MatMul") == 1
+
+
+def test_workers_that_share_a_folder_keep_their_ranks(runs):
+    trace = load_paths([str(runs["workers"].logdir)])
+    assert [(step.rank, step.number) for step in trace.steps] == [(0, 2), (0, 3), (2, 2), (2, 3)]
+    assert trace.world_size == 3
+
+
+def test_queued_work_counts_in_the_steps_that_queued_it(runs):
+    run = runs["asynchronous"]
+    assert run.warnings == []
+    trace = load_paths([str(run.logdir)])
+    ends = trace.events.end[trace.events.name == trace.strings.index("EagerKernelExecute")]
+    # Five products in each of the two steps, and the wait.
+    assert len(ends) == 11
+    assert ends[:10].max() <= trace.steps[-1].end

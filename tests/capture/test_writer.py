@@ -86,13 +86,15 @@ def test_notifications_that_cannot_be_converted_are_refused(tmp_path, options, c
         opclock.Writer(tmp_path).add_notifications([START, END], 0, **options)
 
 
-def test_every_step_time_reaches_tensorboard(tmp_path, step_times, monkeypatch, caplog):
-    now = iter(range(0, 10**12, 2_500_000))
-    monkeypatch.setattr("opclock.capture.recorder.perf_counter_ns", lambda: next(now))
+def test_the_period_of_every_step_reaches_tensorboard(tmp_path, step_times, monkeypatch, caplog):
+    now = 0
+    monkeypatch.setattr("opclock.capture.recorder.perf_counter_ns", lambda: now)
     with opclock.Writer(tmp_path, 1000) as writer:
         for step in range(300):
+            now += 2_000_000
             with writer.step(step):
-                pass
+                now += 500_000
+        now += 10**9
     assert step_times(tmp_path) == {"opclock/step_time_ms": [[step, 2.5] for step in range(300)]}
     (warning,) = caplog.messages
     assert "nothing was profiled" in warning

@@ -132,6 +132,18 @@ def test_backward_finds_its_forward_on_the_right_thread(save):
     }  # fmt: skip
 
 
+def test_modules_nested_without_end_count_under_the_deepest_that_is_kept(save):
+    events = []
+    for depth in range(300):
+        start, duration = 10 * depth, 20 * (300 - depth)
+        events.append(span("python_function", f"nn.Module: M_{depth}", start, duration, 100, 1))
+        events.append(span("cpu_op", "aten::mul", start + 1, 5, 100, 1))
+    run = opclock.load(save(events))
+    calls = {row["name"].count("/") + 1: row["calls"] for row in run.ops("scope")}
+    assert calls == dict.fromkeys(range(1, 64), 1) | {64: 237}
+    assert "modules_too_deep" in {found["code"] for found in run.summary()["diagnostics"]}
+
+
 def test_one_mark_may_cover_several_steps(save):
     events = [span("user_annotation", "ProfilerStep#8+4", 0, 50), span("cpu_op", "aten::mm", 1, 9)]
     assert [(it.number, it.count) for it in load_paths([str(save(events))]).steps] == [(8, 4)]

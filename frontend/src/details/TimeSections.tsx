@@ -20,6 +20,7 @@ export function TimeSections({ details, row }: { details: Details; row: Operator
     ...(row.host_ns === row.host_self_ns ? [] : ["host_ns"]),
     ...(row.device_ns === row.device_busy_ns ? [] : ["device_ns"]),
     ...(row.by === "node" || row.by === "phase" ? [] : ["forward_ns", "backward_ns"]),
+    "recompute_ns",
   ];
   return (
     <>

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opclock.bench.values import arrays_in
+from opclock.capture.devices import tensorflow_waits, torch_waits
 
 Wait = Callable[[object], object]
 """Takes the last call's result."""
@@ -22,30 +23,11 @@ def find_waits(result: object, hook: Callable[[], object] | None) -> dict[str, W
 
 
 def _torch(torch: Any, result: object) -> dict[str, Wait]:
-    waits: dict[str, Wait] = {}
-    for kind in ("cuda", "xpu"):
-        if (api := getattr(torch, kind, None)) and api.is_initialized():
-            # Waiting for a device that is not in use would first set it up.
-            used = [it for it in range(api.device_count()) if api.memory_reserved(it)]
-            for index in used or [api.current_device()]:
-                waits[f"PyTorch {kind}:{index}"] = _ignoring_result(api.synchronize, index)
-    if torch.backends.mps.is_available():
-        waits["PyTorch mps"] = _ignoring_result(torch.mps.synchronize)
-    return waits
+    return {name: _ignoring_result(wait) for name, wait in torch_waits(torch).items()}
 
 
 def _tensorflow(tf: Any, result: object) -> dict[str, Wait]:
-    from opclock.capture.tensorflow.collector import is_ready
-
-    # Waiting for a TensorFlow that was only imported would start it, and claim the GPU.
-    if not is_ready():
-        return {}
-    has_device = any(it.device_type != "CPU" for it in tf.config.get_visible_devices())
-    is_async = has_device or not tf.config.experimental.get_synchronous_execution()
-    # A session returns only when it is done.
-    if is_async and tf.executing_eagerly():
-        return {"TensorFlow": _ignoring_result(tf.test.experimental.sync_devices)}
-    return {}
+    return {name: _ignoring_result(wait) for name, wait in tensorflow_waits(tf).items()}
 
 
 def _jax(jax: Any, result: object) -> dict[str, Wait]:
@@ -57,5 +39,5 @@ def _jax(jax: Any, result: object) -> dict[str, Wait]:
     return {}
 
 
-def _ignoring_result(function: Callable[..., object], *arguments: object) -> Wait:
-    return lambda _: function(*arguments)
+def _ignoring_result(function: Callable[[], object]) -> Wait:
+    return lambda _: function()

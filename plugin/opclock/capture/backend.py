@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
-from opclock.capture.files import Capture
+from opclock.capture.files import Capture, Place
 
 
 class ProfilerBusyError(Exception):
@@ -23,12 +23,19 @@ class Backend(Protocol):
         """Called before the first steps, which is when a framework builds its graphs."""
 
     def start(self) -> None:
-        """Open a window of profiled steps."""
+        """Wait for the devices, then open a window of profiled steps."""
+
+    def wait(self) -> None:
+        """Wait, in the open window, until every device in use has done its queued work."""
 
     def begin_step(self, name: str, step: int, count: int) -> None:
         """Open a mark that covers ``count`` steps. One that is never ended is left out."""
 
-    def end_step(self) -> None: ...
+    def end_step(self) -> None:
+        """Close the mark."""
+
+    def place(self) -> Place | None:
+        """This process's place in its job, unless the framework's own profile says it."""
 
     def session_kwargs(self) -> dict[str, Any]:
         """Arguments that make one run of a session record itself, in the open step."""

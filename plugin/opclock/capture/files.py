@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
 from google.protobuf import json_format
 
@@ -29,11 +30,20 @@ class File:
     outputs: Sequence[str] = ()
 
 
+class Place(NamedTuple):
+    """A process's place in a distributed job."""
+
+    rank: int
+    world_size: int
+
+
 @dataclass
 class Capture:
     files: list[File] = field(default_factory=list)
     notes: list[tuple[str, str]] = field(default_factory=list)
     """Code and message."""
+    place: Place | None = None
+    last_step_correction_ns: int = 0
 
     def extend(self, other: "Capture") -> None:
         self.files += other.files
@@ -57,7 +67,7 @@ class LogDirectory:
     def copy_captures(self, logdir: Path) -> None:
         """Of a local folder."""
         for folder in sorted(logdir.glob("plugins/opclock/*")):
-            files = {it.name: it.read_bytes() for it in folder.iterdir()}
+            files = {path.name: path.read_bytes() for path in folder.iterdir()}
             self._write_folder(files, files.pop(MANIFEST_NAME))
 
     def write_capture(self, capture: Capture, framework: str) -> None:
@@ -68,7 +78,10 @@ class LogDirectory:
             framework=framework,
             created_unix_ns=time.time_ns(),
             notes=[{"code": code, "message": text} for code, text in dict.fromkeys(capture.notes)],
+            last_step_correction_ns=capture.last_step_correction_ns,
         )
+        if capture.place is not None:
+            manifest.rank, manifest.world_size = capture.place
         files = {f"{number:03}.{file.suffix}": file for number, file in enumerate(capture.files)}
         for name, file in files.items():
             manifest.files.add(

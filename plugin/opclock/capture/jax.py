@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 import jax
-from jax._src import profiler
+from jax._src import profiler, xla_bridge
 from jax._src.lib import _profiler
 
 from opclock.capture.backend import ProfilerBusyError
-from opclock.capture.files import Capture, File
+from opclock.capture.files import Capture, File, Place
 
 _END_MARKERS_S = 0.01
 
@@ -20,7 +20,6 @@ class JaxBackend:
         self.framework = f"jax {jax.__version__}"
         self._session: Any = None
         self._mark: Any = None
-        self._mark_is_whole = False
         self._lock: Any = None
 
     def watch(self) -> None:
@@ -49,13 +48,27 @@ class JaxBackend:
     def begin_step(self, name: str, step: int, count: int) -> None:
         if self._session is None:
             raise ProfilerBusyError
-        self._close_mark()
         self._mark = _profiler.TraceMe(name, step_num=step, _r=1, opclock_steps=count)
         self._mark.__enter__()
 
+    def wait(self) -> None:
+        with _profiler.TraceMe("BlockUntilReady"):
+            _finish_queued_work()
+            # A worker hands over its results before it marks its instructions' ends. Let it
+            # go on now, or at the latest in a pause that counts in no step.
+            if hasattr(os, "sched_yield"):
+                os.sched_yield()
+
     def end_step(self) -> None:
-        """A step's work outlasts its code, so the mark stays open until the next, or the end."""
-        self._mark_is_whole = True
+        mark, self._mark = self._mark, None
+        if mark is not None:
+            mark.__exit__(None, None, None)
+
+    def place(self) -> Place | None:
+        # Asking an unused JAX would claim the GPU.
+        if not xla_bridge.backends_are_initialized():
+            return None
+        return Place(jax.process_index(), jax.process_count())
 
     def session_kwargs(self) -> dict[str, Any]:
         return {}
@@ -64,13 +77,6 @@ class JaxBackend:
         if self._session is None:
             raise ProfilerBusyError
         try:
-            with _profiler.TraceMe("BlockUntilReady"):
-                _finish_queued_work()
-                # A worker hands over its results before it marks its instructions' ends. Let it
-                # go on now, or at the latest in a pause that counts in no step.
-                if hasattr(os, "sched_yield"):
-                    os.sched_yield()
-            self._close_mark()
             time.sleep(_END_MARKERS_S)
             return Capture([File("xplane.pb", self._session.stop())])
         finally:
@@ -78,12 +84,6 @@ class JaxBackend:
 
     def close(self) -> None:
         """Nothing outlasts a window."""
-
-    def _close_mark(self) -> None:
-        if self._mark_is_whole and self._mark is not None:
-            self._mark.__exit__(None, None, None)
-            self._mark = None
-        self._mark_is_whole = False
 
     def _discard(self) -> None:
         if self._session is not None:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from time import perf_counter_ns
 from typing import Any
 
@@ -18,12 +19,24 @@ _log = logging.getLogger("opclock")
 # Graphs are built in the first step, and can be fetched before the second.
 _WATCHED_STEPS = 2
 
+_LEAST_GAP_NS, _LEAST_GAP_SHARE = 1_000_000, 0.02
+"""Less time than this between two steps is not worth a note."""
+
+
+@dataclass(frozen=True)
+class _EndedStep:
+    """A step whose code has returned. Its period goes on until the next one begins."""
+
+    began_ns: int
+    ended_ns: int
+    profiled: bool
+
 
 class Recorder:
     """A window is a series of profiled steps, and becomes one capture.
 
-    It is written when the next step begins, so that what the program adds just after a step still
-    goes into the same capture.
+    A step lasts until the next one begins, so that its time is the loop's period and holds one
+    wait for a batch. The window is closed and written only then.
     """
 
     def __init__(
@@ -48,14 +61,19 @@ class Recorder:
 
         self._step = self._count = self._position = 0
         self._began_ns: int | None = None
+        self._ended: _EndedStep | None = None
+        self._gap_ns = 0
+        """The time between the latest step and the one before it."""
         with self._guard():
             self._backend = self._chooser.choose()
 
     def begin_step(self, name: str, step: int, position: int, count: int = 1) -> bool:
         """Return whether the step is profiled. ``position`` is its place in the schedule."""
         scheduled = self._schedule.covers(position, count)
-        if self._began_ns is not None or not scheduled or position < self._position:
-            self.pause()
+        continues = scheduled and self._began_ns is None and position >= self._position
+        self._end_period(closes_window=not continues, is_followed=True)
+        if not continues:
+            self._end_window()
         if self._steps_seen < _WATCHED_STEPS:
             with self._guard():
                 if backend := self._chooser.choose():
@@ -72,25 +90,16 @@ class Recorder:
         began_ns, self._began_ns = self._began_ns, None
         if began_ns is None:
             return
-        backend = self._profiling
-        if backend is not None:
-            with self._guard():
-                backend.end_step()
-            if failed:
-                self.note(
-                    "step_failed",
-                    f"Step {self._step} ended with an exception, so its times are incomplete. "
-                    "Leave it out when you compare steps.",
-                )
-            if failed or not self._schedule.covers(self._position + self._count):
-                self._stop()
-        if failed:
+        if not failed:
+            self._ended = _EndedStep(began_ns, ended_ns, self._profiling is not None)
             return
-        milliseconds = (ended_ns - began_ns) / 1e6 / self._count
-        # Inside a window, writing would show in the profile as idle time.
-        if self._times.add(self._step, milliseconds, backend is not None) and not self._profiling:
-            with self._guard():
-                self._times.flush()
+        self.note(
+            "step_failed",
+            f"Step {self._step} ended with an exception, so its times are incomplete. "
+            "Leave it out when you compare steps.",
+        )
+        self._close_mark(wait=True)
+        self._stop()
 
     def session_kwargs(self) -> dict[str, Any]:
         if self._profiling is not None and self._began_ns is not None:
@@ -115,11 +124,9 @@ class Recorder:
 
     def pause(self) -> None:
         """End the window here. A step that began but did not end is not counted."""
-        self._began_ns = None
-        if self._profiling is not None:
-            self._stop()
-        if self._pending_steps:
-            self._write_pending()
+        self._end_period(closes_window=True, is_followed=False)
+        self._end_window()
+        self._gap_ns = 0
 
     def close(self) -> None:
         """Write all that is left. Steps may follow."""
@@ -137,6 +144,61 @@ class Recorder:
                 f"none of the steps that ran, up to {self._position + self._count - 1}, is in it",
             )
         self._steps_seen = 0
+
+    def _end_period(self, *, closes_window: bool, is_followed: bool) -> None:
+        """Close the mark of the step that ended last, and record its time."""
+        step, self._ended = self._ended, None
+        if step is None:
+            return
+        since_end_ns = perf_counter_ns() - step.ended_ns
+        waited_ns = self._close_mark(wait=closes_window)
+        own_ns = step.ended_ns - step.began_ns + waited_ns
+        if is_followed:
+            self._gap_ns = since_end_ns
+        elif self._profiling is not None:
+            self._correct_last_step(own_ns, since_end_ns)
+        # What follows a loop is no part of its last step, which takes the gap before it instead.
+        milliseconds = (own_ns + self._gap_ns) / 1e6 / self._count
+        is_due = self._times.add(self._step, milliseconds, step.profiled)
+        # Inside a window, writing would show in the profile as idle time.
+        if is_due and self._profiling is None:
+            with self._guard():
+                self._times.flush()
+
+    def _close_mark(self, *, wait: bool) -> int:
+        """Return the nanoseconds spent waiting for the devices."""
+        if self._profiling is None:
+            return 0
+        began_ns = perf_counter_ns()
+        if wait:
+            with self._guard():
+                self._profiling.wait()
+        waited_ns = perf_counter_ns() - began_ns
+        with self._guard():
+            self._profiling.end_step()
+        return waited_ns
+
+    def _correct_last_step(self, own_ns: int, since_end_ns: int) -> None:
+        least_ns = max(_LEAST_GAP_NS, _LEAST_GAP_SHARE * own_ns)
+        self._pending.last_step_correction_ns = -since_end_ns
+        if self._gap_ns > least_ns:
+            self._pending.last_step_correction_ns += self._gap_ns
+            self.note(
+                "last_gap_estimated",
+                "No step followed the last profiled one, so its time includes the gap before it "
+                "as an estimate, and the ledger lacks one wait for a batch. Let the loop run one "
+                "step longer than the schedule.",
+            )
+
+    def _end_window(self) -> None:
+        if self._began_ns is not None and self._profiling is not None:
+            # An unfinished step has no mark, but those before it may have work in the queue.
+            with self._guard():
+                self._profiling.wait()
+        self._began_ns = None
+        self._stop()
+        if self._pending_steps:
+            self._write_pending()
 
     def _begin_profiled_step(self, name: str) -> None:
         self._any_scheduled = True
@@ -182,6 +244,8 @@ class Recorder:
     def _write(self, capture: Capture) -> None:
         capture.files += self._inner_graphs.values()
         self._inner_graphs_written = True
+        with self._guard():
+            capture.place = self._backend.place() if self._backend else None
         self._directory.write_capture(capture, self._backend.framework if self._backend else "")
 
     @contextmanager

@@ -30,7 +30,9 @@ def _ops(trace: Trace, subset: Subset, by: str | None) -> Records:
     query = OperatorsQuery(by=cast(GroupBy, by or "node"), **subset._asdict())
     types = _types(OperatorRow, record_fields(query))
     if not subset.per_step:
-        types |= dict.fromkeys((*Times._fields, "forward_ns", "backward_ns"), "int64")
+        types |= dict.fromkeys(
+            (*Times._fields, "forward_ns", "backward_ns", "recompute_ns"), "int64"
+        )
     return Records(operator_records(trace, query), types)
 
 

@@ -65,6 +65,8 @@ class Arguments(Struct, frozen=True):
     bytes_accessed: Annotated[int | None, Key("Bytes accessed, as recorded", "bytes")] = None
     source: Annotated[str, Key("Source")] = ""
     """The line of the user's program, where a compiler recorded it."""
+    module_path: str = ""
+    """A module's whole path, with slashes, where the modules around it do not spell that."""
 
     grid: Annotated[tuple[int, ...], Key("Grid")] = ()
     block: Annotated[tuple[int, ...], Key("Block")] = ()

@@ -74,6 +74,12 @@ class Flag(IntEnum):
     """Prefetching: this event, and all beneath it, counts as nothing in the ledger."""
     COMMUNICATES = 256
     """This host event is a collective call, or this kernel was recorded as part of one."""
+    MAY_CLIP = 512
+    """Between the backward pass and the optimizer, this operator is part of gradient clipping."""
+    SAVES_TENSOR = 1024
+    """Autograd calls this operator when it saves a tensor, so a recomputation has more of them."""
+    RECOMPUTED = 2048
+    """This host event is forward work that a checkpoint runs again. Linking sets it."""
 
 
 COLUMNS: dict[str, tuple[type[np.integer[Any]], int]] = {

@@ -65,6 +65,12 @@ COLUMNS = [
     ),
     Column("forward_ns", "Forward", "ns", "The total of its operators in the forward pass."),
     Column("backward_ns", "Backward", "ns", "The total of its operators in the backward pass."),
+    Column(
+        "recompute_ns",
+        "Recomputed",
+        "ns",
+        "The part of the backward pass in which checkpoints ran forward operators again.",
+    ),
     Column("mean_ns", "Mean", "ns", "The mean total of one call."),
     Column("min_ns", "Min", "ns", "The total of its shortest call."),
     Column("p50_ns", "p50", "ns", "The median total of one call."),
@@ -83,7 +89,11 @@ _MAIN = (
     "share",
     "critical_ns",
 )
-_ALSO_MAIN = {"node": ("type", "device"), "scope": ("forward_ns", "backward_ns")}
+_ALSO_MAIN = {
+    "node": ("type", "device"),
+    "scope": ("forward_ns", "backward_ns", "recompute_ns"),
+    "phase": ("mean_ns", "recompute_ns"),
+}
 
 
 def main_columns(by: str, *more: str) -> list[Column]:

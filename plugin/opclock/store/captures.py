@@ -4,11 +4,13 @@ import hashlib
 import os
 from typing import Any
 
+import numpy as np
 from google.protobuf import json_format
 
 from opclock.io import storage
 from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
+from opclock.model.events import Kind
 from opclock.model.graph import Graph
 from opclock.model.recording import Recording
 from opclock.readers.registry import read_source
@@ -46,11 +48,22 @@ def read_capture(source: Source, options: ReadOptions, graphs_seen: set[bytes]) 
         for recording in found:
             recording.capture = source.path
             recording.rank = manifest.rank or recording.rank
+            if manifest.world_size > 1:
+                recording.rank, recording.world_size = manifest.rank, manifest.world_size
+            _correct_last_step(recording, manifest.last_step_correction_ns)
             recording.step = file.step if file.HasField("step") else recording.step
             if file.call:
                 recording.graphs = [_as_inner(graph, file) for graph in recording.graphs[:1]]
         recordings += found
     return recordings
+
+
+def _correct_last_step(recording: Recording, correction_ns: int) -> None:
+    events = recording.events
+    if correction_ns and len(marks := np.flatnonzero(events.kind == Kind.STEP)):
+        last = marks[events.start[marks].argmax()]
+        events.duration = np.array(events.duration)
+        events.duration[last] = max(int(events.duration[last]) + correction_ns, 0)
 
 
 def _parse(source: Source) -> Any:

@@ -1,5 +1,8 @@
 import contextlib
+import json
+import os
 import sys
+from unittest.mock import patch
 
 import tensorflow as tf
 from scenarios import scenario
@@ -127,6 +130,28 @@ def exception(logdir):
                         raise KeyError("the user's")
     except KeyError as error:
         return error.args[0]
+
+
+@scenario
+def workers(logdir):
+    cluster = {"worker": ["localhost:1", "localhost:2"], "chief": ["localhost:3"]}
+    for job, index in (("chief", 0), ("worker", 1)):
+        config = json.dumps({"cluster": cluster, "task": {"type": job, "index": index}})
+        with patch.dict(os.environ, TF_CONFIG=config):
+            train(opclock.Writer(logdir, (2, 3)))
+
+
+@scenario
+def asynchronous(logdir):
+    """Eager operators are queued, as those of a GPU are."""
+    x = tf.ones((400, 400))
+    tf.config.experimental.set_synchronous_execution(False)
+    with opclock.Writer(logdir, (2, 3)) as writer:
+        for number in range(5):
+            with writer.step(number):
+                for _ in range(5):
+                    tf.matmul(x, x)
+    tf.config.experimental.set_synchronous_execution(True)
 
 
 def make_graph():

@@ -24,6 +24,7 @@ const LEADING = [
   "share",
   "cumulative_share",
   ...PASSES,
+  "recompute_ns",
   "calls",
   "critical_ns",
 ];

@@ -66,6 +66,8 @@ class OperatorRow(Struct):
     depth: int = 0
     """In the tree of scopes."""
     children: int = 0
+    recompute_ns: float | None = None
+    """The part of ``backward_ns`` in which checkpoints ran forward operators again."""
 
 
 class Times(NamedTuple):
@@ -170,18 +172,13 @@ def rows_of(
     group = group[chosen]
     # A report may print times without counts.
     sums["calls"] = [it or None for it in sums["calls"]]
-    phases = np.array([it.phase or "" for it in trace.operators])
-    if "backward" in phases:
-        for phase in ("forward", "backward"):
+    for name, in_pass in _passes(trace).items():
+        sums[name] = [None] * count
+        if in_pass is not None:
             members = np.full(len(calls), NONE, np.int32)
-            members[chosen] = np.where((phases == phase)[calls.op[chosen]], group, NONE)
-            passed = group_times(trace, members, count)
-            sums[f"{phase}_ns"] = _listed(
-                np.where(occurs(members, count), passed.total_ns, NONE),
-                divisor,
-            )
-    else:
-        sums["forward_ns"] = sums["backward_ns"] = [None] * count
+            members[chosen] = np.where(in_pass[chosen], group, NONE)
+            total_ns = group_times(trace, members, count).total_ns
+            sums[name] = _listed(np.where(occurs(members, count), total_ns, NONE), divisor)
     if critical and trace.windows:
         on_path = critical_time_of_calls(trace)[chosen]
         sums["critical_ns"] = _listed(sum_by(group, on_path, count), divisor)
@@ -221,6 +218,19 @@ def _copies(trace: Trace, kind: Kind) -> tuple[Ints, Ints]:
 
 
 @memoized
+def _passes(trace: Trace) -> dict[str, Mask | None]:
+    """The calls that each pass's column adds up. None where the run has no such column."""
+    calls = operator_calls(trace)
+    phases = np.array([operator.phase or "" for operator in trace.operators])
+    trains = "backward" in phases
+    recomputed = look_up(trace.events.flagged(Flag.RECOMPUTED), calls.event, False)
+    return {
+        "forward_ns": (phases == "forward")[calls.op] if trains else None,
+        "backward_ns": (phases == "backward")[calls.op] if trains else None,
+        "recompute_ns": recomputed if recomputed.any() else None,
+    }
+
+
 def _prefetches(trace: Trace) -> Mask:
     return look_up(trace.events.flagged(Flag.BACKGROUND), operator_calls(trace).event, False)
 

@@ -13,7 +13,8 @@ import torch
 from torch.autograd import profiler as autograd_profiler
 
 from opclock.capture.backend import ProfilerBusyError, graph_failed, instances
-from opclock.capture.files import Capture, File
+from opclock.capture.devices import torch_waits
+from opclock.capture.files import Capture, File, Place
 from opclock.capture.pytorch.flow import STEP_MARK, Flow
 from opclock.capture.pytorch.modules import ModuleMarks, close_mark, open_mark
 from opclock.readers.pytorch import module_graph
@@ -34,6 +35,7 @@ class TorchBackend:
     def start(self) -> None:
         if _is_profiler_active():
             raise ProfilerBusyError
+        self.wait()
         # Shapes and allocations together identify each tensor, which gives the graph.
         profiler = torch.profiler.profile(
             activities=_activities(), record_shapes=True, profile_memory=True
@@ -54,6 +56,14 @@ class TorchBackend:
             raise ProfilerBusyError
         mark = f"{STEP_MARK}{step}" + (f"+{count}" if count > 1 else "")
         self._mark = mark, open_mark(mark)
+
+    def wait(self) -> None:
+        for wait in torch_waits(torch).values():
+            wait()
+
+    def place(self) -> Place | None:
+        """PyTorch's trace states its rank."""
+        return None
 
     def end_step(self) -> None:
         self._modules.close_all()
@@ -113,8 +123,8 @@ def _is_profiler_active() -> bool:
     return bool(
         torch.autograd._profiler_enabled() or autograd_profiler._is_profiler_enabled
     ) or any(
-        getattr(it, "entered", False) and it.kineto_results is None
-        for it in instances(autograd_profiler.profile)
+        getattr(session, "entered", False) and session.kineto_results is None
+        for session in instances(autograd_profiler.profile)
     )
 
 

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from torch._C._profiler import RecordScope, _EventType, _TensorMetadata
@@ -16,7 +17,9 @@ from opclock.model.graph import Input, Tensor
 from opclock.readers.pytorch.module_graph import INPUT, FlowNode
 
 STEP_MARK = "ProfilerStep#"
-_NOT_FORWARD = ("autograd::engine::", "Optimizer.", "enumerate(DataLoader)")
+_BACKWARD = "autograd::engine::"
+_NOT_FORWARD = (_BACKWARD, "enumerate(DataLoader)")
+_OPTIMIZER = "Optimizer."
 _MOST_CALLS = 64
 """Later calls in a step share the last node, which keeps a long loop's graph small."""
 
@@ -65,6 +68,9 @@ class Flow:
     def _walk(self, events: Iterable[Any], module: str) -> None:
         for event in events:
             if event.tag != _EventType.TorchOp or event.name.startswith(_NOT_FORWARD):
+                continue
+            if event.name.startswith(_OPTIMIZER):
+                self._walk(_closure(event), module)
                 continue
             if event.name.startswith(MODULE_MARK):
                 self._walk(event.children, event.name.removeprefix(MODULE_MARK))
@@ -122,6 +128,21 @@ class Flow:
 
 def _steps(events: Iterable[Any]) -> Iterator[Any]:
     return (event for event in events if event.name.startswith(STEP_MARK))
+
+
+def _closure(optimizer: Any) -> list[Any]:
+    """The events of ``optimizer.step(closure)`` up to the end of its first forward pass."""
+    before = list(takewhile(lambda event: not event.name.startswith(_BACKWARD), optimizer.children))
+    forward = [index for index, event in enumerate(before) if _is_forward(event)]
+    return before[: forward[-1] + 1] if forward else []
+
+
+def _is_forward(event: Any) -> bool:
+    if event.tag != _EventType.TorchOp:
+        return False
+    if event.name.startswith(MODULE_MARK) or event.extra_fields.sequence_number >= 0:
+        return True
+    return event.extra_fields.scope == RecordScope.USER_SCOPE and bool(_closure(event))
 
 
 def _tensors(inputs: Iterable[Any]) -> Iterator[Any]:

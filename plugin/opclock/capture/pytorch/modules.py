@@ -19,6 +19,15 @@ open_mark = torch.autograd._record_function_with_args_enter
 close_mark = torch.autograd._record_function_with_args_exit
 
 
+_OpenMark = tuple[Any, str, Any]
+"""A module, its name, and the profiler's handle."""
+
+
+class _OtherThread(threading.local):
+    def __init__(self) -> None:
+        self.open: list[_OpenMark] = []
+
+
 class ModuleMarks:
     """Names outlast a window, so that a module is called the same in every capture."""
 
@@ -29,7 +38,9 @@ class ModuleMarks:
         """The first root with modules of its own."""
         self._names: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._owners: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
-        self._open: list[tuple[Any, str, Any]] = []
+        self._open: list[_OpenMark] = []
+        """Those of the thread that runs the steps."""
+        self._elsewhere = _OtherThread()
         self._thread = 0
 
     def install(self, undo: ExitStack) -> None:
@@ -68,7 +79,7 @@ class ModuleMarks:
         addresses = set()
         for module in list(self._names):
             held = [*module._parameters.values(), *module._buffers.values()]
-            held += [it.value for it in module.variables] if _is_keras_layer(module) else []
+            held += [own.value for own in module.variables] if _is_keras_layer(module) else []
             for tensor in held:
                 # Sparse, sharded and lazy tensors have no storage of their own.
                 with suppress(Exception):
@@ -76,22 +87,31 @@ class ModuleMarks:
         return addresses
 
     def _enter(self, module: Any, inputs: object) -> None:
-        if torch.compiler.is_compiling() or threading.get_ident() != self._thread:
+        if torch.compiler.is_compiling():
+            return
+        is_own_thread = threading.get_ident() == self._thread
+        # With a GPU, a checkpoint runs its modules again on one of autograd's threads.
+        if not is_own_thread and torch._C._current_graph_task_id() == -1:
             return
         try:
-            name = self._names.get(module) or self._name(module)
+            name = self._name_of(module) if is_own_thread else self._names[module]
         except Exception:
             # Such as a module that cannot be hashed. Its operators count under the one around it.
             return
-        self._open.append((module, name, open_mark(MODULE_MARK + name)))
+        self._open_here().append((module, name, open_mark(MODULE_MARK + name)))
 
     def _leave(self, module: Any, inputs: object, output: object) -> None:
-        if torch.compiler.is_compiling() or threading.get_ident() != self._thread:
+        if torch.compiler.is_compiling():
             return
-        if self._open and self._open[-1][0] is module:
-            close_mark(self._open.pop()[2])
+        if (marks := self._open_here()) and marks[-1][0] is module:
+            close_mark(marks.pop()[2])
 
-    def _name(self, module: Any) -> str:
+    def _open_here(self) -> list[_OpenMark]:
+        return self._open if threading.get_ident() == self._thread else self._elsewhere.open
+
+    def _name_of(self, module: Any) -> str:
+        if name := self._names.get(module):
+            return name
         if not self._open:
             return self._name_root(module)
         # No parent has registered it: it is a Keras layer, or was made within `forward`.

@@ -5,9 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from opclock.capture.backend import graph_failed
-from opclock.capture.files import Capture, File
+from opclock.capture.files import Capture, File, Place
 from opclock.capture.tensorflow import collector, profiler
 from opclock.capture.tensorflow.graphs import FunctionGraphs
+from opclock.capture.tensorflow.job import place_in_job
 
 
 class TensorFlowBackend:
@@ -35,6 +36,13 @@ class TensorFlowBackend:
         self._step = step
         if self._profiler is not None:
             self._profiler.begin_mark(name, step, count)
+
+    def wait(self) -> None:
+        if self._profiler is not None:
+            profiler.wait_for_devices()
+
+    def place(self) -> Place | None:
+        return place_in_job()
 
     def end_step(self) -> None:
         if self._profiler is not None:

@@ -10,6 +10,7 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.profiler import profiler_v2, trace
 
 from opclock.capture.backend import ProfilerBusyError
+from opclock.capture.devices import tensorflow_waits
 from opclock.decode.wire import is_whole
 
 
@@ -50,6 +51,11 @@ def is_active() -> bool:
     return bool(trace.enabled())
 
 
+def wait_for_devices() -> None:
+    for wait in tensorflow_waits(tf).values():
+        wait()
+
+
 class Profiler:
     """One profiling session, which starts at once. Its two hooks last as long as it does."""
 
@@ -58,6 +64,7 @@ class Profiler:
         with profiler_v2._profiler_lock:
             if is_active():
                 raise ProfilerBusyError
+        wait_for_devices()
         self._folder = tempfile.TemporaryDirectory(prefix="opclock-", ignore_cleanup_errors=True)
         self._mark: Any = None
         self._session: Any = profiler_v2._pywrap_profiler.ProfilerSession()
@@ -88,9 +95,6 @@ class Profiler:
         if self._session is None:
             raise ProfilerBusyError
         try:
-            if tf.config.list_logical_devices("GPU"):
-                # The last step's kernels may still be queued.
-                tf.test.experimental.sync_devices()
             return self._export()
         finally:
             self.discard()

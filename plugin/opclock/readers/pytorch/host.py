@@ -2,6 +2,7 @@
 
 import re
 
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Operator
 from opclock.readers.chrome.decoding import whole_number
@@ -19,6 +20,10 @@ _BACKWARD = re.compile(
     r"autograd::engine::evaluate_function|torch::autograd::|(?!aten::)[^\s#]*Backward\d*$"
 )
 _WAITS_FOR_BATCH = re.compile(r"enumerate\(DataLoader\)")
+_MAY_CLIP = re.compile(
+    r"aten::(_foreach_norm|linalg_vector_norm|norm|(_foreach_)?clamp(_min|_max)?_"
+    r"|_amp_foreach_non_finite_check_and_unscale_)"
+)
 _COLLECTIVE = re.compile(r"(\w{1,3}ccl|gloo|mpi|ucc):\w+$")
 _SYNCHRONISES = re.compile(r"synchronize|^(ur|pi)(EventWait|EventsWait|QueueFinish)", re.IGNORECASE)
 _LAUNCHES = re.compile(r"launch|memcpy|memset", re.IGNORECASE)
@@ -35,7 +40,8 @@ def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
         return Label(Kind.STEP, name, value=int(step[1]))
     if is_module_mark(sort):
         module = name.removeprefix(_MODULE)
-        return Label(Kind.SCOPE, module, detail=module.replace(".", "/"))
+        path = module.replace(".", "/")
+        return Label(Kind.SCOPE, module, detail=path, arguments=Arguments(module_path=path))
     if name.startswith(_MODULE) and not has_module_marks:
         return Label(Kind.SCOPE, name.removeprefix(_MODULE))
     if category in _PYTHON or category == "overhead":
@@ -62,6 +68,10 @@ def _operator_label(sort: Sort) -> Label:
         flags = Flag.OFFLOAD
     elif whole_number(call.forward_thread) > 0 or _BACKWARD.match(name):
         flags = Flag.BACKWARD
+    elif _MAY_CLIP.fullmatch(name):
+        flags = Flag.MAY_CLIP
+    elif name in ("aten::detach", "detach"):
+        flags = Flag.SAVES_TENSOR
     return Label(kind, name, _operator(name), flags, shape=call.shape)
 
 
