@@ -67,3 +67,11 @@ def test_reading_imports_no_framework(folder):
         "print(sorted({'tensorflow', 'torch', 'jax', 'keras'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, folder], text=True) == "[]\n"
+
+
+def test_the_summary_marks_estimates():
+    sample = os.path.join(os.path.dirname(__file__), "..", "samples", "qnn.csv")
+    printed = " ".join(command("summary", sample).stdout.split())
+    assert "busy ~40.00 µs, sum ~40.00 µs" in printed
+    assert "Device compute ~40.00 µs" in printed
+    assert "~ marks an estimate" in printed
