@@ -1,5 +1,7 @@
+import gzip
 import json
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,8 @@ import opclock
 from built import codes
 from chrome.spans import span
 from offload_files import HEADER, pair, write_device, write_host
+from opclock.server.runs import RunIndex
+from opclock.store import recognition
 from opclock.store.discovery import find_runs
 from small_runs import write_step
 
@@ -64,6 +68,86 @@ def test_processes_are_one_run_only_as_ranks_of_a_job(tmp_path, world_size, runs
     assert len(found(tmp_path)) == runs
 
 
+def write_trace(path, rank=0, world_size=1):
+    job = {"rank": rank, "world_size": world_size}
+    trace = {"distributedInfo": job, "traceEvents": [span("cpu_op", "aten::mm", 1, 9)]}
+    path.write_text(json.dumps(trace))
+    return path
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        [{"17.5-TP-0": 0, "17.5-TP-1": 1}],
+        [{"alpha": 1, "beta": 0}],
+        [{"before": 0}, {"after": 0}],
+        [{"old-TP-0": 0, "old-TP-1": 1}, {"new-TP-0": 0, "new-TP-1": 1}],
+        [{"100-TP-0": 0, "101-TP-1": 1}, {"201-TP-0": 0, "200-TP-1": 1}],
+        [{"a_rank0": 0}, {"b_rank0": 0, "b_rank1": 1}],
+        [{"1-TP-0": 0}, {"2-TP-0": 0}, {"3-TP-1": 1}],
+    ],
+)
+def test_files_that_state_their_rank_are_a_job_until_a_rank_comes_twice(tmp_path, jobs):
+    for job in jobs:
+        for name, rank in job.items():
+            write_trace(tmp_path / f"{name}.json", rank, 2)
+    write_trace(tmp_path / "larger.json", 2, 4)
+    expected = [sorted(f"{name}.json" for name in job) for job in (*jobs, ["larger"])]
+    assert sorted(found(tmp_path).values()) == sorted(expected)
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_an_archive_does_not_pass_for_its_first_trace(tmp_path, mode):
+    with tarfile.open(tmp_path / "ranks", mode, format=tarfile.GNU_FORMAT) as archive:
+        archive.add(write_trace(tmp_path / "trace.json"), "trace.json")
+    with pytest.raises(opclock.InputError, match="it is an archive"):
+        opclock.load(tmp_path / "ranks")
+
+
+def test_a_later_process_opens_no_unrelated_file_until_it_changes(tmp_path, monkeypatch):
+    (logs := tmp_path / "logs").mkdir()
+    for index in range(120):
+        (logs / f"{index}.txt").write_text("a note")
+    write_trace(logs / "first.json")
+    assert found(logs) == {".": ["first.json"]}
+    write_trace(logs / "7.txt")
+    opened, recognise = [], recognition.recognise
+    monkeypatch.setattr(recognition, "recognise", lambda f: opened.append(f) or recognise(f))
+    assert list(found(logs)) == ["7", "first"]
+    assert len(opened) == 2
+
+
+def test_a_run_keeps_its_name_when_another_is_copied_beside_it(tmp_path):
+    def files(index, name):
+        return [os.path.basename(file.path) for file in index.find(name).files]
+
+    write_trace(tmp_path / "old.json")
+    index = RunIndex([("", str(tmp_path))])
+    assert list(index.listing().runs) == ["."]
+    new = write_trace(tmp_path / "new.json")
+    while new.stat().st_ctime_ns == (tmp_path / "old.json").stat().st_ctime_ns:
+        new.touch()
+    assert files(index, "new") == ["new.json"]
+    assert sorted(index.listing().runs) == [".", "new"]
+    restarted = RunIndex([("", str(tmp_path))])
+    for server in (index, restarted):
+        assert files(server, ".") == files(server, "old") == ["old.json"]
+
+
+def test_a_broken_trace_is_named_with_its_cause_and_other_files_are_not(tmp_path):
+    (tmp_path / "trace.json.gz").write_bytes(b"\x1f\x8b\x08 damaged beyond repair")
+    (tmp_path / "bert.json.gz").write_text("<html>Sign in</html>")
+    (tmp_path / "dataset.json.gz").write_bytes(gzip.compress(b'{"text": "sound"}'))
+    (tmp_path / "config.json").write_text("")
+    with pytest.raises(opclock.InputError, match=r"trace\.json\.gz: its gzip stream is damaged"):
+        opclock.load(tmp_path)
+    write_trace(tmp_path / "good.json")
+    listing = RunIndex([("", str(tmp_path))]).listing()
+    page, damaged = listing.problems
+    assert "bert.json.gz: it is a saved web page" in page and "gzip stream" in damaged
+    assert list(listing.runs) == ["."]
+
+
 def test_one_damaged_capture_costs_only_itself(tmp_path):
     captures = tmp_path / "train" / "plugins" / "profile"
     write_step(captures / "first", 1)
@@ -84,7 +168,10 @@ def test_one_damaged_capture_costs_only_itself(tmp_path):
         (b"PK\x03\x04rest", "archive"),
         (b"\n\xef\xbf\xbd\x06\x08\x02\x12\r/device:TPU:0\x1a\xef\xbf\xbd4", "saved as text"),
         (b"\x1f\xef\xbf\xbd\x08\x00", "saved as text"),
-        (b"Dear diary", "no format that opclock reads"),
+        (b"Dear diary", "seems to be text, in no format that opclock reads. 'opclock --formats'"),
+        (b'{"epochs": 3}', "seems to be JSON that starts with the key 'epochs'"),
+        (b"a,b\n1,2\n3,4\n", "seems to be a table of 2 columns"),
+        (b"\x89PNG\r\n\x1a\n", "seems to be a picture"),
     ],
 )
 def test_what_is_no_profile_is_refused_with_the_cause(tmp_path, content, cause):

@@ -46,7 +46,7 @@ def files(tmp_path, monkeypatch):
         ("job/rank*", None, {"job": 2}),
         ("job/*", None, {"other.json": 1, "rank": 2}),
         ("job/rank*", False, {"rank0.pt.trace.json": 1, "rank1.pt.trace.json": 1}),
-        ("job/other.json job/rank1*", True, {"other.json and 1 more": 2}),
+        ("job/other.json job/rank0*", True, {"other.json and 1 more": 2}),
         ("offload/*", None, {"offload": 3}),
         ("logs/a offload/graph.pb", None, {"a/train": 2}),
     ],

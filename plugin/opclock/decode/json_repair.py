@@ -31,8 +31,7 @@ _AFTER_STRING = re.compile(r'\s*(?:[,:}\]]|\Z)|\s+["{]')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD = re.compile(r"[\w.+#()-]+")
 _VALID_WORD = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null")
-_NOT_A_NUMBER = re.compile(r"[+-]?(?:nan(?:\(\w*\))?|inf|infinity|1\.#\w+|none)", re.IGNORECASE)
-_PADDED_NUMBER = re.compile(r"\+?(-?)0*([0-9]+(?:\.[0-9]+)?)\.?")
+_NOT_A_NUMBER = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 _FIELD_END = r'(?=\s*(?:,\s*"|\}|,?\s*\Z))'
 _WITH_COMMAS = re.compile(rf"-?[0-9]+(?:,[0-9]+)+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]*)?{_FIELD_END}")
 _UNQUOTED = re.compile(rf'[^"{{}}\x00-\x1f]{{1,200}}?{_FIELD_END}')
@@ -174,10 +173,8 @@ class JsonRepairer:
         word, end = found[0], found.end()
         if end == len(self._text):
             raise Incomplete
-        if _VALID_WORD.fullmatch(word) or (word := word.lower()) in ("true", "false"):
+        if _VALID_WORD.fullmatch(word):
             return word, end
-        if padded := _PADDED_NUMBER.fullmatch(word):
-            return padded[1] + padded[2], end
         if not _NOT_A_NUMBER.fullmatch(word):
             raise Broken(at)
         self.repairs["json_values"] += 1

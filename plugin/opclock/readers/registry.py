@@ -4,6 +4,7 @@ import fnmatch
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from itertools import chain
@@ -12,8 +13,9 @@ from opclock.io.limits import NESTING, VALUE_SIZE
 from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.recording import Recording
-from opclock.readers.reader import Reader
+from opclock.readers.reader import Grouping, Reader, Role
 from opclock.readers.tensorflow import event_file
+from opclock.readers.unreadable import is_archive, is_picture, was_saved_as_text, why_unreadable
 
 _MODULES = (
     "tensorflow.event_file",
@@ -43,34 +45,54 @@ _SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, ValueError, struct.error)
 def readers() -> Iterator[Reader]:
     """Modules are imported as they are reached, so a file costs only those up to its own."""
     for module in _MODULES:
-        yield from import_module(f"opclock.readers.{module}").READERS
-
-
-def find_reader(source: Source) -> Reader | None:
-    # A log directory is mostly event files that hold only charts, which no other reader need see.
-    asked = event_file.READERS if event_file.is_event_file(source) else readers()
-    return next((reader for reader in asked if source.head and reader.sniff(source)), None)
-
-
-def is_named_as_profile(name: str) -> bool:
-    return bool(_usual_names().match(name.lower().removesuffix(".gz")))
+        yield from _readers_in(module)
 
 
 @cache
-def _usual_names() -> re.Pattern[str]:
-    return re.compile("|".join(fnmatch.translate(it) for one in readers() for it in one.names))
+def _readers_in(module: str) -> tuple[Reader, ...]:
+    return tuple(import_module(f"opclock.readers.{module}").READERS)
+
+
+def find_reader(source: Source) -> Reader | None:
+    if not source.head or is_archive(source) or is_picture(source):
+        return None
+    # A log directory is mostly event files that hold only charts, which no other reader need see.
+    for reader in event_file.READERS if event_file.is_event_file(source) else readers():
+        if reader.sniff(source):
+            return reader
+    return None
+
+
+def reader_by_name(name: str) -> Reader | None:
+    """Stands in for the reader whose files are named so, to find the run of a damaged file."""
+    named, pattern = _usual_names()
+    found = pattern.match(name.lower().removesuffix(".gz"))
+    return named[found.lastgroup] if found and found.lastgroup else None
+
+
+@cache
+def _usual_names() -> tuple[dict[str, Reader], re.Pattern[str]]:
+    named = {
+        f"reader{at}": _stand_in(reader) for at, reader in enumerate(readers()) if reader.names
+    }
+    groups = (
+        f"(?P<{group}>{'|'.join(map(fnmatch.translate, reader.names))})"
+        for group, reader in named.items()
+    )
+    return named, re.compile("|".join(groups))
+
+
+def _stand_in(reader: Reader) -> Reader:
+    """A damaged file joins no run but by its name, so that it cannot keep others from opening."""
+    by_name = Grouping(counter=reader.grouping.counter, lossy_copies=reader.grouping.lossy_copies)
+    return replace(reader, format="", role=Role.PROFILE, grouping=by_name)
 
 
 def read_source(source: Source, options: ReadOptions) -> list[Recording]:
     """Decode a file of any format. A file that yields nothing is an error, not an empty profile."""
-    if _was_saved_as_text(source):
-        raise source.error(
-            "it is a binary file that was saved as text, which destroyed its numbers. "
-            "Copy the original again, in binary mode."
-        )
-    reader = find_reader(source)
+    reader = None if was_saved_as_text(source) else find_reader(source)
     if reader is None:
-        raise source.error(_why_unreadable(source))
+        raise source.error(why_unreadable(source))
     try:
         recordings = reader.read(source, options)
     except OSError as error:
@@ -96,38 +118,9 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
     return recordings
 
 
-def _was_saved_as_text(source: Source) -> bool:
-    """Every byte that was not UTF-8 is then a replacement character, among protobuf's tags."""
-    head, replaced = source.head, "\ufffd".encode()
-    if head.startswith(b"\x1f" + replaced):
-        return True
-    if not head.startswith(b"\n") or b"\x12" not in head[:256] or replaced not in head:
-        return False
-    # The head may end within a character.
-    return len(head) - len(head.decode(errors="ignore").encode()) < len(replaced)
-
-
 def _check_names(source: Source, recording: Recording) -> None:
     """Each scope of a name becomes a row and a box that repeats all before it."""
     paths = [it.name for it in recording.operators]
     paths += (node.name for graph in recording.graphs for node in graph.nodes)
     VALUE_SIZE.check(source.path, max(map(len, chain(paths, recording.strings)), default=0))
     NESTING.check(source.path, max((it.count("/") for it in paths), default=0))
-
-
-def _why_unreadable(source: Source) -> str:
-    start = source.head_text[:512].lstrip().lower()
-    if not source.head.strip():
-        return "its gzip stream is damaged" if source.cut_short else "the file is empty"
-    if start.startswith("version https://git-lfs"):
-        return "it is a Git LFS pointer, not the profile. Fetch the file with 'git lfs pull'."
-    if start.startswith(("<!doctype html", "<html")):
-        return "it is a saved web page, not the profile. Download the raw file."
-    if source.head.startswith((b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")) or (
-        source.head[257:262] == b"ustar"
-    ):
-        return "it is an archive. Unpack it first; only gzip is read as it is."
-    if event_file.is_event_file(source):
-        return "this event file holds no step stats and no graph. Give its folder instead."
-    formats = ", ".join(dict.fromkeys(reader.format for reader in readers()))
-    return f"its content is in no format that opclock reads ({formats})"

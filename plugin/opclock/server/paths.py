@@ -28,7 +28,10 @@ class PathIndex(RunIndex):
 
     def _list(self) -> Listing:
         listing = super()._list()
-        runs = [RunEntry(name.removesuffix("/."), it.files) for name, it in listing.runs.items()]
+        runs = [
+            RunEntry(name.removesuffix("/."), run.files, run.alias.removesuffix("/."))
+            for name, run in listing.runs.items()
+        ]
         by_folder: dict[str, list[RunFile]] = defaultdict(list)
         for path in self.files:
             by_folder[os.path.dirname(path)].append(
@@ -51,7 +54,7 @@ class PathIndex(RunIndex):
             name = printable_name(run.name)
             while name in listing.runs:
                 name += "'"
-            listing.runs[name] = RunEntry(name, run.files + spare)
+            listing.runs[name] = RunEntry(name, run.files + spare, run.alias)
         return listing
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from opclock.io import storage
 from opclock.model.errors import InputError
 from opclock.store.catalog import RunEntry
-from opclock.store.discovery import find_runs
+from opclock.store.discovery import search
 
 _FRESH_S, _LONGEST_REST_S = 2.0, 30.0
 _REST_FACTOR = 4
@@ -20,7 +20,12 @@ _REST_FACTOR = 4
 class Listing(Struct):
     runs: dict[str, RunEntry]
     problems: list[str]
-    """Why a folder could not be searched."""
+    """Why a folder could not be searched, or a file that seems a trace cannot be read."""
+    aliases: dict[str, str] = {}
+    """From the names that runs may have had in older links to those that they have now."""
+
+    def find(self, name: str) -> RunEntry | None:
+        return self.runs.get(self.aliases.get(name, name))
 
 
 class RunIndex:
@@ -43,15 +48,15 @@ class RunIndex:
 
     def find(self, name: str) -> RunEntry | None:
         """Search only for a name that is new, so that queries do not wait for the disk."""
-        if name not in self._listing.runs:
+        if self._listing.find(name) is None:
             with self._lock:
-                if name not in self._listing.runs:
+                if self._listing.find(name) is None:
                     self._search()
-        return self._listing.runs.get(name)
+        return self._listing.find(name)
 
     def _search(self) -> None:
         began = time.monotonic()
-        self._listing = self._list()
+        self._listing = _with_stable_names(self._list(), self._listing)
         now = time.monotonic()
         self._fresh_until = now + max(_FRESH_S, min(_REST_FACTOR * (now - began), _LONGEST_REST_S))
 
@@ -59,19 +64,48 @@ class RunIndex:
         listing = Listing({}, [])
         for prefix, folder in self._folders:
             try:
-                found = find_runs(folder)
+                found, faults = search(folder)
             except (InputError, OSError) as error:
                 listing.problems.append(str(error))
                 continue
+            listing.problems += map(printable_name, faults)
             if not found and not storage.is_remote(folder) and not os.path.isdir(folder):
                 state = "is not a folder" if os.path.exists(folder) else "does not exist yet"
                 listing.problems.append(printable_name(f"{folder} {state}."))
             for entry in found:
                 name = printable_name(f"{prefix}/{entry.name}" if prefix else entry.name)
+                alias = f"{prefix}/{entry.alias}" if prefix and entry.alias else entry.alias
                 if name in listing.runs:
                     name = printable_name(f"{name} ({folder})")
-                listing.runs[name] = RunEntry(name, entry.files)
+                listing.runs[name] = RunEntry(name, entry.files, printable_name(alias))
         return listing
+
+
+def _with_stable_names(listing: Listing, before: Listing) -> Listing:
+    """Keep the name that a run was listed by, though a neighbour has come or gone since."""
+    gone = [run for name, run in before.runs.items() if name not in listing.runs and run.files]
+    stable = Listing({}, listing.problems)
+    for run in listing.runs.values():
+        name = run.name
+        if gone and name not in before.runs:
+            paths = {file.path for file in run.files}
+            if same := [old for old in gone if all(file.path in paths for file in old.files)]:
+                gone.remove(same[0])
+                name, stable.aliases[run.name] = same[0].name, same[0].name
+        stable.runs[name] = RunEntry(name, run.files)
+    # After a restart, a link to a folder's only run leads to the run that was there first.
+    for run in sorted(listing.runs.values(), key=_arrival):
+        if run.alias and run.alias not in stable.runs:
+            stable.aliases.setdefault(run.alias, stable.aliases.get(run.name, run.name))
+    return stable
+
+
+def _arrival(run: RunEntry) -> int:
+    """A copy may keep a file's mtime, but not its ctime, which is a local file's version."""
+    return max(
+        (file.modified_ns if storage.is_remote(file.path) else file.version for file in run.files),
+        default=0,
+    )
 
 
 def printable_name(name: str) -> str:

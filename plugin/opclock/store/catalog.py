@@ -16,3 +16,5 @@ class RunEntry(Struct, frozen=True):
     name: str
     """As TensorBoard names it; for a loose profile, its path under the searched folder."""
     files: tuple[RunFile, ...]
+    alias: str = ""
+    """The name that it has when its folder holds only it, or else when it holds several runs."""

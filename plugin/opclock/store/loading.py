@@ -52,9 +52,9 @@ def is_folder(path: str) -> bool:
 
 def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
     from opclock.store.decoding import is_graph
-    from opclock.store.discovery import find_runs
+    from opclock.store.discovery import search
 
-    runs = find_runs(folder)
+    runs, faults = search(folder)
     chosen = [it for it in runs if run in (None, it.name)] or (runs if not alone else [])
     if len(chosen) == 1:
         return [file.path for file in chosen[0].files]
@@ -68,7 +68,9 @@ def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
     files = (storage.join(folder, name) for name in storage.file_names(folder))
     if graphs := [] if alone else [path for path in files if is_graph(path)]:
         return graphs
-    raise InputError(folder, "no profile was found in this folder or below it")
+    raise InputError(
+        folder, "\n  ".join(["no profile was found in this folder or below it", *faults])
+    )
 
 
 def load_files(

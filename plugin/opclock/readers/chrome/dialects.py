@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from opclock.decode.json_document import json_head
 from opclock.io.source import Source
@@ -9,6 +10,7 @@ from opclock.readers.chrome import generic
 from opclock.readers.mxnet import trace as mxnet
 from opclock.readers.onnx_runtime import graph as onnx_graph
 from opclock.readers.onnx_runtime import profile as onnx_runtime
+from opclock.readers.pytorch import files as kineto_files
 from opclock.readers.pytorch import trace as kineto
 from opclock.readers.reader import Reader
 from opclock.readers.tensorflow import timeline as tf_timeline
@@ -26,13 +28,18 @@ _KINETO_HEADER = re.compile(_has("distributedInfo|deviceProperties|computeProper
 _KINETO_FIELD = re.compile(_has("schemaVersion|baseTimeNanoseconds|pg_config|totalGlobalMem"))
 
 
+@lru_cache(maxsize=1)
+def _is_trace(head: str) -> bool:
+    return ('"traceEvents"' in head or '"ph"' in head) and bool(_IS_TRACE.search(head))
+
+
 def _shows(*signs: str) -> Callable[[Source], bool]:
     """A sniffer for the traces whose head has any of these signs."""
     pattern = re.compile("|".join(signs))
 
     def sniff(source: Source) -> bool:
         head = json_head(source)
-        return bool(_IS_TRACE.search(head) and pattern.search(head))
+        return bool(_is_trace(head) and pattern.search(head))
 
     return sniff
 
@@ -52,7 +59,7 @@ def _is_kineto(source: Source) -> bool:
 
 def _is_tvm(source: Source) -> bool:
     head = json_head(source)
-    if not _IS_TRACE.search(head) or re.search(_has("cat|dur|args"), head):
+    if not _is_trace(head) or re.search(_has("cat|dur|args"), head):
         return False
     return source.name.startswith("_tvmdbg") or bool(re.search(_has("name", tvm.FUNCTION), head))
 
@@ -60,7 +67,13 @@ def _is_tvm(source: Source) -> bool:
 READERS: tuple[Reader, ...] = (
     # An export keeps its source's names, which must not make it pass for that format.
     Reader(generic.FORMAT, _shows(_has("writer", 'opclock"')), generic.read),
-    Reader(kineto.FORMAT, _is_kineto, kineto.read, names=("*.pt.trace.json",)),
+    Reader(
+        kineto.FORMAT,
+        _is_kineto,
+        kineto.read,
+        names=("*.pt.trace.json",),
+        grouping=kineto_files.GROUPING,
+    ),
     Reader(
         onnx_runtime.FORMAT,
         _shows(

@@ -17,7 +17,7 @@ from opclock.readers.common.chips import cycles_to_ns, given_clock_hz, nominal_c
 from opclock.readers.common.labels import Label, classify
 from opclock.readers.common.numbering import nth_in_group
 from opclock.readers.common.pairing import pair_nested
-from opclock.readers.reader import Reader
+from opclock.readers.reader import Grouping, Reader
 
 FORMAT = "tenstorrent-device-log"
 _CYCLE = "time[cycles since reset]"
@@ -180,4 +180,12 @@ def _launch_numbers(group: Ints, start: Ints, firmware: Mask) -> Ints:
     return np.append(nth, 0)[latest_before(group[rows], start[rows], group, start)]
 
 
-READERS = (Reader(FORMAT, has_columns(_REQUIRED), _read, names=("profile_log_device*.csv",)),)
+READERS = (
+    Reader(
+        FORMAT,
+        has_columns(_REQUIRED),
+        _read,
+        names=("profile_log_device*.csv",),
+        grouping=Grouping(hidden_folder=".logs"),
+    ),
+)
