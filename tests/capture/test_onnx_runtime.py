@@ -1,6 +1,7 @@
 import pytest
 
 import opclock
+from xla.spaces import arguments
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +46,9 @@ def test_an_exception_passes_through_and_the_runs_are_saved(ran):
 def test_a_folder_that_cannot_be_written_is_one_warning(ran):
     (warning,) = ran["unwritable"].warnings
     assert ran["unwritable"].result is True and "cannot save" in warning
+
+
+def test_inputs_include_the_weights_that_the_profile_leaves_out(ran):
+    (call,) = arguments(opclock.load(ran["three_runs"].logdir), "FusedGemm")
+    assert [tensor.shape for tensor in call.inputs] == [(4, 256), (256, 256), (256,)]
+    assert dict(call.attributes)["transB"] == 0

@@ -5,6 +5,7 @@ import pytest
 from graph.drafts import edges_of, node_of
 from opclock.model.graph import Stage
 from opclock.store.loading import load_paths
+from xla.spaces import arguments
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +42,13 @@ def test_saved_model(recorded):
     assert tanh.ops
     assert edges_of(trace)[fused.key, flat.key].bytes == 4 * 256 * 256 * 8 * 4
     assert (flat.key, tanh.key) in edges_of(trace)
+
+
+@pytest.mark.parametrize("run", ["partitions", "labels", "defined"])
+def test_calls_have_the_tensors_that_they_read_and_made(recorded, run):
+    trace = load_paths([str(recorded / run)])
+    (call,) = arguments(trace, node_of(trace, "conv/Relu").node.type)
+    assert [tensor.shape for tensor in call.inputs] == [(4, 256, 256, 3), (3, 3, 3, 8), (8,)]
+    assert list(map(str, call.outputs)) == ["float32[4,256,256,8]"]
+    # Only the graph that ran has the fused node's attributes.
+    assert dict(call.attributes).get("strides") == ((1, 1, 1, 1) if run == "partitions" else None)

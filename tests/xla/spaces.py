@@ -1,7 +1,10 @@
 """Builds small XSpace files. Times are in microseconds."""
 
+import numpy as np
+
 import opclock
 from opclock.model.events import Kind
+from opclock.model.trace import Trace
 from opclock.schemas import message_class
 
 US = 1000
@@ -115,6 +118,14 @@ def codes(run):
 
 def operators(run):
     return {it.name: it for it in run._trace.operators}
+
+
+def arguments(run, op_type):
+    """The distinct arguments of the events of one type of operator."""
+    trace = run if isinstance(run, Trace) else run._trace
+    ops = [number for number, operator in enumerate(trace.operators) if operator.type == op_type]
+    used = set(trace.events.arguments[np.isin(trace.events.op, ops)].tolist())
+    return [trace.arguments[number] for number in sorted(used - {0})]
 
 
 def launch_times(run):

@@ -4,7 +4,7 @@ import pytest
 
 import opclock
 from opclock.model.events import Kind
-from xla.spaces import codes, rows
+from xla.spaces import arguments, codes, rows
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +96,14 @@ def test_a_compiled_function_opens_inside_the_graph_that_calls_it(tensorflow):
 def test_with_both_imported_the_writer_records_the_one_in_use(tensorflow):
     run = opclock.load(tensorflow["jax_beside_tensorflow"].logdir)
     assert rows(run, "type")["tanh"]["calls"] == 2
+
+
+def test_instructions_have_their_tensors_source_lines_and_messages(jax):
+    run = opclock.load(jax["own_loop"].logdir)
+    for product in (products := arguments(run, "dot")):
+        (axis,) = dict(product.attributes)["lhs_contracting_dims"]
+        assert product.outputs[0].elements * product.inputs[0].shape[axis] == 64 * 256 * 256
+        assert "with_jax.py:" in product.source
+    assert products
+    (reduce,) = arguments(opclock.load(jax["two_devices"].logdir), "all-reduce")
+    assert (reduce.collective, reduce.message_bytes, reduce.group_size) == ("all-reduce", 4, 2)

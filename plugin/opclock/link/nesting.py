@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, look_up, run_starts
-from opclock.model.events import Events, is_constant
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, run_starts
+from opclock.columns.nesting import parents_by_end
+from opclock.model.events import Events, Kind, is_constant
 from opclock.model.trace import Trace
 
-_BLOCK = 1 << 16
-"""So many events stay in the processor's cache."""
-_FEW = 16
-"""For so few events, a plain loop is faster than another round over arrays."""
+_ROUNDING_NS = 2000
+"""A profiler that rounds a start and a duration to microseconds can misplace an end by this."""
+_DEEPEST_OVERHANG = 16
 
 
 def sort_and_nest(trace: Trace) -> None:
@@ -22,7 +22,7 @@ def sort_and_nest(trace: Trace) -> None:
     bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1))
     for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
         if lane.nests:
-            found = _enclosing(events.start[first:stop] + events.duration[first:stop])
+            found = _nest_lane(trace, slice(first, stop))
             parent[first:stop] = np.where(found == NONE, NONE, found + first)
     events.parent = parent
 
@@ -54,20 +54,75 @@ def _order(events: Events) -> Ints | None:
     return None if (order[1:] > order[:-1]).all() else order
 
 
-def _enclosing(end: Ints) -> Ints:
-    """For events in order of start: the nearest earlier one that ends no sooner."""
-    candidate = np.arange(-1, len(end) - 1)
-    for first in range(1, len(end), _BLOCK):
-        unsettled = np.arange(first, min(first + _BLOCK, len(end)))
-        # What ends too soon is skipped together with all that it has skipped itself.
-        while len(unsettled) > _FEW:
-            found = candidate[unsettled]
-            too_soon = (end[found] < end[unsettled]) & (found != NONE)
-            unsettled = unsettled[too_soon]
-            candidate[unsettled] = candidate[found[too_soon]]
-        for row in unsettled.tolist():
-            found, own_end = candidate[row], end[row]
-            while found != NONE and end[found] < own_end:
-                found = candidate[found]
-            candidate[row] = found
-    return candidate
+def _nest_lane(trace: Trace, rows: slice) -> Ints:
+    """Each event's parent, as a position in the lane. Ends that break the nesting are moved."""
+    events = trace.events
+    start = events.start[rows]
+    end = start + events.duration[rows]
+    parent = parents_by_end(end)
+    if not len(_crossings(start, end, parent)[0]):
+        return parent
+    is_frame = events.kind[rows] == Kind.BOOKKEEPING
+    others = np.flatnonzero(~is_frame)
+    repaired = end.copy()
+    repaired[others] = _without_overhangs(start[others], end[others])
+    trace.diagnostics.add(
+        "child_outlasts_parent",
+        "Events that end up to 2 µs after the event that they began in were cut to its end, "
+        "because the profiler rounds its times. Nothing needs to be done.",
+        int((repaired != end).sum()),
+    )
+    _close_frames(start, repaired, is_frame)
+    trace.diagnostics.add(
+        "frame_not_closed",
+        "Python frames or runtime events that outlast the operator or region that they began in "
+        "were cut to its end, as the profiler probably missed their return. Operators' times hold; "
+        "read the times of these frames with care.",
+        int((repaired != end)[is_frame].sum()),
+    )
+    if np.array_equal(repaired, end):
+        return parent
+    if not events.duration.flags.writeable:
+        events.duration = np.array(events.duration)
+    events.duration[rows] = repaired - start
+    return parents_by_end(repaired)
+
+
+def _crossings(start: Ints, end: Ints, parent: Ints) -> tuple[Ints, Ints]:
+    """The events that begin before their previous sibling has ended, and those siblings."""
+    order = np.argsort(parent, kind="stable")
+    earlier, later = order[:-1], order[1:]
+    crosses = (parent[earlier] == parent[later]) & (start[later] < end[earlier])
+    return later[crosses], earlier[crosses]
+
+
+def _without_overhangs(start: Ints, end: Ints) -> Ints:
+    """The ends, with each child that barely outlasts its parent cut to the parent's end."""
+    for _ in range(_DEEPEST_OVERHANG):
+        child, parent = _crossings(start, end, parents_by_end(end))
+        overhang = end[child] - end[parent]
+        # An event that lies mostly outside is a sibling whose start was rounded down.
+        is_child = (overhang <= _ROUNDING_NS) & (overhang < end[parent] - start[child])
+        if not is_child.any():
+            break
+        end[child[is_child]] = end[parent[is_child]]
+    return end
+
+
+def _close_frames(start: Ints, end: Ints, is_frame: Mask) -> None:
+    """Cut each frame that would take children away from the event that it began in.
+
+    The frame that closes a region also outlasts it, but holds none of its children, and stays.
+    """
+    others, frames = np.flatnonzero(~is_frame), np.flatnonzero(is_frame)
+    following = np.searchsorted(others, frames)
+    has_both = (following > 0) & (following < len(others))
+    frames, following = frames[has_both], following[has_both]
+    next_start, parent = start[others[following]], parents_by_end(end[others])
+    # Climb from the event before each frame to the one that is still open at the event after it.
+    owner, asked = following - 1, np.arange(len(frames))
+    while len(asked):
+        asked = asked[(owner[asked] != NONE) & (end[others[owner[asked]]] <= next_start[asked])]
+        owner[asked] = parent[owner[asked]]
+    frames, owner = frames[owner != NONE], others[owner[owner != NONE]]
+    end[frames] = np.minimum(end[frames], end[owner])

@@ -57,6 +57,8 @@ class Node(Struct, gc=False):
     """The id of the compiled program that it runs, if it has one."""
     inner: "Graph | None" = None
     """The graph that it runs on a device."""
+    in_host_memory: bool = False
+    """It is part of a device's program, but its tensor lies in the host's memory."""
     call_attributes: tuple[tuple[str, arguments.Value], ...] | None = None
     """Typed attributes for the arguments of its calls. None: its calls take no arguments from the
     graph, because its inputs are not those of the operator's signature."""

@@ -41,7 +41,7 @@ def _completed(recorded: Arguments, draft: Draft, index: int) -> Arguments:
     inputs, attributes, outputs = recorded.inputs, recorded.attributes, recorded.outputs
     # A fused node may be named after its last member, whose inputs are not those of the whole.
     defined_as = node.attributes.get("defined as", node.type)
-    if defined_as == node.type.removeprefix("Fused"):
+    if node.type in (defined_as, f"Fused{defined_as}"):
         sources = draft.data_inputs(index)
         stated = [draft.tensor(source).as_argument() for source in sources]
         is_constant = [

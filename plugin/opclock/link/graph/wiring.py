@@ -103,9 +103,12 @@ class Wiring:
             if merged.call is not None:
                 calls[merged.call] |= bool(side) if merged.ops else False
         for index, merged in enumerate(nodes):
-            if merged.call is not None and not merged.ops:
+            # A copy within a program does not say on which side the program runs.
+            if merged.call is not None and all(self.work.only_copies[op] for op in merged.ops):
                 offloads = nodes[merged.call].node.type == "NeuronOp"
-                sides[index] = calls[merged.call] or offloads
+                on_device = sides[index] if merged.ops else False
+                on_device = on_device or calls[merged.call] or offloads
+                sides[index] = on_device and not merged.node.in_host_memory
         for call, on_device in calls.items():
             sides[call] = on_device
         # A node that never ran and names no device goes with its readers, or any neighbour.

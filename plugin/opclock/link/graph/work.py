@@ -19,6 +19,8 @@ class Work:
     on_host: list[bool]
     """It has calls on the host."""
     has_kernels: list[bool]
+    only_copies: list[bool]
+    """It has no calls on the host, and all its work is copies."""
     launcher: list[int]
     """The operator of another program that it ran under, or NONE."""
     offloaded: list[bool]
@@ -38,6 +40,7 @@ def work_of(trace: Trace) -> Work:
         return found
 
     copies = np.flatnonzero(has_op & events.of_kind(*COPIES))
+    works = is_call | (is_launched & ~events.of_kind(*COPIES))
     least = min_by(events.op[copies], events.value[copies], count)
     most = max_by(events.op[copies], events.value[copies], count)
     launcher, offloaded = _launchers(trace, is_call, is_launched)
@@ -45,6 +48,7 @@ def work_of(trace: Trace) -> Work:
         _own_times(trace, is_call, is_launched).tolist(),
         having(is_call),
         having(has_op & events.of_kind(Kind.KERNEL, Kind.COLLECTIVE, Kind.STALL)),
+        (occurs(events.op[copies], count) & ~occurs(events.op[works], count)).tolist(),
         launcher.tolist(),
         offloaded.tolist(),
         np.where(least == most, most, NONE).tolist(),

@@ -4,6 +4,7 @@ Attributes have the names that HLO's text gives them. Each run of an instruction
 exactly one event, so figures that follow from them add up over all the events of a call.
 """
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -162,9 +163,17 @@ def _dimension_labels(numbers: Any) -> str:
 
 def _group_size(instruction: Any) -> int | None:
     """None where no group is listed, which means all devices, however many those are."""
-    groups = instruction.replica_groups or instruction.collective_device_list.replica_groups
-    listed = len(groups[0].replica_ids) if groups else 0
-    return listed or instruction.iota_collective_device_list.num_devices_per_group or None
+    devices = instruction.collective_device_list
+    if groups := instruction.replica_groups or devices.replica_groups:
+        return len(groups[0].replica_ids) or None
+    spanned = instruction.mesh_axes_replica_group_list
+    sizes = dict(enumerate(axis.size for axis in spanned.mesh.axes))
+    if spans := [
+        axis.sub_axis_info.size or sizes.get(axis.mesh_axis_index, 0) for axis in spanned.axes
+    ]:
+        return int(math.prod(spans)) or None
+    regular = (instruction.iota_collective_device_list, devices.iota_replica_group_list)
+    return max(int(groups.num_devices_per_group) for groups in regular) or None
 
 
 def _with_message(

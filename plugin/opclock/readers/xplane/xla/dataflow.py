@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from opclock.model.graph import Input, Node
 from opclock.readers.xplane.xla.origins import origin_of
-from opclock.readers.xplane.xla.shapes import outputs_of
+from opclock.readers.xplane.xla.shapes import is_in_host_memory, outputs_of
 
 CONTROL_FLOW = ("while", "call", "conditional")
 PLUMBING = ("parameter", "constant", "tuple", "get-tuple-element", "bitcast")
@@ -14,6 +14,9 @@ _HEAVIEST_FIRST = (
     "convolution", "dot", "ragged-dot", "custom-call", "all-reduce", "reduce-scatter", "all-gather",
     "sort", "scatter", "gather", "select-and-scatter", "reduce-window", "reduce",
 )  # fmt: skip
+_STARTS = ("copy-start", "async-start", "all-gather-start", "collective-permute-start")
+"""Each yields a tuple of the buffers at both ends. The second stands for what is moved: the source
+of a copy, and the result of the others."""
 _DEEPEST = 64
 
 # What an instruction yields: a tensor, nothing worth drawing, or a tuple of these.
@@ -37,12 +40,12 @@ def flatten(module: Any) -> Flat:
     result = flow.run(module.entry_computation_id, None, 0)
     results = result if isinstance(result, list) else [result]
     # A constant has no node, but keeps the outputs after it in their places.
-    return Flat(flow.found, [next(_tensors(it), Input("")) for it in results])
+    return Flat(flow.found, [next(_tensors(value), Input("")) for value in results])
 
 
 class _Flow:
     def __init__(self, module: Any) -> None:
-        self._computations = {it.id: it for it in module.computations}
+        self._computations = {body.id: body for body in module.computations}
         self._results: dict[int, _Value] = {}
         self.found: dict[str, Instruction] = {}
 
@@ -52,54 +55,66 @@ class _Flow:
             return self._results.get(computation_id)
         self._results[computation_id] = None
         values: dict[int, _Value] = {}
-        for it in computation.instructions:
-            operands = [values.get(operand) for operand in it.operand_ids]
-            if it.opcode == "parameter" and arguments is not None:
-                values[it.id] = _element(arguments, it.parameter_number)
-            elif it.opcode == "tuple":
-                values[it.id] = operands
-            elif it.opcode == "get-tuple-element":
-                values[it.id] = _element(_element(operands, 0), it.tuple_index)
-            elif it.opcode in ("bitcast", "constant"):
-                values[it.id] = _element(operands, 0)
+        for instruction in computation.instructions:
+            operands = [values.get(operand) for operand in instruction.operand_ids]
+            if instruction.opcode == "parameter" and arguments is not None:
+                values[instruction.id] = _element(arguments, instruction.parameter_number)
+            elif instruction.opcode == "tuple":
+                values[instruction.id] = operands
+            elif instruction.opcode == "get-tuple-element":
+                values[instruction.id] = _element(_element(operands, 0), instruction.tuple_index)
+            elif instruction.opcode in ("bitcast", "constant"):
+                values[instruction.id] = _element(operands, 0)
             else:
-                values[it.id] = self._add(it, self._through_bodies(it, operands, depth))
+                values[instruction.id] = self._add(
+                    instruction, self._through_bodies(instruction, operands, depth)
+                )
         self._results[computation_id] = values.get(computation.root_id)
         return self._results[computation_id]
 
-    def _through_bodies(self, it: Any, operands: list[_Value], depth: int) -> list[_Value]:
+    def _through_bodies(self, instruction: Any, operands: list[_Value], depth: int) -> list[_Value]:
         """A loop or call is drawn after its body, where it hands on the body's results."""
-        if it.opcode not in CONTROL_FLOW:
+        if instruction.opcode not in CONTROL_FLOW:
             return operands
-        if it.opcode != "conditional":
-            return [self.run(body, operands, depth + 1) for body in it.called_computation_ids]
-        branches = zip(it.called_computation_ids, operands[1:], strict=False)
+        if instruction.opcode != "conditional":
+            return [
+                self.run(body, operands, depth + 1) for body in instruction.called_computation_ids
+            ]
+        branches = zip(instruction.called_computation_ids, operands[1:], strict=False)
         return operands[:1] + [self.run(body, [given], depth + 1) for body, given in branches]
 
-    def _add(self, it: Any, operands: list[_Value]) -> _Value:
-        members = list(self._members(it, set()))
+    def _add(self, instruction: Any, operands: list[_Value]) -> _Value:
+        members = list(self._members(instruction, set()))
         heaviest = min(
             (member for member in members if member.opcode in _HEAVIEST_FIRST),
             key=lambda member: _HEAVIEST_FIRST.index(member.opcode),
             default=None,
         )
-        op_name = _speaker(it, members, heaviest)
+        op_name = _speaker(instruction, members, heaviest)
+        shape = instruction.shape
+        if instruction.opcode in _STARTS and len(shape.tuple_shapes) > 1:
+            shape = shape.tuple_shapes[1]
         node = Node(
-            it.name,
-            _type_of(it, members, heaviest),
+            instruction.name,
+            _type_of(instruction, members, heaviest),
             inputs=list(_tensors(operands)),
-            outputs=outputs_of(it.shape),
+            outputs=outputs_of(shape),
             fused=list(dict.fromkeys(member.opcode for member in members)),
-            attributes={"opcode": it.opcode} | ({"op_name": op_name} if op_name else {}),
+            attributes={"opcode": instruction.opcode} | ({"op_name": op_name} if op_name else {}),
+            in_host_memory=is_in_host_memory(shape),
         )
-        self.found[it.name] = Instruction(node, op_name)
-        if it.shape.tuple_shapes:
-            return [Input(it.name, port) for port in range(len(node.outputs))]
-        return Input(it.name)
+        self.found[instruction.name] = Instruction(node, op_name)
+        if shape.tuple_shapes:
+            return [Input(instruction.name, port) for port in range(len(node.outputs))]
+        return Input(instruction.name)
 
-    def _members(self, it: Any, seen: set[int]) -> Iterator[Any]:
+    def _members(self, instruction: Any, seen: set[int]) -> Iterator[Any]:
         """What a fusion computes, or an asynchronous instruction wraps."""
-        for body in it.called_computation_ids if it.opcode in ("fusion", "async-start") else ():
+        for body in (
+            instruction.called_computation_ids
+            if instruction.opcode in ("fusion", "async-start")
+            else ()
+        ):
             if body in self._computations and body not in seen and len(seen) < _DEEPEST:
                 seen.add(body)
                 for member in self._computations[body].instructions:
@@ -123,21 +138,21 @@ def _tensors(value: _Value) -> Iterator[Input]:
         yield value
 
 
-def _type_of(it: Any, members: list[Any], heaviest: Any) -> str:
-    if it.opcode != "fusion":
-        return str(it.custom_call_target or it.opcode)
+def _type_of(instruction: Any, members: list[Any], heaviest: Any) -> str:
+    if instruction.opcode != "fusion":
+        return str(instruction.custom_call_target or instruction.opcode)
     if len(members) == 1:
         return str(members[0].opcode)
-    kind = heaviest.opcode if heaviest else it.fusion_kind.removeprefix("k").lower()
+    kind = heaviest.opcode if heaviest else instruction.fusion_kind.removeprefix("k").lower()
     return f"{kind} fusion".strip()
 
 
-def _speaker(it: Any, members: list[Any], heaviest: Any) -> str:
+def _speaker(instruction: Any, members: list[Any], heaviest: Any) -> str:
     """XLA names a fusion after its last member. The heaviest, or else the majority, says more."""
     if heaviest and heaviest.metadata.op_name:
         return str(heaviest.metadata.op_name)
     # Constants are shared between layers, and so are the broadcasts of them.
-    voters = [it, *(member for member in members if member.opcode != "broadcast")]
+    voters = [instruction, *(member for member in members if member.opcode != "broadcast")]
     names: list[str] = [voter.metadata.op_name for voter in voters if voter.metadata.op_name]
     votes = Counter(map(origin_of, names))
     return max(names, key=lambda name: votes[origin_of(name)], default="")

@@ -20,12 +20,17 @@ _FAMILIES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "comple
 _DTYPE = re.compile(r"(s|u|f|bf|c)(\d+).*")
 _TUPLE = 13
 _ARRAY = re.compile(r"\b([a-z]\w*)\[([\d,<=]*)\](\{[^}]*\})?")
-_HOST_MEMORY = "S(5)"
+_HOST_MEMORY = 5
+"""The number of the memory space, which a layout's text spells as ``S(5)``."""
 
 
 def outputs_of(shape: Any) -> list[Tensor]:
     """One tensor, or one for each element of a tuple."""
     return [_tensor(it) for it in (shape.tuple_shapes if shape.element_type == _TUPLE else [shape])]
+
+
+def is_in_host_memory(shape: Any) -> bool:
+    return bool(shape.layout.memory_space == _HOST_MEMORY)
 
 
 def leaves_of(shape: Any) -> list[Tensor]:
@@ -53,7 +58,10 @@ def _numpy_dtype(dtype: str) -> str:
 def arrays_in(text: str) -> list[tuple[Tensor, bool]]:
     """The arrays that a text spells, each with whether it lies in the host's memory."""
     return [
-        (_array(dtype, tuple(map(int, re.findall(r"\d{1,18}", sizes)))), _HOST_MEMORY in layout)
+        (
+            _array(dtype, tuple(map(int, re.findall(r"\d{1,18}", sizes)))),
+            f"S({_HOST_MEMORY})" in layout,
+        )
         for dtype, sizes, layout in _ARRAY.findall(text)
     ]
 
