@@ -69,12 +69,12 @@ def test_what_stayed_on_the_cpu_what_do_copies_cost_and_what_should_move(open_ta
     expect(tab.locator(".plan-move", has_text=POOLS[0])).to_contain_text("to device")
 
 
-def ask_why_the_gpu_is_idle(page, trace, idle, kernels):
+def ask_why_the_gpu_is_idle(page, trace, code, idle, evidence):
     with announcing([*OPCLOCK, "view", trace, "--port=0", "--no-browser"]) as address:
         page.goto(address)
-        finding = page.locator("[data-code=launch_bound]")
+        finding = page.locator(f"[data-code={code}]")
         expect(finding).to_contain_text(f"the GPU is idle {idle} of the time")
-        expect(finding).to_contain_text(f"The median of its {kernels}")
+        expect(finding).to_contain_text(evidence)
         expect(finding).to_be_in_viewport()
         finding.get_by_role("button", name="Show in timeline").click()
         expect(page.get_by_role("button", name="GPU:0")).to_be_in_viewport()
@@ -83,12 +83,12 @@ def ask_why_the_gpu_is_idle(page, trace, idle, kernels):
 
 def test_why_is_the_gpu_idle_in_a_constructed_trace(page, tmp_path):
     trace = write_rank(tmp_path, 0, late_us=-3800, kernels=20, backend=None)
-    ask_why_the_gpu_is_idle(page, trace, "98%", "60 kernels lasts 10.00 µs")
+    ask_why_the_gpu_is_idle(page, trace, "host_bound", "98%", "outside the recorded operators")
 
 
 def test_why_is_the_gpu_idle_in_a_real_trace(page, corpus):
     trace = corpus / "kineto" / "bert-h100.json.gz"
-    ask_why_the_gpu_is_idle(page, trace, "93%", "60 kernels lasts 4.64 µs")
+    ask_why_the_gpu_is_idle(page, trace, "launch_bound", "93%", "lasts 4.64 µs, at the median")
 
 
 def test_a_slower_step_fails_the_build_and_leaves_a_report(page, tmp_path):

@@ -46,6 +46,11 @@ def sync(built, start, end):
     built.event("cudaStreamSynchronize", 2 * MS + 1, start + 500, Kind.WAIT)
 
 
+def blocked_copy(built, start, end):
+    built.op("item", 2 * MS, start + 1000)
+    built.launch(2 * MS + 1, start + 500, (start, start + 400), kind=Kind.D2H, flags=Flag.PAGEABLE)
+
+
 def transposes(name):
     def plant(built, start, end):
         built.op("conv", 2 * MS, 3 * MS)
@@ -82,6 +87,7 @@ def test_a_healthy_run_has_no_findings():
         ("pageable_copies", device_work(Kind.H2D, value=10**8, flags=Flag.PAGEABLE), "cause"),
         ("exposed_communication", device_work(Kind.COLLECTIVE), "cause"),
         ("blocking_sync", sync, "item"),
+        ("blocking_sync", blocked_copy, "item"),
         ("layout_transposes", transposes("cudnn::nchwToNhwcKernel"), "conv"),
         ("cpu_island", host_node(between=True), "nms"),
     ],
@@ -122,7 +128,9 @@ def test_many_short_kernels_are_launch_bound(kernel_ns, codes):
     overview = built.run().overview()
     assert [finding["code"] for finding in overview["findings"]] == codes
     reasons = [row["reason"] for row in overview["costly_launches"]]
-    assert ["too little work to pay for a launch" in it for it in reasons] == [True] * len(codes)
+    assert ["too little work to pay for a launch" in text for text in reasons] == [True] * len(
+        codes
+    )
 
 
 def test_a_few_long_host_operators_are_host_bound():
@@ -145,6 +153,53 @@ def test_a_host_that_ran_no_operator_is_not_told_to_move_them():
         built.launch(start, start + MS, (start + MS, start + 40 * MS))
     finding = found(built)["host_bound"]
     assert finding["link"]["view"] == "timeline" and "Move" not in finding["advice"]
+
+
+@pytest.mark.parametrize(("slow_calls", "code"), [(1, "start_up"), (4, "host_bound")])
+def test_a_slow_runtime_call_is_start_up_only_if_it_does_not_come_again(slow_calls, code):
+    built, now = Built(), 0
+    for index in range(4):
+        slow = 50 * MS if index < slow_calls else 1000
+        built.op("conv", now, now + slow + 20_000)
+        built.event("cudaMalloc", now + 1, now + slow, Kind.RUNTIME)
+        now += slow
+        built.launch(now + 1, now + 9_000, (now + 10_000, now + MS))
+        now += MS
+    [finding] = found(built).values()
+    assert (finding["code"], finding["link"]["key"]) == (code, "conv")
+    assert "cudaMalloc" in finding["evidence"]
+    assert finding["saving_ns"] == pytest.approx(slow_calls * 50 * MS, rel=0.01)
+
+
+@pytest.mark.parametrize(("launched_ms", "code"), [(1, "queued_work"), (49, "host_bound")])
+def test_one_long_gap_is_the_hosts_only_if_the_launch_came_late(launched_ms, code):
+    built = Built()
+    built.launch(0, 9_000, (10_000, MS))
+    short_kernels = [(at, at + 5_000) for at in range(50 * MS, 51 * MS, 5_000)]
+    built.launch(launched_ms * MS, launched_ms * MS + 9_000, *short_kernels)
+    assert list(found(built)) == [code]
+
+
+@pytest.mark.parametrize(("lost", "codes"), [(1, ["launch_bound"]), (50, [])])
+def test_lost_kernels_qualify_or_withhold_a_finding_on_idle_time(lost, codes):
+    built = Built()
+    for index, at in enumerate(range(0, 3 * MS, 30_000), 1):
+        built.event("cudaLaunchKernel", at, at + 7_000, Kind.LAUNCH, correlation=index)
+        if index > lost:
+            built.event(
+                "add", at + 9_000, at + 12_000, Kind.KERNEL, "s", "GPU:0", correlation=index
+            )
+    findings = found(built)
+    assert list(findings) == codes
+    assert all("partial data" in finding["evidence"] for finding in findings.values())
+
+
+def test_a_real_recompilation_is_found_in_its_step(run_program):
+    run = opclock.load(run_program("recompiling"))
+    [finding] = run.overview()["findings"]
+    assert finding["code"] == "compilation" and "is in step 4" in finding["evidence"]
+    assert "recompiling" in finding["advice"]
+    assert run.overview(step=5)["findings"] == []
 
 
 def test_bert_on_an_h100_is_host_bound(corpus):

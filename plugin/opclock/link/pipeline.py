@@ -7,6 +7,7 @@ from opclock.link.combine import combine, without_duplicates
 from opclock.link.executions import place_executions
 from opclock.link.graph import merge_graphs
 from opclock.link.layers import describe_operators
+from opclock.link.lost_work import report_lost_work
 from opclock.link.nesting import sort_and_nest
 from opclock.link.repetition import infer_steps
 from opclock.link.scopes import scope_by_nesting
@@ -31,6 +32,7 @@ def link(recordings: list[Recording]) -> Trace:
     trace.events.forget("sequence")
     attribute_work(trace)
     link_host_waits(trace)
+    report_lost_work(trace)
     infer_steps(trace)
     assign_steps(trace)
     describe_operators(trace)

@@ -1,6 +1,6 @@
 """What is worth changing in a run, with the evidence and a bound on the gain."""
 
-from opclock.analysis.findings import from_ledger, from_operators
+from opclock.analysis.findings import from_gaps, from_ledger, from_operators
 from opclock.analysis.findings.finding import Evidence, Finding
 from opclock.analysis.ledger.accounts import ledger
 from opclock.analysis.subset import Subset
@@ -11,12 +11,15 @@ __all__ = ["Finding", "findings"]
 
 _CHECKS = (
     from_ledger.input_bound,
-    from_ledger.host_bound,
+    from_ledger.compilation,
+    from_gaps.late_host,
+    from_gaps.start_up,
+    from_gaps.queued_work,
+    from_gaps.blocking_sync,
     from_ledger.exposed_copies,
     from_ledger.exposed_communication,
     from_operators.cpu_island,
     from_operators.layout_transposes,
-    from_operators.blocking_sync,
 )
 
 

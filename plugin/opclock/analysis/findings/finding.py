@@ -1,11 +1,13 @@
 """A finding, and what every check starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger.accounts import Ledger, activities, covered_time
+from opclock.analysis.ledger.gaps import Gaps, device_gaps, events_with_lost_work
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, sum_by
 from opclock.columns.intervals import Intervals, join, union
@@ -38,10 +40,25 @@ class Evidence:
     wall_ns: int
     ledger: Ledger
 
+    @cached_property
+    def gaps(self) -> dict[int, Gaps]:
+        """The device's gaps, by rank."""
+        ranks = self.subset.ranks(self.trace)
+        return {rank: device_gaps(self.trace, self.subset, rank) for rank in ranks}
+
+    @cached_property
+    def lost_launches(self) -> int:
+        return int(self.subset.events(self.trace)[events_with_lost_work(self.trace)].sum())
+
     def finding(
         self, code: str, title: str, evidence: str, advice: str, saving_ns: int, link: Link
     ) -> Finding:
         saving_ns = min(saving_ns, self.wall_ns)
+        if self.lost_launches:
+            evidence += (
+                f" This rests on partial data: the kernels of {self.lost_launches:,} of the "
+                "host's calls were not recorded."
+            )
         return Finding(code, title, evidence, advice, saving_ns, saving_ns / self.wall_ns, link)
 
     def of_wall(self, time_ns: int) -> str:

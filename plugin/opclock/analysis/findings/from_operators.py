@@ -6,9 +6,11 @@ from collections import defaultdict
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
-from opclock.columns.arrays import NONE, look_up
-from opclock.model.events import Flag, Kind
+from opclock.columns.arrays import Mask, look_up
+from opclock.model.events import Kind
 from opclock.model.graph import CONTROL, MergedGraph
+from opclock.model.launches import named
+from opclock.model.trace import Trace
 from opclock.model.units import format_size, format_time
 
 _LEAST_SHARE = 0.03
@@ -30,31 +32,45 @@ def cpu_island(run: Evidence) -> Finding | None:
     )
     if not len(rows):
         return None
-    crossing = {
-        (it.source, it.port): it.bytes
-        for it in trace.graph.edges
-        if it.crosses and it.port != CONTROL and (it.source in island or it.target in island)
-    }
-    around = np.zeros(len(trace.operators), np.bool_)
-    for index in {source for source, _ in crossing} | island:
-        call = nodes[index].call
-        around[nodes[index].ops + ([] if call is None else nodes[call].ops)] = True
-    copies = run.rows(events.of_kind(Kind.H2D, Kind.D2H) & look_up(around, events.op, False))
+    border = [
+        edge
+        for edge in trace.graph.edges
+        if edge.crosses
+        and edge.port != CONTROL
+        and (edge.source in island or edge.target in island)
+    ]
+    crossing = {(edge.source, edge.port): edge.bytes for edge in border}
+    # A copy counts under the node that made the tensor, or under the one that takes it.
+    producers, consumers = ({edge.source for edge in border}, {edge.target for edge in border})
+    is_copy = (events.kind == Kind.D2H) & _under(trace, producers | island)
+    is_copy |= (events.kind == Kind.H2D) & _under(trace, consumers | island)
+    copies = run.rows(is_copy)
     saving = run.busy(np.concatenate([rows, copies]), exposed=True)
     if saving < _LEAST_SHARE * run.wall_ns:
         return None
     key, count = run.largest(rows), len(np.unique(events.op[rows]))
     sizes = [size for size in crossing.values() if size]
     moved = f". One pass copies {format_size(sum(sizes))} to and from them" if sizes else ""
+    running = f"{count:,} of them, the largest {key}, run" if count > 1 else f"{key} runs"
+    caveat = "" if trace.kernels_recorded else " A copy's time may include waiting for kernels."
     return run.finding(
         "cpu_island",
         "CPU operators sit between device operators",
-        f"{count:,} of them, the largest {key}, run for {format_time(run.busy(rows))}{moved}. "
-        f"With their copies they hold up the device for {run.of_wall(saving)}.",
+        f"{running} for {format_time(run.busy(rows))}{moved}. "
+        f"With the copies, that holds up the device for {run.of_wall(saving)}.{caveat}",
         "Move them to the device, or move what lies beyond them to the CPU. Plan weighs both.",
         saving,
         Link("graph", key),
     )
+
+
+def _under(trace: Trace, indexes: set[int]) -> Mask:
+    """Mark the events of these graph nodes, and of the calls that the nodes run inside."""
+    nodes, chosen = trace.graph.nodes, np.zeros(len(trace.operators), np.bool_)
+    for index in indexes:
+        call = nodes[index].call
+        chosen[nodes[index].ops + ([] if call is None else nodes[call].ops)] = True
+    return look_up(chosen, trace.events.op, False)
 
 
 def _between_devices(graph: MergedGraph) -> set[int]:
@@ -79,17 +95,11 @@ def _between_devices(graph: MergedGraph) -> set[int]:
 def layout_transposes(run: Evidence) -> Finding | None:
     trace, events = run.trace, run.trace.events
     work = run.rows(events.of_kind(Kind.KERNEL, Kind.OPERATOR))
-    names = np.unique(events.name[work])
-    named = (
-        names[[bool(_LAYOUT.search(trace.strings[it])) for it in names.tolist()]]
-        if len(names)
-        else names
-    )
     of_operator = [
-        bool(_LAYOUT.search(it.name) or _LAYOUT.search(it.type)) for it in trace.operators
+        bool(_LAYOUT.search(op.name) or _LAYOUT.search(op.type)) for op in trace.operators
     ]
     is_layout = look_up(np.array(of_operator, np.bool_), events.op[work], False)
-    rows = work[is_layout | np.isin(events.name[work], named)]
+    rows = work[is_layout | named(trace, work, _LAYOUT)]
     saving = run.busy(rows)
     if saving < _LEAST_SHARE * run.wall_ns:
         return None
@@ -97,45 +107,8 @@ def layout_transposes(run: Evidence) -> Finding | None:
     return run.finding(
         "layout_transposes",
         "Time goes to converting between tensor layouts",
-        f"{len(rows):,} layout conversions take {run.of_wall(saving)}, most of it under {key}.",
+        f"{len(rows):,} layout conversions take {run.of_wall(saving)}, the largest part under {key}.",
         "Keep the model in the layout that its kernels want, such as channels-last.",
         saving,
         Link("operators", key),
-    )
-
-
-def blocking_sync(run: Evidence) -> Finding | None:
-    """A wait in mid-step drains the device's queue, and the device then waits for the host."""
-    trace, events = run.trace, run.trace.events
-    waits = run.rows((events.kind == Kind.WAIT) & ~events.flagged(Flag.OFFLOAD))
-    kernels = run.rows(events.of_kind(Kind.KERNEL, Kind.COLLECTIVE) & (events.cause != NONE))
-    ranks, stalling, lost = run.subset.ranks(trace), [waits[:0]], 0
-    for rank in ranks:
-        own, later = (rows[trace.rank_of(rows) == rank] for rows in (waits, kernels))
-        if not len(later):
-            continue
-        later = later[np.argsort(events.start[later], kind="stable")]
-        computing, end = run.computing(rank), events.end[own]
-        following = np.append(later, NONE)[np.searchsorted(events.start[later], end)]
-        stalls = (following != NONE) & (events.step[following] == events.step[own])
-        stalls &= events.start[events.cause[following]] >= end
-        stalls &= 2 * computing.covered(events.start[own], end) > events.duration[own]
-        own, end, following = own[stalls], end[stalls], following[stalls]
-        # Several waits before one kernel stall it once.
-        _, first = np.unique(following, return_index=True)
-        resumed = events.start[following[first]]
-        lost += int((resumed - end[first] - computing.covered(end[first], resumed)).sum())
-        stalling.append(own)
-    rows, saving = np.concatenate(stalling), lost // len(ranks)
-    if saving < _LEAST_SHARE * run.wall_ns:
-        return None
-    key = run.largest(rows)
-    return run.finding(
-        "blocking_sync",
-        "The host waits for the device in mid-step",
-        f"{len(rows):,} synchronisations{f', the longest in {key},' if key else ''} let the "
-        f"device's queue run empty. It then stands idle for {run.of_wall(saving)}.",
-        "Do not read device values (.item(), .numpy(), printing) until the step is over.",
-        saving,
-        Link("timeline", key),
     )

@@ -1,0 +1,276 @@
+"""Findings on why the device stands still, from the cause of each of its gaps."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.ledger.accounts import ACTIVITIES, activities, split_time
+from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause, Gaps
+from opclock.analysis.ledger.start_up import SLOW_CALL_NS, set_up_calls, slow_runtime_calls
+from opclock.analysis.ledger.threads import work_pieces
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, sum_by
+from opclock.columns.hierarchy import at_or_under
+from opclock.columns.intervals import Intervals, union
+from opclock.model.events import Flag, Kind
+from opclock.model.launches import launch_of, named
+from opclock.model.operators import HOST
+from opclock.model.units import format_time
+
+_IDLE_SHARE = 0.30
+_QUEUED_SHARE = 0.10
+_SYNC_SHARE = 0.03
+_MOST_LOST = 0.05
+"""With a larger share of the launches lost, the gaps that remain say nothing about the run."""
+_SHORT_GAP_NS = 1_000_000
+_SHORT_KERNEL_NS = 50_000
+_DRAIN_NS = 50_000
+"""A copy may outlast the call that waited for it by this long."""
+_MANY_GAPS = 10
+_GRAPH_LAUNCH = re.compile("GraphLaunch")
+_COLUMNS = [*ACTIVITIES, "idle_ns"]
+
+
+class _HostTime(NamedTuple):
+    """What the host did in some gaps, as a mean over the ranks. Input and waits are left out."""
+
+    operators_ns: int
+    launching_ns: int
+    unrecorded_ns: int
+
+
+def late_host(run: Evidence) -> Finding | None:
+    """The device has nothing to run, because the host has not launched it yet."""
+    if not _can_judge_gaps(run):
+        return None
+    late = {rank: np.isin(gaps.cause, HOST_CAUSES) for rank, gaps in run.gaps.items()}
+    host = _host_time(run, late)
+    if sum(host) < _IDLE_SHARE * run.wall_ns or not host.operators_ns + host.launching_ns:
+        return None
+    name = _device_name(run)
+    idle = sum(int((gaps.end - gaps.start).sum()) for gaps in run.gaps.values()) / len(run.gaps)
+    title = f"Host-bound: the {name} is idle {idle / run.wall_ns:.0%} of the time"
+    evidence = (
+        f"For {run.of_wall(sum(host))} the {name} had nothing to run. The host spent "
+        f"{format_time(host.operators_ns)} of that in operators and "
+        f"{format_time(host.launching_ns)} launching; for {format_time(host.unrecorded_ns)} it "
+        "ran nothing that was recorded, such as Python."
+    )
+    return _launch_bound(run, title, evidence, sum(host)) or _host_bound(
+        run, title, evidence, late, host
+    )
+
+
+def _launch_bound(run: Evidence, title: str, evidence: str, late_ns: int) -> Finding | None:
+    """Most of the time is in many short gaps, each ended by a short kernel."""
+    trace, events = run.trace, run.trace.events
+    short = {
+        rank: (gaps.cause == Cause.LATE_LAUNCH) & (gaps.whole_ns < _SHORT_GAP_NS)
+        for rank, gaps in run.gaps.items()
+    }
+    work = np.unique(np.concatenate([run.gaps[rank].work[short[rank]] for rank in short]))
+    host = _host_time(run, short)
+    if len(work) < _MANY_GAPS or not host.launching_ns or 2 * sum(host) < late_ns:
+        return None
+    if (typical := float(np.median(events.duration[work]))) >= _SHORT_KERNEL_NS:
+        return None
+    launches = launch_of(events, work)
+    replayed = 2 * named(trace, launches[launches != NONE], _GRAPH_LAUNCH).sum() > len(work)
+    return run.finding(
+        "launch_bound",
+        title,
+        f"{evidence} {format_time(sum(host))} of it is in {len(work) // len(short):,} gaps of "
+        f"under {format_time(_SHORT_GAP_NS)}, each until the next launch. The work that such a "
+        f"launch starts lasts {format_time(typical)}, at the median.",
+        "Launch fewer, larger graphs: capture more of the step in each, or use a larger batch."
+        if replayed
+        else "Launch fewer, larger kernels: use a larger batch, compile the model, or replay it as "
+        "a CUDA graph.",
+        sum(host),
+        Link("timeline"),
+    )
+
+
+def _host_bound(
+    run: Evidence, title: str, evidence: str, late: dict[int, Mask], host: _HostTime
+) -> Finding:
+    trace, events = run.trace, run.trace.events
+    for cause, where in (
+        (Cause.BEFORE_FIRST, "before its first"),
+        (Cause.AFTER_LAST, "after its last"),
+    ):
+        edge = sum(_host_time(run, {rank: gaps.cause == cause for rank, gaps in run.gaps.items()}))
+        if 2 * edge > sum(host):
+            evidence += f" {format_time(edge)} of it lies {where} work."
+    slow = slow_runtime_calls(trace)
+    in_slow = _overlap(run, late, slow, events.start[slow], events.end[slow])
+    slow_ns = _busy_in_gaps(run, late, slow, events.start[slow], events.end[slow])
+    if 2 * slow_ns > sum(host):
+        call = trace.strings[int(sum_by(events.name[slow], in_slow, len(trace.strings)).argmax())]
+        evidence += (
+            f" Launches and runtime calls of over {format_time(SLOW_CALL_NS)} each, above all {call}, take "
+            f"{format_time(slow_ns)} of it."
+        )
+        advice = (
+            "A call that long is blocked by other work, such as loading code, tuning a kernel or "
+            "allocating memory. Leave out the warm-up, or look at what makes the call."
+        )
+        link = Link("timeline", run.largest(slow[in_slow > 0]))
+    elif host.unrecorded_ns > host.operators_ns + host.launching_ns:
+        advice = (
+            "Most of that time is outside the recorded operators. Find the gaps in the timeline, "
+            "and profile the host's own code, such as with a Python profiler."
+        )
+        link = Link("timeline")
+    else:
+        event, kind, start, end = work_pieces(trace)
+        own = np.isin(kind, (Kind.OPERATOR, Kind.INNER_CPU, Kind.LAUNCH))
+        op = look_up(events.op, events.call[event[own]])
+        times = _overlap(run, late, event[own], start[own], end[own])
+        by_op = sum_by(op + 1, times, len(trace.operators) + 1)[1:]
+        key = trace.operator_keys[int(by_op.argmax())] if by_op.any() else None
+        if key:
+            rows = np.flatnonzero(own)[op == by_op.argmax()]
+            largest_ns = _busy_in_gaps(run, late, event[rows], start[rows], end[rows])
+            evidence += f" {key} has the largest part, {format_time(largest_ns)}."
+        advice = "Shorten the host's work in those operators, or overlap it with the device's."
+        link = Link("operators", key)
+    return run.finding("host_bound", title, evidence, advice, sum(host), link)
+
+
+def start_up(run: Evidence) -> Finding | None:
+    trace, events = run.trace, run.trace.events
+    calls = set_up_calls(trace)
+    if not len(calls) or not _can_judge_gaps(run):
+        return None
+    starting = {rank: gaps.cause == Cause.START_UP for rank, gaps in run.gaps.items()}
+    times = _overlap(run, starting, calls, events.start[calls], events.end[calls])
+    if (
+        saving := _busy_in_gaps(run, starting, calls, events.start[calls], events.end[calls])
+    ) < _IDLE_SHARE * run.wall_ns:
+        return None
+    longest = calls[times.argmax()]
+    return run.finding(
+        "start_up",
+        "The recording includes one-off set-up",
+        f"The {_device_name(run)} stands still for {run.of_wall(saving)} during calls that "
+        "load the model or are slow only the first time. The longest is "
+        f"{trace.strings[events.name[longest]]}, at {format_time(events.duration[longest])}.",
+        "Run the model a few times before recording: these figures are not those of a warm run.",
+        saving,
+        Link("timeline", run.largest(np.array([longest]))),
+    )
+
+
+def queued_work(run: Evidence) -> Finding | None:
+    """Launched work does not start. The short pauses between any two kernels do not count."""
+    if not _can_judge_gaps(run):
+        return None
+    times = {Cause.QUEUED: 0, Cause.OTHER_STREAM: 0}
+    for gaps in run.gaps.values():
+        for cause in times:
+            chosen = (gaps.cause == cause) & (gaps.whole_ns > _SHORT_GAP_NS)
+            times[cause] += int((gaps.end - gaps.start)[chosen].sum()) // len(run.gaps)
+    if (saving := sum(times.values())) < _QUEUED_SHARE * run.wall_ns:
+        return None
+    name = _device_name(run)
+    evidence = f"For {run.of_wall(saving)} the next work had been launched, and nothing ran."
+    if on_streams := times[Cause.OTHER_STREAM]:
+        evidence += f" For {format_time(on_streams)} of that, the work depends on another stream."
+    return run.finding(
+        "queued_work",
+        f"Launched work waits in the {name}'s queue",
+        evidence,
+        f"A faster host would not help. The trace does not show what held the {name}: look for "
+        "work launched before the recording, another process on it, or a trace that was thinned.",
+        saving,
+        Link("timeline"),
+    )
+
+
+def blocking_sync(run: Evidence) -> Finding | None:
+    """A wait in mid-step drains the device's queue, and the device then waits for the host."""
+    if not _can_judge_gaps(run):
+        return None
+    trace, events = run.trace, run.trace.events
+    event, kind, start, end = work_pieces(trace)
+    waits = np.flatnonzero((kind == Kind.WAIT) & ~events.flagged(Flag.OFFLOAD)[event])
+    if not len(waits):
+        return None
+    # The autograd thread launches on behalf of the thread that called it.
+    is_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    stalling, lost = [], 0
+    for rank, gaps in run.gaps.items():
+        late = Gaps(*(column[gaps.cause == Cause.LATE_LAUNCH] for column in gaps))
+        own = waits[trace.rank_of(event[waits]) == rank]
+        # The first gap that ends after the wait, if the device's queue had run empty by then.
+        row = np.searchsorted(late.end, end[own], "right")
+        own, row = own[row < len(late.end)], row[row < len(late.end)]
+        work, wait = late.work[row], event[own]
+        launch = launch_of(events, work)
+        stalls = (late.start[row] <= end[own] + _DRAIN_NS) & (launch != NONE)
+        stalls &= (events.step[work] == events.step[wait]) & (events.start[launch] >= end[own])
+        stalls &= (events.lane[launch] == events.lane[wait]) | is_backward[launch]
+        # Without the wait, the host would have been ahead by as long as it waited for kernels.
+        ahead = run.computing(rank).covered(start[own], end[own])
+        stalls &= 2 * ahead > end[own] - start[own]
+        ahead = max_by(row[stalls], ahead[stalls], len(late.end), 0)
+        lost += int(np.minimum(late.whole_ns, ahead).sum())
+        stalling.append(wait[stalls])
+    rows, saving = np.unique(np.concatenate(stalling)), lost // len(run.gaps)
+    if saving < _SYNC_SHARE * run.wall_ns:
+        return None
+    key = run.largest(rows)
+    return run.finding(
+        "blocking_sync",
+        "The host waits for the device in mid-step",
+        f"{len(rows):,} of the host's waits{f', the longest in {key},' if key else ''} let the "
+        f"device's queue run empty. It then stands idle for {run.of_wall(saving)}.",
+        "Do not read device values (.item(), .numpy(), printing), or copy from pageable memory, "
+        "until the step is over.",
+        saving,
+        Link("timeline", key),
+    )
+
+
+def _can_judge_gaps(run: Evidence) -> bool:
+    kernels = len(run.rows(run.trace.events.kind == Kind.KERNEL))
+    return kernels > 0 and run.lost_launches <= _MOST_LOST * kernels
+
+
+def _device_name(run: Evidence) -> str:
+    lanes = np.unique(run.trace.events.lane[run.trace.events.kind == Kind.KERNEL])
+    devices = {run.trace.lanes[lane].device for lane in lanes} - {HOST}
+    return "GPU" if all(device.startswith("GPU") for device in devices) else "device"
+
+
+def _host_time(run: Evidence, chosen: dict[int, Mask]) -> _HostTime:
+    totals = sum(
+        split_time(
+            activities(run.trace, rank, None), gaps.start[chosen[rank]], gaps.end[chosen[rank]]
+        ).sum(axis=0)
+        for rank, gaps in run.gaps.items()
+    )
+    columns = [_COLUMNS.index(name) for name in ("host_ops_ns", "launch_ns", "idle_ns")]
+    return _HostTime(*(np.asarray(totals)[columns] // len(chosen)).tolist())
+
+
+def _busy_in_gaps(
+    run: Evidence, chosen: dict[int, Mask], rows: Ints, start: Ints, end: Ints
+) -> int:
+    """The time in the chosen gaps in which one of these stretches ran, as a mean over the ranks."""
+    total, ranks = 0, run.trace.rank_of(rows)
+    for rank, gaps in run.gaps.items():
+        running = union(start[ranks == rank], end[ranks == rank])
+        total += int(running.covered(gaps.start[chosen[rank]], gaps.end[chosen[rank]]).sum())
+    return total // len(chosen)
+
+
+def _overlap(run: Evidence, chosen: dict[int, Mask], rows: Ints, start: Ints, end: Ints) -> Ints:
+    """How much of each stretch of these events lies in the chosen gaps of its rank."""
+    times, ranks = np.zeros(len(rows), np.int64), run.trace.rank_of(rows)
+    for rank, gaps in run.gaps.items():
+        idle, own = Intervals(gaps.start[chosen[rank]], gaps.end[chosen[rank]]), ranks == rank
+        times[own] = idle.covered(start[own], end[own])
+    return times

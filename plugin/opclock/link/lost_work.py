@@ -1,0 +1,109 @@
+"""Finds device work that the tracer did not record, so that its absence is not read as idleness."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
+from opclock.columns.hierarchy import at_or_under
+from opclock.model.events import KERNELS, LAUNCHED_WORK, Kind
+from opclock.model.launches import named
+from opclock.model.trace import Trace
+
+_KERNEL_LAUNCH = re.compile(r"^(cuda|cu|hip)\w*(Launch\w*Kernel|GraphLaunch)")
+_BEGIN_CAPTURE = re.compile(r"StreamBeginCapture")
+_END_CAPTURE = re.compile(r"StreamEndCapture")
+_SLOWER_ON_HOST = 3
+"""Operators that take this many times longer than before have moved to the host."""
+
+
+class LostWork(NamedTuple):
+    """Host events whose device work is missing from the trace."""
+
+    launches: Ints
+    operators: Ints
+    """Those that ran after the tracer had stopped."""
+
+
+def report_lost_work(trace: Trace) -> None:
+    lost = find_lost_work(trace)
+    trace.diagnostics.add(
+        "kernels_lost",
+        "Kernels were launched but not recorded: the tracer dropped them, or stopped before they "
+        "ran. Device time is too low, and idle time may be too high. Record fewer steps, and "
+        "synchronise before the profiler stops.",
+        len(lost.launches),
+    )
+    trace.diagnostics.add(
+        "tracer_stopped",
+        "The device's tracer seems to have stopped early: operators that always launched kernels "
+        "go on running with no runtime call or kernel. From there on, device time is missing and "
+        "shows as idle. Record fewer steps, so that its buffers do not fill.",
+        len(lost.operators),
+    )
+
+
+def find_lost_work(trace: Trace) -> LostWork:
+    events = trace.events
+    launches = operators = np.zeros(0, np.int64)
+    # The kernels of a compiled program point to its execution, not to their launches.
+    if not (events.kind == Kind.LAUNCH).any() or (events.kind == Kind.EXECUTION).any():
+        return LostWork(launches, operators)
+    is_call = events.of_kind(Kind.LAUNCH, Kind.RUNTIME, Kind.WAIT) & (events.op == NONE)
+    has_work = occurs(events.cause[events.of_kind(*LAUNCHED_WORK)], len(events))
+    is_linked = events.of_kind(*KERNELS) & (events.cause != NONE)
+    for rank in trace.ranks:
+        on_rank = trace.rank_of() == rank
+        calls, kernels = np.flatnonzero(is_call & on_rank), np.flatnonzero(is_linked & on_rank)
+        if len(calls) and len(kernels):
+            launches = np.append(launches, _launches_without_kernels(trace, calls, has_work))
+            silent = _operators_after_tracer_stopped(trace, on_rank, calls, kernels)
+            operators = np.append(operators, silent)
+    return LostWork(launches, operators)
+
+
+def _launches_without_kernels(trace: Trace, calls: Ints, has_work: Mask) -> Ints:
+    events = trace.events
+    launches = calls[~has_work[calls] & named(trace, calls, _KERNEL_LAUNCH)]
+    if not len(launches):
+        return launches
+    # Where a runtime call encloses a driver call, the kernel points to only one of the two.
+    is_twin = at_or_under(events.parent, has_work & (events.kind == Kind.LAUNCH))
+    is_twin = is_twin | occurs(events.parent[has_work], len(events))
+    launches = launches[~is_twin[launches]]
+    # A launch during graph capture only adds a node to the graph.
+    begins, ends = (
+        np.sort(events.start[calls[named(trace, calls, pattern)]])
+        for pattern in (_BEGIN_CAPTURE, _END_CAPTURE)
+    )
+    open_at_start = len(ends) > 0 and (not len(begins) or ends[0] < begins[0])
+    at = events.start[launches]
+    return launches[np.searchsorted(begins, at) + open_at_start <= np.searchsorted(ends, at)]
+
+
+def _operators_after_tracer_stopped(
+    trace: Trace, on_rank: Mask, calls: Ints, kernels: Ints
+) -> Ints:
+    """Calls, after the last runtime call, of operators that until then always launched a kernel.
+
+    They count only if most such operators come again, and take about as long as before.
+    """
+    events = trace.events
+    rows = np.flatnonzero(on_rank & (events.kind == Kind.OPERATOR) & (events.op != NONE))
+    late = events.start[rows] > events.start[calls].max()
+    if not late.any():
+        return rows[:0]
+    group, first = number_groups(events.name[rows], events.shape[rows])
+    launched = occurs(events.call[kernels], len(events))[rows]
+    launching = occurs(group[launched], len(first)) & ~occurs(group[~launched & ~late], len(first))
+    silent = late & launching[group]
+    again = occurs(group[silent], len(first))
+    if silent.sum() < 2 or 2 * again.sum() < launching.sum():
+        return rows[:0]
+    before, after = (
+        sum_by(group[part], events.duration[rows[part]], len(first))[again]
+        / np.bincount(group[part], minlength=len(first))[again]
+        for part in (launched, silent)
+    )
+    return rows[silent] if after.sum() < _SLOWER_ON_HOST * before.sum() else rows[:0]
