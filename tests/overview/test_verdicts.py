@@ -49,6 +49,9 @@ VERDICTS = {
     # Long copies to the device, with no kernel beside them.
     "xplane/keras-gpu": {"exposed_copies": 0.15},
     "mxnet/mnist-cnn-gpu.profile.json": {"exposed_copies": 0.26},
+    "xplane/tpu-inference.xplane.pb": {"exposed_copies": 0.83},
+    # All-reduces on gloo's threads, with nothing else recorded.
+    "kineto/gloo-cpu.json.gz": {"exposed_communication": 0.86},
     # Transposes that the layout optimizer added.
     "tf-runmetadata/alexnet-train.stepstats.pbtxt": {"layout_transposes": 0.07},
     # No kernels, or no host operators, were recorded, so no gap can be blamed on the host.

@@ -109,8 +109,8 @@ def _host_bound(
     if 2 * slow_ns > sum(host):
         call = trace.strings[int(sum_by(events.name[slow], in_slow, len(trace.strings)).argmax())]
         evidence += (
-            f" Launches and runtime calls of over {format_time(SLOW_CALL_NS)} each, above all {call}, take "
-            f"{format_time(slow_ns)} of it."
+            f" Launches and runtime calls of over {format_time(SLOW_CALL_NS)} each, above all "
+            f"{call}, take {format_time(slow_ns)} of it."
         )
         advice = (
             "A call that long is blocked by other work, such as loading code, tuning a kernel or "

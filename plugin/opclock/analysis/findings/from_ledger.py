@@ -3,6 +3,7 @@
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.ledger.host_communication import host_collectives
 from opclock.analysis.ledger.start_up import compilations
 from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
@@ -86,7 +87,7 @@ def exposed_communication(run: Evidence) -> Finding | None:
     exposed = run.ledger.communication_ns or 0
     if exposed < _EXPOSED_SHARE * run.wall_ns:
         return None
-    collectives = run.rows(run.trace.events.kind == Kind.COLLECTIVE)
+    collectives = run.rows((run.trace.events.kind == Kind.COLLECTIVE) | host_collectives(run.trace))
     return run.finding(
         "exposed_communication",
         "Communication is not hidden behind computation",

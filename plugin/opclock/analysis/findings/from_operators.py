@@ -107,7 +107,8 @@ def layout_transposes(run: Evidence) -> Finding | None:
     return run.finding(
         "layout_transposes",
         "Time goes to converting between tensor layouts",
-        f"{len(rows):,} layout conversions take {run.of_wall(saving)}, the largest part under {key}.",
+        f"{len(rows):,} layout conversions take {run.of_wall(saving)}, the largest part under "
+        f"{key}.",
         "Keep the model in the layout that its kernels want, such as channels-last.",
         saving,
         Link("operators", key),

@@ -44,8 +44,9 @@ def slow_runtime_calls(trace: Trace) -> Ints:
         return rows
     # A call that encloses others stands for them, and a copy or a whole program is slow by nature.
     encloses = occurs(events.parent[events.kind != Kind.BOOKKEEPING], len(events))
-    is_large = occurs(events.cause[events.of_kind(*COPIES, Kind.EXECUTION)], len(events))
-    return rows[~encloses[rows] & ~is_large[rows]]
+    causes = events.cause[events.of_kind(*COPIES, Kind.EXECUTION)]
+    is_large = np.isin(events.name[rows], events.name[causes[causes != NONE]])
+    return rows[~encloses[rows] & ~is_large]
 
 
 @memoized
