@@ -74,4 +74,5 @@ def _slow_only_at_first(trace: Trace) -> Ints:
         sum_by(of_slow[part], events.duration[slow[part]], count) for part in (in_first, ~in_first)
     )
     is_one_off = (np.bincount(group) > 1) & (2 * later_ns < first_ns)
-    return slow[in_first & is_one_off[of_slow]]
+    one_offs: Ints = slow[in_first & is_one_off[of_slow]]
+    return one_offs
