@@ -168,7 +168,7 @@ def test_one_damaged_capture_costs_only_itself(tmp_path):
         (b"PK\x03\x04rest", "archive"),
         (b"\n\xef\xbf\xbd\x06\x08\x02\x12\r/device:TPU:0\x1a\xef\xbf\xbd4", "saved as text"),
         (b"\x1f\xef\xbf\xbd\x08\x00", "saved as text"),
-        (b"Dear diary", "seems to be text, in no format that opclock reads. 'opclock --formats'"),
+        (b"Dear diary", "seems to be text, in no format that opclock reads. .* docs/formats.md"),
         (b'{"epochs": 3}', "seems to be JSON that starts with the key 'epochs'"),
         (b"a,b\n1,2\n3,4\n", "seems to be a table of 2 columns"),
         (b"\x89PNG\r\n\x1a\n", "seems to be a picture"),

@@ -73,7 +73,7 @@ def why_unreadable(source: Source) -> str:
         return "this event file holds no step stats and no graph. Give its folder instead."
     return (
         f"it seems to be {_appearance(source)}, in no format that opclock reads. "
-        "'opclock --formats' lists them."
+        "The formats are listed in docs/formats.md."
     )
 
 
