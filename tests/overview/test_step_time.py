@@ -63,6 +63,7 @@ def test_every_step_holds_one_wait_for_input(steps, before, after):
     assert step_times(run) == [30 * MS] * 4
     assert [step["ledger"]["input_ns"] for step in run.overview()["steps"]] == [20 * MS] * steps
     assert by_name(run.ops(per_step=True))["fetch"]["total_ns"] == 20 * MS
+    assert run.summary(step=0)["wall_ns"] == 30 * MS
     assert not codes(run.summary())
 
 

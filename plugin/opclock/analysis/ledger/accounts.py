@@ -80,7 +80,7 @@ def covered_time(trace: Trace, subset: Subset, rank: int) -> Intervals:
     if not subset.is_of_steps(trace):
         spans = [(it.start, it.end) for it in trace.windows if it.rank == rank]
     else:
-        spans = [(it.start, it.until) for it in subset.steps(trace) if it.rank == rank]
+        spans = [step.period for step in subset.steps(trace) if step.rank == rank]
     return union(*np.array(spans, np.int64).reshape(-1, 2).T)
 
 

@@ -84,7 +84,7 @@ def compare_ranks(trace: Trace, subset: Subset) -> RankComparison:
         row.incomplete = incomplete.get(rank)
         rows.append(row)
         if shared.get(rank):
-            spans = np.array([(step.start, step.until) for step in shared[rank]])
+            spans = np.array([step.period for step in shared[rank]])
             compared.append(split_time(active, *spans.T))
         elif rank in shared:
             compared.append(parts)
