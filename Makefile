@@ -38,7 +38,7 @@ lint: build frontend/node_modules/.complete
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
-	$(NPM) run check
+	PYTHON=../.venv/bin/python $(NPM) run check
 
 build: $(STATIC)
 

@@ -10,6 +10,7 @@ from typing import get_type_hints
 
 from msgspec import inspect
 
+from opclock.export.report import contents, figures, graph, timeline
 from opclock.query.registry import QUERIES, VIEWS
 from opclock.server.app import RunList, Status
 
@@ -50,6 +51,8 @@ class Declarations:
                 return f"[{', '.join(self.type_of(field.type) for field in described.fields)}]"
             case inspect.StructType() | inspect.DataclassType():
                 return self._declare(described)
+            case inspect.CustomType(cls=cls) if cls is object:
+                return "unknown"
         return SCALARS[type(described)]
 
     def _declare(self, described: inspect.StructType | inspect.DataclassType) -> str:
@@ -70,16 +73,28 @@ class Declarations:
 def typescript() -> str:
     answers = {route: get_type_hints(query)["return"] for route, query in QUERIES.items()}
     answers |= {"runs": RunList, "status": Status}
-    declarations = Declarations()
-    routes = "".join(
-        f"  {route}: {declarations.type_of(inspect.type_info(answer))};\n"
-        for route, answer in sorted(answers.items())
+    report_parts = (
+        contents.Contents,
+        figures.Figures,
+        graph.Nodes,
+        graph.Pictures,
+        timeline.Timeline,
     )
+    declarations = Declarations()
+
+    def interface(name: str, members: dict[str, type]) -> str:
+        lines = (
+            f"  {key}: {declarations.type_of(inspect.type_info(struct))};\n"
+            for key, struct in sorted(members.items())
+        )
+        return f"export interface {name} {{\n{''.join(lines)}}}\n"
+
     return "\n".join(
         [
             "// Written by answer_types.py from the server's structs. Do not edit.",
             f"export type ViewId = {' | '.join(map(json.dumps, sorted(VIEWS)))};\n",
-            f"export interface Answers {{\n{routes}}}\n",
+            interface("Answers", answers),
+            interface("ReportParts", {part.__name__: part for part in report_parts}),
             *(f"type {name} = {{\n{body}}};\n" for name, body in declarations.by_name.items()),
         ]
     )

@@ -1,6 +1,7 @@
 /** The server's routes. URLs are relative, so that they work under `--path_prefix`. */
 import { signal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
+import type { Answer, Route } from "./answers";
 import { rank, run, step, warmUp } from "./state";
 
 type Value = string | number | boolean;
@@ -16,7 +17,6 @@ const STILL_LOADING = 202;
 interface Offline {
   answer(url: string): Promise<unknown>;
   layoutWorker: string;
-  hasTab(id: string): boolean;
   hasFigures(step: number | null, rank: number | null): boolean;
 }
 
@@ -66,8 +66,8 @@ export async function getJson<T>(url: string, abort?: AbortSignal): Promise<T> {
 }
 
 /** Rejects with the server's message, or with an `AbortError`. */
-export function request<T>(route: string, params: Params = {}, abort?: AbortSignal): Promise<T> {
-  return getJson<T>(queryUrl(route, params), abort);
+export function request<R extends Route>(route: R, params: Params = {}, abort?: AbortSignal) {
+  return getJson<Answer<R>>(queryUrl(route, params), abort);
 }
 
 export function messageOf(error: unknown): string {
@@ -82,7 +82,8 @@ export interface Query<T> {
 }
 
 /** Asks again when the parameters, run, step, rank or the run's files change. `null`: do not ask. */
-export function useQuery<T>(route: string, params: Params | null = {}): Query<T> {
+export function useQuery<R extends Route>(route: R, params: Params | null = {}): Query<Answer<R>> {
+  type T = Answer<R>;
   const url = params && queryUrl(route, params);
   const subject = `${route} ${run.value}`;
   const question = `${revision.value} ${url}`;

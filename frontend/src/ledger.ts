@@ -1,13 +1,14 @@
 /** The parts of wall time, as every view names and colours them. */
+import type { Summary } from "./answers";
 import type { Share } from "./components/report/SplitBar";
 import { COPIES } from "./copies";
 import type { ColorName } from "./theme";
 
-export type LedgerTimes = Record<string, number | null>;
+export type LedgerTimes = NonNullable<Summary["ledger"]>;
 
 /** In order of precedence: an instant goes to the first that is active. */
 export const LEDGER_PARTS: readonly [
-  field: string,
+  field: keyof LedgerTimes,
   color: ColorName,
   name: string,
   meaning: string,

@@ -44,8 +44,8 @@ def test_the_critical_path_shows_in_graph_timeline_and_table(open_tab):
 def test_a_call_is_explained_and_its_copies_are_estimated(open_tab):
     tab = open_tab(run=BATCHED, tab="calls")
     expect(tab.get_by_text("4 overlapping executions of 600.00 µs")).to_be_visible()
-    expect(tab.locator("td[data-field=executions]")).to_have_text("≈4")
+    expect(tab.locator("td[data-field=executions]")).to_have_text("~4")
     tab.get_by_role("tab", name="Transfers").click()
     tab.get_by_label("Assumed bandwidth").fill("2GB/s")
     tab.get_by_label("Assumed bandwidth").press("Enter")
-    expect(tab.locator("td[data-field=sum_ns]").first).to_have_text("≈16.00 µs")
+    expect(tab.locator("td[data-field=sum_ns]").first).to_have_text("~16.00 µs")

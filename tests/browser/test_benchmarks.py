@@ -49,6 +49,7 @@ def runs(logdir):
 
 def test_throttling_cooldowns_and_readings_are_plotted(open_tab, page):
     tab = open_tab(run="bench/heat")
+    tab.get_by_role("tab", name="Compare").click()
     tab.get_by_role("tab", name="Benchmarks").click()
     chart = tab.get_by_role("img", name="The time of each repeat")
     expect(tab.get_by_role("list", name="Warnings")).to_contain_text("At repeat 25 the time rose")
@@ -93,5 +94,5 @@ def test_a_run_without_benchmarks_is_not_offered_the_view(open_tab, page, logdir
     )
     tab = open_tab(run="bench/none", tab="benchmarks")
     expect(tab.get_by_text("No benchmarks in this run")).to_be_visible()
-    tab.get_by_role("tab", name="Operators").click()
+    tab.get_by_role("tab", name="Changes").click()
     expect(tab.get_by_role("tab", name="Benchmarks")).to_have_count(0)

@@ -22,18 +22,18 @@ def test_moving_a_scope_changes_the_prediction(open_tab, page):
     tab = open_tab(run=HOST, tab="plan")
     advice, proposed = tab.locator(".plan-advice"), tab.get_by_role("region", name="Proposed")
     expect(advice).to_contain_text("Move 4 operators to the device")
-    expect(proposed.get_by_role("heading")).to_contain_text("≈2.28 ms to 7.05 ms")
+    expect(proposed.get_by_role("heading")).to_contain_text("~2.28 ms to 7.05 ms")
     expect(proposed.get_by_role("img", name=re.compile("^Copy to device"))).to_have_count(1)
 
     speedup = tab.get_by_label("Device speed-up")
     speedup.fill("10")
     speedup.press("Enter")
-    expect(proposed.get_by_role("heading")).to_contain_text("≈2.81 ms per step")
+    expect(proposed.get_by_role("heading")).to_contain_text("~2.81 ms per step")
 
     proposed.locator("[data-group='head']").click()
     tab.get_by_role("group", name="Run on").get_by_role("button", name="Host").click()
     expect(advice).to_contain_text("With your pins, move 2 operators")
-    expect(proposed.get_by_role("heading")).to_contain_text("≈4.79 ms per step")
+    expect(proposed.get_by_role("heading")).to_contain_text("~4.79 ms per step")
     expect(proposed.locator("[data-group='head']")).to_have_accessible_name(re.compile("CPU"))
     with page.expect_download() as download:
         tab.get_by_role("link", name="Node lists").click()

@@ -35,8 +35,9 @@ def test_the_straggler_of_128_ranks_is_found_and_picked(open_tab, page, logdir):
 
 def test_a_run_of_one_rank_has_no_ranks_tab(open_tab, logdir):
     write_step(logdir / "ranks-alone", 1)
-    tab = open_tab(run="ranks-alone", tab="ranks")
-    expect(tab.get_by_role("tab", name="Overview")).to_have_attribute("aria-selected", "true")
+    tab = open_tab(run="ranks-alone")
+    tab.get_by_role("tab", name="Traffic").click()
+    expect(tab.get_by_role("tab", name="Transfers")).to_be_visible()
     expect(tab.get_by_role("tab", name="Ranks")).to_have_count(0)
 
 

@@ -83,7 +83,7 @@ def test_what_it_lacks_is_absent_or_says_why(page, file, runs):
     page.goto(f"{file.as_uri()}#&p.opclock.run=x&p.opclock.step=4")
     expect(page.get_by_role("alert")).to_contain_text("does not hold figures for step 4 alone")
     expect(page.get_by_role("tab", name="Compare")).to_have_count(0)
-    expect(page.get_by_role("tab", name="Plan")).to_have_count(0)
+    expect(page.get_by_role("tab", name="Predict")).to_have_count(0)
     page.goto(f"{file.as_uri()}#&p.opclock.tab=plan")
     page.reload()
     expect(page.get_by_text("This report does not hold the planner")).to_be_visible()
@@ -95,14 +95,22 @@ def test_every_tab_has_its_answers(page, file, tmp_path, source):
         file, "html"
     )
     page.goto(file.as_uri())
-    if last := {"job": "Ranks", "sum.benchmark.json": "Benchmarks"}.get(source):
-        expect(page.get_by_role("tab").last).to_have_text(last)
-    expect(page.get_by_role("tabpanel")).not_to_be_empty()
-    for tab in page.get_by_role("tab").all():
+    expect(page.get_by_role("tab", name="Operators")).to_be_visible()
+    tabs, *_ = page.get_by_role("tablist").all()
+    last = {"job": "Traffic", "nnabla.csv": "Graph", "sum.benchmark.json": "Compare"}[source]
+    expect(tabs.get_by_role("tab").last).to_have_text(last)
+
+    def open_and_check(tab):
         tab.click()
         expect(tab).to_have_attribute("aria-selected", "true")
         expect(page.locator(".state-loading")).to_have_count(0)
+        expect(page.get_by_role("tabpanel")).not_to_be_empty()
         expect(page.get_by_role("alert")).to_have_count(0)
+
+    for tab in tabs.get_by_role("tab").all():
+        open_and_check(tab)
+        for view in page.locator(".sub-views").get_by_role("tab").all():
+            open_and_check(view)
 
 
 def test_a_comparison_opens_on_its_verdict(page, file, runs):

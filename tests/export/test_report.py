@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import opclock
 from jobs import write_job
 from opclock.cli.app import build_app
-from opclock.export.report import figures, graph, timeline
+from opclock.export.report import graph, timeline
 from opclock.model.errors import InputError, QueryError
 from small_runs import MODEL, write_step
 
@@ -87,7 +87,8 @@ def test_a_step_that_is_too_large_is_cut_in_time_and_not_thinned(report, monkeyp
 
 
 def test_tables_and_graphs_keep_their_largest_and_say_so(report, tmp_path, monkeypatch):
-    monkeypatch.setattr(figures, "MOST_ROWS", 3)
+    for module in ("figures", "contents"):
+        monkeypatch.setattr(f"opclock.export.report.{module}.MOST_ROWS", 3)
     monkeypatch.setattr(graph, "MOST_BOXES", 2)
     monkeypatch.setattr(graph, "MOST_NODES", 2)
     write_step(tmp_path / "run", 0)

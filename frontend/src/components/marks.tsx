@@ -42,7 +42,7 @@ export function HeatLegend({ low, high }: { low: string; high: string }) {
 export function Estimate({ reason = "Estimated, not measured" }: { reason?: string }) {
   return (
     <abbr class="estimate" title={reason}>
-      ≈
+      ~
     </abbr>
   );
 }

@@ -1,5 +1,5 @@
 import { batch } from "@preact/signals";
-import { useQuery } from "../api";
+import { useQuery, type Query } from "../api";
 import { Button, Spacer } from "../components/controls";
 import { Failed, Loading } from "../components/states";
 import { shorten } from "../format";
@@ -17,7 +17,7 @@ import "./details.css";
 const VIEWS = { operators: "Table", graph: "Graph", timeline: "Timeline" };
 
 export function DetailsPanel({ selected, openTab }: { selected: Selection; openTab: string }) {
-  const { data, error, loading } = useQuery<Details>("details", {
+  const { data, error, loading }: Query<Details> = useQuery("details", {
     ...selected,
     per_step: perStep.value,
   });

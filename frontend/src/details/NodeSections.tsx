@@ -40,7 +40,7 @@ function EdgeItem({ neighbor }: { neighbor: Neighbor }) {
       <div class="note">{[type, carried].filter(Boolean).join(" · ")}</div>
       {crossing && (
         <div class="crossing">
-          <Swatch color={crossing} />
+          <Swatch color={crossing === "h2d" ? "h2d" : "d2h"} />
           Crosses to the {crossing === "h2d" ? "device" : "host"}
         </div>
       )}

@@ -29,5 +29,6 @@ export async function answer(url: string): Promise<unknown> {
   const found =
     among(contents.answers) ?? among((await part<Figures>(question.choice().figures)).answers);
   if (!found) throw lacking("the answer for these settings");
+  if (found.error) throw new Error(found.error);
   return found.answer;
 }

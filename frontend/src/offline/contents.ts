@@ -1,46 +1,15 @@
-/** What a report holds, as `opclock/query/export/report` wrote it into the page. */
+/** What a report holds, as `opclock/export/report` wrote it into the page. */
 import { signal } from "@preact/signals";
-import type { Grouping } from "../state";
+import type { ReportParts } from "../answers";
 
-export interface StoredAnswer {
-  route: string;
-  params: Record<string, string>;
-  answer: unknown;
-}
+export type StoredAnswer = Contents["answers"][number];
 
 /** `figures` and `pictures` are the numbers of parts. */
-export interface Choice {
-  step: number | null;
-  rank: number | null;
-  per_step: boolean;
-  warm_up: boolean;
-  figures: number;
-  pictures: number;
-}
+export type Choice = Contents["choices"][number];
 
-export interface Comparison {
-  base: string[];
-  new: string[];
-  query: { by: Grouping; depth: number | null; warm_up: boolean };
-  gate: { verdict: "fail" | "pass" | "unclear"; message: string } | null;
-  parts: { warm_up: boolean; graph: number; tables: Record<string, number | undefined> }[];
-}
+export type Comparison = NonNullable<Contents["comparison"]>;
 
-export interface Contents {
-  run: string;
-  version: string;
-  step: number | null;
-  rank: number | null;
-  scope: string;
-  left_out: string[];
-  answers: StoredAnswer[];
-  aliases: Record<string, string[]>;
-  choices: Choice[];
-  comparison: Comparison | null;
-  nodes: number;
-  timeline: number;
-  layout_worker: number;
-}
+export type Contents = ReportParts["Contents"];
 
 const packed = document.querySelectorAll('script[type="application/gzip"]');
 const unpacked = new Map<number, Promise<unknown>>();

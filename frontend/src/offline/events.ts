@@ -1,7 +1,8 @@
 /** The events that a report's timeline holds. */
+import type { ReportParts } from "../answers";
 import type { EventFacts } from "../details/types";
 import type { Grouping } from "../state";
-import type { Described, Highlight, Outline, Span } from "../views/timeline/server";
+import type { Described, Highlight } from "../views/timeline/server";
 import { contents, part } from "./contents";
 import { covers } from "./question";
 
@@ -19,13 +20,7 @@ export type HeldEvent = EventFacts &
     target: number;
   };
 
-interface Stored {
-  outlines: { rank: number | null; outline: Outline; left_out: Span[] }[];
-  openings: { step: number | null; rank: number | null; span: Span }[];
-  columns: Record<string, { values: unknown[]; codes: number[] }>;
-  /** Each as the difference from the event before. */
-  rising: Record<string, number[]>;
-}
+type Stored = ReportParts["Timeline"];
 
 export interface Events extends Pick<Stored, "outlines" | "openings"> {
   byNumber: Map<number, HeldEvent>;

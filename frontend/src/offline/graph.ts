@@ -1,23 +1,14 @@
 /** The graph, which comes with all its groups open, and is closed up here. */
+import type { ReportParts } from "../answers";
 import type { NodeFacts } from "../details/types";
 import type { Box, Link, Picture } from "../views/graph/picture";
 import { contents, part, remark } from "./contents";
 import { covers, type Question } from "./question";
 
 /** Its lists, and those of `Pictures`, have an entry for each node. */
-interface Nodes {
-  keys: string[];
-  texts: string[];
-  facts: (NodeFacts | null)[];
-  groups: Record<string, Record<string, number[]>>;
-  outlines: Record<string, { first_view: string[]; owner: string[]; shown: boolean[] }>;
-}
+type Nodes = ReportParts["Nodes"];
 
-interface Pictures {
-  by_detail: Record<string, Picture>;
-  times: number[];
-  critical: boolean[];
-}
+type Pictures = ReportParts["Pictures"];
 
 const MOST_MATCHES = 200;
 

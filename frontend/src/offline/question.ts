@@ -1,4 +1,5 @@
 /** A request to the server, taken apart. */
+import { sortRows } from "../components/table/sortRows";
 import { contents, lacking, type Choice } from "./contents";
 
 const SHARED = ["run", "step", "rank", "per_step", "warm_up"];
@@ -60,17 +61,8 @@ export class Question {
     return rows.slice(this.number("offset") ?? 0).slice(0, this.number("limit") ?? undefined);
   }
 
-  /** Stable, and rows with no value come last in either direction. */
   sorted<Row>(rows: Row[], valueOf: (row: Row) => unknown): Row[] {
-    const sign = this.flag("descending", true) ? -1 : 1;
-    const keyed = rows.map((row) => {
-      const value = valueOf(row) as string | number | null;
-      return { row, value: typeof value === "string" ? value.toLowerCase() : value };
-    });
-    keyed.sort(({ value: a }, { value: b }) =>
-      a === b ? 0 : a === null ? 1 : b === null ? -1 : a < b ? -sign : sign,
-    );
-    return keyed.map(({ row }) => row);
+    return sortRows(rows, valueOf, this.flag("descending", true));
   }
 }
 

@@ -17,7 +17,6 @@ const worker = new Blob([await part<string>(contents.layout_worker)], { type: "t
 workOffline({
   answer,
   layoutWorker: URL.createObjectURL(worker),
-  hasTab: (id) => id !== "plan" && (id !== "compare" || comparison !== null),
   hasFigures: (step, rank) => choices.some((it) => it.step === step && it.rank === rank),
 });
 // For holding these answers against the server's.

@@ -1,18 +1,14 @@
 /** The operator table, and the details of a row. */
+import type { ReportParts } from "../answers";
 import type { Details } from "../details/types";
 import type { Grouping } from "../state";
 import type { OperatorPage, OperatorRow } from "../views/operators/rows";
-import { contents, lacking, part, type StoredAnswer } from "./contents";
+import { contents, lacking, part } from "./contents";
 import { eventFacts } from "./events";
 import { nodeFacts } from "./graph";
 import type { Question } from "./question";
 
-export interface Figures {
-  answers: StoredAnswer[];
-  /** A tree's rows are depth first. */
-  tables: { by: Grouping; tree: boolean; device: string | null; page: OperatorPage }[];
-  details: Details[];
-}
+export type Figures = ReportParts["Figures"];
 
 const aliases = new Map(Object.entries(contents.aliases));
 

@@ -1,9 +1,10 @@
 import { useEffect } from "preact/hooks";
+import type { RunList } from "../answers";
 import { Empty, Failed, Loading } from "../components/states";
 import { run } from "../state";
 import { withoutHistory } from "../url";
 import { Header } from "./Header";
-import { NoRuns, type RunList } from "./NoRuns";
+import { NoRuns } from "./NoRuns";
 import { Notice } from "./Notices";
 import { RunPage } from "./RunPage";
 import { usePoll } from "./usePoll";

@@ -1,29 +1,13 @@
 import { batch } from "@preact/signals";
 import type { ComponentChildren } from "preact";
+import type { RunInfo } from "../answers";
 import { offline } from "../api";
 import { Checkbox, Select, Spacer } from "../components/controls";
 import { formatTime, shorten } from "../format";
 import { forgetEvent, rank, run, step, warmUp } from "../state";
 import { ShortcutHelp } from "./ShortcutHelp";
 
-export interface RunInfo {
-  steps: StepChoice[];
-  ranks: number[];
-  events: number;
-  graph_rebuilt: boolean;
-  trains_layers: boolean;
-  estimated_kernels: boolean;
-  estimated_copies: boolean;
-  estimated_ledger: boolean;
-}
-
-interface StepChoice {
-  number: number;
-  count: number;
-  span_ns: number;
-  inferred: boolean;
-  warm_up: boolean;
-}
+type StepChoice = RunInfo["steps"][number];
 
 export function Header(props: { runs: string[]; info?: RunInfo; children?: ComponentChildren }) {
   const { runs, info } = props;
@@ -83,7 +67,7 @@ function stepOption({ number, count, span_ns, inferred, warm_up }: StepChoice) {
   const numbers = count > 1 ? `${number} (×${count})` : number;
   return {
     value: number,
-    label: `${numbers} · ${inferred ? "≈ " : ""}${formatTime(span_ns)}${warm_up ? " · warm-up" : ""}`,
+    label: `${numbers} · ${inferred ? "~" : ""}${formatTime(span_ns)}${warm_up ? " · warm-up" : ""}`,
     title: inferred
       ? "The profile does not mark this step, so its bounds were inferred"
       : undefined,

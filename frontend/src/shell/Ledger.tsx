@@ -1,11 +1,12 @@
 /** The wall time as one bar, whose parts add up exactly. */
 import { useState } from "preact/hooks";
+import type { Summary } from "../answers";
 import { Estimate, Legend } from "../components/marks";
 import { Tooltip } from "../components/Tooltip";
 import { formatShare, formatTime } from "../format";
 import { LEDGER_PARTS } from "../ledger";
 import { cssColor } from "../theme";
-import { divisor, type Summary } from "./summary";
+import { divisor } from "./summary";
 
 export function Ledger({ summary, estimated }: { summary?: Summary; estimated?: boolean }) {
   const [pointer, setPointer] = useState<{ x: number; y: number; name: string }>();

@@ -1,12 +1,8 @@
 /** How far the server has come in reading a run. */
+import type { Answer } from "../answers";
 import { formatCount } from "../format";
 
-export interface Progress {
-  stage: "waiting" | "reading" | "linking" | "caching";
-  files: number;
-  files_read: number;
-  share_read: number;
-}
+export type Progress = NonNullable<Answer<"status">["progress"]>;
 
 const STAGES = {
   waiting: "Waiting for other runs to load",

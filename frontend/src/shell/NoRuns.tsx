@@ -1,11 +1,5 @@
+import type { RunList } from "../answers";
 import { Empty } from "../components/states";
-
-export interface RunList {
-  runs: { name: string; modified_s: number }[];
-  searched: string[];
-  problems: string[];
-  formats: string[];
-}
 
 export function NoRuns({ list }: { list: RunList }) {
   const folder = JSON.stringify(`${list.searched[0] ?? "logs"}/train`);

@@ -1,9 +1,9 @@
 /** What the reader must know before trusting the numbers. */
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
+import type { Diagnostic } from "../answers";
 import { Dialog } from "../components/Dialog";
 import { formatCount, plural } from "../format";
-import type { Diagnostic } from "./summary";
 
 /** Diagnostics that change what a whole view means. They are always shown in full. */
 const HEADLINES: Record<string, string> = {

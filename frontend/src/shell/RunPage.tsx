@@ -1,25 +1,20 @@
 /** One run: its loading, and then its summary and views. */
 import { useEffect, useRef } from "preact/hooks";
+import type { Answer, RunInfo } from "../answers";
 import { queryUrl, revision, useQuery } from "../api";
 import { Failed, Loading } from "../components/states";
 import { shorten } from "../format";
 import { forgetEvent, perStep, rank, run, step } from "../state";
 import { withoutHistory } from "../url";
-import { Header, type RunInfo } from "./Header";
+import { Header } from "./Header";
 import { Ledger } from "./Ledger";
-import { LoadProgress, type Progress } from "./LoadProgress";
+import { LoadProgress } from "./LoadProgress";
 import { MajorNotices, Notice } from "./Notices";
-import { Figures, type Summary } from "./summary";
+import { Figures } from "./summary";
 import { usePoll } from "./usePoll";
 import { Workspace } from "./Workspace";
 
-interface Status {
-  /** `null` until the run has loaded. */
-  revision: string | null;
-  error: string | null;
-  loading_s: number | null;
-  progress: Progress | null;
-}
+type Status = Answer<"status">;
 
 const WHOLE_RUN = { step: null, rank: null, warm_up: null };
 
@@ -36,11 +31,9 @@ export function RunPage({ runs }: { runs: string[] }) {
   const readyRun = useRef("");
   if (status?.revision === revision.value) readyRun.current = run.value;
   const ready = status !== undefined && readyRun.current === run.value;
-  const info = useQuery<RunInfo>("run_info", ready ? WHOLE_RUN : null).data;
-  const summary = useQuery<Summary>(
-    "summary",
-    ready && isKnown(info) ? { per_step: perStep.value } : null,
-  );
+  const info = useQuery("run_info", ready ? WHOLE_RUN : null).data;
+  const views = useQuery("views", ready ? WHOLE_RUN : null).data?.names;
+  const summary = useQuery("summary", ready && isKnown(info) ? { per_step: perStep.value } : null);
   useValidState(info);
 
   const failure = status?.error ?? error;
@@ -57,7 +50,7 @@ export function RunPage({ runs }: { runs: string[] }) {
           )}
           {summary.error && <Notice title="There is no summary.">{summary.error}</Notice>}
           <MajorNotices diagnostics={summary.data?.diagnostics ?? []} />
-          {isKnown(info) && <Workspace info={info} summary={summary.data} />}
+          {isKnown(info) && <Workspace info={info} offered={views} summary={summary.data} />}
         </>
       ) : failure ? (
         <Failed title={`The run “${shorten(run.value)}” could not be read`} error={failure}>

@@ -1,68 +1,61 @@
 /** The tabs, the open view and the details of the selection. */
 import { useErrorBoundary, useRef } from "preact/hooks";
-import { messageOf, offline } from "../api";
+import type { RunInfo, Summary } from "../answers";
+import { messageOf } from "../api";
 import { Segmented, Spacer } from "../components/controls";
 import { Failed } from "../components/states";
 import { DetailsPanel } from "../details/DetailsPanel";
 import { useShortcuts } from "../shortcuts";
 import { perStep, selection, tab } from "../state";
-import { TABS, type Tab, type ViewProps } from "../tabs";
-import type { RunInfo } from "./Header";
+import { TABS, type SubView, type Tab } from "../tabs";
+import type { ViewProps } from "../views/view";
 import { Notes } from "./Notices";
-import { divisor, type Summary } from "./summary";
+import { divisor } from "./summary";
+import { TabList } from "./TabList";
 import { useViewFocus } from "./useViewFocus";
 
-const ARROW_MOVES: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
-
-export function Workspace({ info, summary }: { info?: RunInfo; summary?: Summary }) {
-  const tabs = TABS.filter(({ id, applies }) =>
-    info ? (applies?.(info) ?? true) : !applies || id === tab.value,
-  ).filter(({ id }) => (offline?.hasTab(id) ?? true) || id === tab.value);
+/** `offered` names the views that the run can answer. */
+export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?: Summary }) {
+  const { info, offered = ["overview"], summary } = props;
+  // A view that the URL names stays, and says itself why it has nothing to show.
+  const isShown = ({ id }: SubView) => offered.includes(id) || id === tab.value;
+  const tabs = TABS.map(({ title, views }) => ({ title, views: views.filter(isShown) })).filter(
+    ({ views }) => views.length,
+  );
+  const views = tabs.flatMap(({ views }) => views);
   const current =
-    tabs.find(({ id }) => id === tab.value) ??
-    tabs.find(({ leads }) => info && leads?.(info)) ??
-    TABS[0];
+    views.find(({ id }) => id === tab.value) ??
+    views.find(({ leads }) => info && leads?.(info)) ??
+    views[0]!;
+  const openTab = tabs.find(({ views }) => views.includes(current))!;
+  const lastViewed = useRef(new Map<string, SubView>()).current;
+  lastViewed.set(openTab.title, current);
+  const viewOf = ({ title, views }: Tab) =>
+    views.find((view) => view === lastViewed.get(title)) ?? views[0]!;
+
   const panel = useRef<HTMLDivElement>(null);
   const focusView = useViewFocus(panel, current.id);
   useShortcuts("Everywhere", [
-    ...tabs.slice(0, 9).map(({ id, title }, index) => ({
+    ...tabs.map((item, index) => ({
       keys: [String(index + 1)],
-      description: title,
+      description: item.title,
       run: () => {
-        tab.value = id;
-        focusView(id);
+        tab.value = viewOf(item).id;
+        focusView(tab.value);
       },
     })),
     { keys: ["Escape"], description: "Clear the selection", run: () => (selection.value = null) },
   ]);
 
-  const onKeyDown = (event: KeyboardEvent) => {
-    const move = ARROW_MOVES[event.key];
-    if (!move) return;
-    event.preventDefault();
-    const next = tabs.at((tabs.indexOf(current) + move) % tabs.length)!;
-    tab.value = next.id;
-    document.getElementById(`tab-${next.id}`)?.focus();
-  };
-
   return (
     <>
       <nav class="tabs">
-        <div role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
-          {tabs.map(({ id, title }) => (
-            <button
-              type="button"
-              role="tab"
-              key={id}
-              id={`tab-${id}`}
-              aria-selected={id === current.id}
-              tabIndex={id === current.id ? 0 : -1}
-              onClick={() => (tab.value = id)}
-            >
-              {title}
-            </button>
-          ))}
-        </div>
+        <TabList
+          label="Views"
+          items={tabs}
+          current={openTab}
+          onOpen={(item) => (tab.value = viewOf(item).id)}
+        />
         <Spacer />
         <Notes diagnostics={summary?.diagnostics ?? []} />
         {current.perStep && Boolean(info?.steps.length) && (
@@ -77,8 +70,18 @@ export function Workspace({ info, summary }: { info?: RunInfo; summary?: Summary
           />
         )}
       </nav>
+      {openTab.views.length > 1 && (
+        <nav class="tabs sub-views" aria-label={openTab.title}>
+          <TabList
+            label={`Views in ${openTab.title}`}
+            items={openTab.views}
+            current={current}
+            onOpen={({ id }) => (tab.value = id)}
+          />
+        </nav>
+      )}
       <main class="workspace">
-        <div ref={panel} class="pane" role="tabpanel" aria-labelledby={`tab-${current.id}`}>
+        <div ref={panel} class="pane" role="tabpanel" aria-label={openTab.title}>
           <Guarded
             key={current.id}
             View={current.View}
@@ -93,7 +96,7 @@ export function Workspace({ info, summary }: { info?: RunInfo; summary?: Summary
 }
 
 /** A fault in one view leaves the others usable. */
-function Guarded({ View, ...props }: Pick<Tab, "View"> & ViewProps) {
+function Guarded({ View, ...props }: Pick<SubView, "View"> & ViewProps) {
   const fault: unknown = useErrorBoundary((error) => console.error(error))[0];
   return fault ? <Failed error={messageOf(fault)} /> : <View {...props} />;
 }

@@ -1,31 +1,9 @@
 /** The run's headline figures. */
+import type { RunInfo, Summary } from "../answers";
 import { Estimate } from "../components/marks";
 import { COPIES, type Direction } from "../copies";
 import { formatBytes, formatCount, formatShare, formatTime, plural } from "../format";
 import { perStep, rank, step, warmUp } from "../state";
-import type { RunInfo } from "./Header";
-
-export interface Diagnostic {
-  code: string;
-  count: number;
-  message: string;
-}
-
-interface Copies {
-  count: number;
-  sum_ns: number;
-  bytes: number | null;
-}
-
-export interface Summary {
-  steps: number;
-  wall_ns: number | null;
-  kernels: { count: number; sum_ns: number; busy_ns: number } | null;
-  copies: Record<Direction, Copies>;
-  graph: { nodes: number; host_nodes: number; device_nodes: number; matched_share: number } | null;
-  ledger: Record<string, number | null> | null;
-  diagnostics: Diagnostic[];
-}
 
 /** What totals are divided by before they are shown. */
 export function divisor(summary: Summary): number {

@@ -1,3 +1,4 @@
+import type { Answer } from "../../answers";
 import {
   formatBytes,
   formatCount,
@@ -8,12 +9,7 @@ import {
 } from "../../format";
 
 /** As the server describes it. */
-export interface Column {
-  field: string;
-  title: string;
-  unit: "text" | "count" | "ns" | "bytes" | "share" | "bytes/s" | "ratio";
-  description: string;
-}
+export type Column = Answer<"ops">["columns"][number];
 
 const FORMATS: Record<Column["unit"], (value: number) => string> = {
   text: String,
@@ -27,5 +23,6 @@ const FORMATS: Record<Column["unit"], (value: number) => string> = {
 
 export function formatValue({ unit }: Column, value: unknown): string {
   if (typeof value === "number") return FORMATS[unit](value);
+  if (typeof value === "boolean") return value ? "yes" : "no";
   return typeof value === "string" ? value : MISSING;
 }

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { messageOf, queryUrl, request, revision, type Params } from "../../api";
+import { getJson, messageOf, queryUrl, revision, type Params } from "../../api";
 import { run } from "../../state";
 
 const PAGE_SIZE = 200;
@@ -39,7 +39,7 @@ export function usePages<P extends Page<unknown>>(
     if (!missing.length) return;
     const fetchPage = async (page: number) => {
       const paging = { offset: page * PAGE_SIZE, limit: PAGE_SIZE };
-      pages.set(page, await request<P>(route, { ...params, ...paging }, abort.signal));
+      pages.set(page, await getJson<P>(queryUrl(route, { ...params, ...paging }), abort.signal));
     };
     Promise.all(missing.map(fetchPage)).then(
       () => {

@@ -8,7 +8,7 @@ import { Distribution } from "./Distribution";
 import { Layers } from "./Layers";
 import { Repeats } from "./Repeats";
 import type { Series } from "./series";
-import type { Benchmark, Listing } from "./server";
+import type { Benchmark } from "./server";
 import { Statistics } from "./Statistics";
 import "./benchmarks.css";
 
@@ -21,10 +21,10 @@ const WHOLE_RUN = { step: null, rank: null };
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function BenchmarksView() {
-  const listing = useQuery<Listing>("benchmarks", WHOLE_RUN);
+  const listing = useQuery("benchmarks", WHOLE_RUN);
   const listed = listing.data?.rows ?? [];
   const index = listed[chosenIndex.value] ? chosenIndex.value : listed.length - 1;
-  const { data, error = listing.error } = useQuery<Benchmark>(
+  const { data, error = listing.error } = useQuery(
     "benchmark",
     index < 0 ? null : { ...WHOLE_RUN, index },
   );

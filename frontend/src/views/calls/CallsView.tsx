@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import type { Answer } from "../../answers";
 import { useQuery } from "../../api";
 import { Estimate } from "../../components/marks";
 import { PlainTable, WithBar } from "../../components/report/PlainTable";
@@ -9,44 +10,17 @@ import type { Column } from "../../components/table/columns";
 import { TimeBar } from "../../components/TimeBar";
 import { COPIES } from "../../copies";
 import { formatTime, plural, shorten, withUnitsJoined } from "../../format";
-import type { ViewProps } from "../../tabs";
+import type { ViewProps } from "../view";
 
-interface Engine {
-  device: string;
-  name: string;
-  wait_ns: number;
-  utilisation: number | null;
-}
+type Engine = Call["engines"][number];
 
-interface Call {
-  key: string;
-  name: string;
-  calls: number;
-  host_ns: number;
-  executions: number | null;
-  execution_ns: number | null;
-  h2d_ns: number | null;
-  d2h_ns: number | null;
-  remainder_ns: number | null;
-  estimated: boolean;
-  parts: Record<"h2d_ns" | "device_ns" | "inner_cpu_ns" | "d2h_ns" | "remainder_ns", number> | null;
-  engines: Engine[];
-  remainder_name: string;
-  explanation: string;
-}
-
-interface Calls {
-  rows: Call[];
-  engines: Engine[];
-  columns: Column[];
-  engine_columns: Column[];
-}
+type Call = Answer<"calls">["rows"][number];
 
 const MOST_EXPLAINED = 12;
 const INFERRED = "Only some executions were profiled; the rest are inferred";
 
 export function CallsView({ info }: ViewProps) {
-  const { data, error } = useQuery<Calls>("calls");
+  const { data, error } = useQuery("calls");
   if (error) return <Failed error={error} />;
   if (!data) return <Loading />;
   const { rows, engines, columns, engine_columns } = data;
@@ -128,7 +102,7 @@ export function CallsView({ info }: ViewProps) {
 function CallBar({ call }: { call: Call }) {
   const { parts, calls, executions, execution_ns } = call;
   if (parts) {
-    const mark = call.estimated ? "≈ " : "";
+    const mark = call.estimated ? "~" : "";
     const shares: Share[] = [
       { color: "h2d", name: COPIES.h2d.label, ns: parts.h2d_ns },
       { color: "device", name: `${mark}Execution`, ns: parts.device_ns },

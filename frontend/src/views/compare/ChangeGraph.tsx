@@ -13,7 +13,7 @@ import { CANVAS_SHORTCUTS, GraphCanvas } from "../graph/GraphCanvas";
 import type { Box } from "../graph/picture";
 import { usePicture } from "../graph/usePicture";
 import { Amount, signedTime } from "./marks";
-import type { ChangeRow, GraphChanges } from "./server";
+import type { ChangeRow } from "./server";
 import { sides } from "./settings";
 
 const DETAIL = "main";
@@ -26,7 +26,7 @@ export function ChangeGraph({ largest }: { largest: ChangeRow[] }) {
   const graph = usePicture(DETAIL, "", useSize(stage));
   const picture = graph.data;
   const chosen = selection.value;
-  const changes = useQuery<GraphChanges>(
+  const changes = useQuery(
     "compare_graph",
     picture
       ? {

@@ -7,7 +7,7 @@ import { ChangeGraph } from "./ChangeGraph";
 import { ChangeTable, rowParams, TableControls } from "./ChangeTable";
 import { LedgerChanges } from "./LedgerChanges";
 import { intervalOf, signedShare, toneOf } from "./marks";
-import type { Change, Comparison, ComparisonPage, Side } from "./server";
+import type { Change, Comparison, Side } from "./server";
 import { baseRuns, countWarmUp, namesIn, pane, sides } from "./settings";
 import { ChooseBase, Sides } from "./Sides";
 import "./compare.css";
@@ -17,7 +17,12 @@ const PANES = [
   { value: "graph", label: "Graph", title: "The new run's graph, coloured by change" },
   { value: "ledger", label: "Wall time", title: "How each part of wall time changed" },
 ] as const;
-const SUBJECTS = { step: "Step time", run: "The whole run", rows: "Sum of operator times" };
+const SUBJECTS = {
+  step: "Step time",
+  run: "Time of the whole run",
+  rows: "Sum of operator times",
+  device: "Device busy time",
+};
 const VERDICTS = {
   slower: "significantly slower",
   faster: "significantly faster",
@@ -38,7 +43,7 @@ export function CompareView() {
 function Changes() {
   const isTable = pane.value === "table";
   // The table fetches its own rows. The graph links to the first few.
-  const { data, error, loading } = useQuery<ComparisonPage>("compare", {
+  const { data, error, loading } = useQuery("compare", {
     ...sides(),
     ...(isTable ? { ...rowParams(), limit: 0 } : { limit: 20 }),
   });

@@ -1,10 +1,10 @@
 /** Chooses the runs of each side. */
 import type { Signal } from "@preact/signals";
+import type { RunList } from "../../answers";
 import { Button, Select, Toolbar } from "../../components/controls";
 import { Empty, Loading } from "../../components/states";
 import { shorten } from "../../format";
 import { usePoll } from "../../shell/usePoll";
-import type { RunList } from "../../shell/NoRuns";
 import { run } from "../../state";
 import { baseRuns, namesIn, newRuns } from "./settings";
 

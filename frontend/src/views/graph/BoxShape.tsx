@@ -86,7 +86,7 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
         )}
         <span class="graph-label">{shorten(box.label, Math.ceil(letters))}</span>
         <span class="graph-time">
-          {box.estimated && "≈"}
+          {box.estimated && "~"}
           {paint.value ?? time}
         </span>
       </div>

@@ -2,7 +2,7 @@
 import { formatShare, plural } from "../../format";
 import type { Picture } from "./picture";
 
-const STAGES = {
+const STAGES: Record<string, readonly [name: string, explanation: string]> = {
   executed: ["Graph as executed", "After fusion and placement: the nodes that really ran."],
   optimized: ["Graph as optimized", "After the framework's optimizer, before placement."],
   defined: ["Graph as defined", "Fused nodes show the type that ran."],
@@ -10,7 +10,7 @@ const STAGES = {
     "Graph rebuilt from the timings",
     "Its edges come from the inputs that the timed nodes name, so untimed nodes are missing.",
   ],
-} as const;
+};
 
 const HIERARCHY = [
   "Only the scopes of what ran, no edges",
@@ -19,7 +19,7 @@ const HIERARCHY = [
 
 export function Provenance({ picture }: { picture: Picture }) {
   const { stage, matched_share, mismatch, nodes } = picture;
-  const [name, explanation] = stage ? STAGES[stage] : HIERARCHY;
+  const [name, explanation] = STAGES[stage ?? ""] ?? HIERARCHY;
   const found = `${formatShare(matched_share)} of the time found its node`;
   return (
     <span class="graph-provenance" title={explanation}>

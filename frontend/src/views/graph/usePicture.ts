@@ -20,7 +20,7 @@ export function usePicture(detail: string, search: string, screen: Size) {
   const reveal = chosen !== null && nameOf(chosen) !== settled;
   // Fixed when first known, so that the details panel does not change what is open.
   const room = useMemo(() => screen, [screen.width > 0]);
-  const query = useQuery<Picture>(
+  const query = useQuery(
     "graph",
     room.width
       ? {

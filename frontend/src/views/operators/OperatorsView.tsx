@@ -9,7 +9,7 @@ import { usePages, type Pages } from "../../components/table/usePages";
 import { useViewport, type Viewport } from "../../components/table/useViewport";
 import { plural } from "../../format";
 import { GROUPINGS, perStep, run, selection, type Selection } from "../../state";
-import type { ViewProps } from "../../tabs";
+import type { ViewProps } from "../view";
 import { tableColumns, treePlace } from "./columns";
 import { sumOverRanks } from "./ranks";
 import type { OperatorPage, OperatorRow } from "./rows";
@@ -150,7 +150,7 @@ function useReveal(
   useEffect(() => {
     if (!selected?.key || selected === clicked || !canShow(selected)) return;
     const abort = new AbortController();
-    request<OperatorPage>("ops", { ...shown, reveal: selected.key, limit: 0 }, abort.signal).then(
+    request("ops", { ...shown, reveal: selected.key, limit: 0 }, abort.signal).then(
       ({ revealed, opened }) => {
         if (revealed === null) return;
         if (opened.length) setOpen(opened, true);

@@ -34,6 +34,7 @@ const SUMS = ["host_ns", "device_ns"];
 const POINTLESS: Record<Grouping, string[]> = {
   node: ["defined", ...PASSES],
   type: ["type"],
+  kind: ["type"],
   scope: ["type", "cumulative_share"],
   shape: ["type"],
   device: ["type", "device"],

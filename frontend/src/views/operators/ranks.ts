@@ -1,4 +1,4 @@
-import type { RunInfo } from "../../shell/Header";
+import type { RunInfo } from "../../answers";
 import { rank } from "../../state";
 
 /** Wall time is the ranks' mean, so a table of their sums must say that it is one. */

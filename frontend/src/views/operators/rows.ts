@@ -1,36 +1,10 @@
+import type { Answer } from "../../answers";
 import type { Part } from "../../components/TimeBar";
 import type { Column } from "../../components/table/columns";
-import type { Page } from "../../components/table/usePages";
-import type { Grouping } from "../../state";
 
-export interface OperatorRow {
-  [field: string]: unknown;
-  by: Grouping;
-  key: string;
-  name: string;
-  type: string | null;
-  device: string | null;
-  calls: number;
-  host_self_ns: number | null;
-  device_busy_ns: number | null;
-  copy_ns: number | null;
-  h2d_ns: number | null;
-  d2h_ns: number | null;
-  total_ns: number;
-  share: number;
-  estimated: boolean;
-  prefetch: boolean;
-  depth: number;
-  children: number;
-}
+export type OperatorRow = OperatorPage["rows"][number] & Record<string, unknown>;
 
-export interface OperatorPage extends Page<OperatorRow> {
-  columns: Column[];
-  maxima: Record<string, number>;
-  devices: string[];
-  revealed: number | null;
-  opened: string[];
-}
+export type OperatorPage = Answer<"ops">;
 
 export const PREFETCH =
   "It prepares input in the background. The step waits for it only where the ledger shows Input.";

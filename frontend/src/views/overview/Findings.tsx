@@ -3,13 +3,13 @@ import { offline } from "../../api";
 import { Estimate } from "../../components/marks";
 import { Section } from "../../components/report/Report";
 import { formatShare, formatTime, plural, shorten, withUnitsJoined } from "../../format";
-import { LEDGER_PARTS } from "../../ledger";
+import { LEDGER_PARTS, type LedgerTimes } from "../../ledger";
 import { selection, tab } from "../../state";
 import type { Overview } from "./overview";
 
 /** With no finding, where to look next, by the largest part of wall time. */
 const NEXT: Record<string, string> = {
-  waiting_ns: "If the host waits in an offload call, the Calls tab takes that call apart.",
+  waiting_ns: "If the host waits in an offload call, Traffic → Calls takes that call apart.",
   idle_ns: "The timeline shows where the gaps are, and the notes on the run what was not recorded.",
 };
 
@@ -17,7 +17,7 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
   const { divisor, estimated } = props;
   const { findings, ledger, wall_ns } = props.overview;
   if (!findings.length) {
-    const timeOf = (field: string) => ledger?.[field] ?? 0;
+    const timeOf = (field: keyof LedgerTimes) => ledger?.[field] ?? 0;
     const [field, , name, meaning] = LEDGER_PARTS.reduce((a, b) =>
       timeOf(b[0]) > timeOf(a[0]) ? b : a,
     );

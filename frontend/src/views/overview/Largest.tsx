@@ -1,4 +1,5 @@
 import { batch } from "@preact/signals";
+import type { RunInfo } from "../../answers";
 import { useQuery } from "../../api";
 import { Checkbox } from "../../components/controls";
 import { GroupingPicker } from "../../components/GroupingPicker";
@@ -8,11 +9,10 @@ import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { Section } from "../../components/report/Report";
 import { Loading } from "../../components/states";
 import { COPIES } from "../../copies";
-import type { RunInfo } from "../../shell/Header";
 import { perStep, selection, tab, urlChoice, urlParam } from "../../state";
 import { PrefetchTag } from "../operators/PrefetchTag";
 import { sumOverRanks } from "../operators/ranks";
-import { partsOf, type OperatorPage, type OperatorRow } from "../operators/rows";
+import { partsOf, type OperatorRow } from "../operators/rows";
 import * as table from "../operators/settings";
 
 const CHOICES = ["node", "scope", "type"] as const;
@@ -34,11 +34,11 @@ const LEGEND = [
 export function Largest({ info }: { info: RunInfo }) {
   const by = chosen.value || (info.trains_layers ? "scope" : "node");
   const params = { by, per_step: perStep.value, limit: ROWS };
-  const everywhere = useQuery<OperatorPage>("ops", params);
+  const everywhere = useQuery("ops", params);
   const devices = everywhere.data?.devices ?? [];
   const isMixed = devices.length > 1 && devices.includes(HOST);
   const device = isMixed && hostOnly.value ? HOST : "";
-  const onHost = useQuery<OperatorPage>("ops", device ? { ...params, device } : null);
+  const onHost = useQuery("ops", device ? { ...params, device } : null);
   const { data, error } = device && (onHost.data ?? onHost.error) ? onHost : everywhere;
 
   const rows = data?.rows ?? [];

@@ -6,7 +6,7 @@ import { Failed, Loading } from "../../components/states";
 import { formatShare, formatTime, withUnitsJoined } from "../../format";
 import { sharesOf } from "../../ledger";
 import { perStep, run, urlParam } from "../../state";
-import type { ViewProps } from "../../tabs";
+import type { ViewProps } from "../view";
 import { CriticalPath } from "./CriticalPath";
 import { Findings } from "./Findings";
 import { Largest } from "./Largest";
@@ -23,7 +23,7 @@ const LAUNCHES_SHOWN = 4;
 export function OverviewView({ info }: ViewProps) {
   const [owner, chosen] = ledgerDevice.value.split("\n");
   const device = (owner === run.value && chosen) || null;
-  const { data, error } = useQuery<Overview>("overview", { per_step: perStep.value, device });
+  const { data, error } = useQuery("overview", { per_step: perStep.value, device });
   if (error) return <Failed error={error} />;
   if (!data) return <Loading />;
   const divisor = (perStep.value && data.step_count) || 1;

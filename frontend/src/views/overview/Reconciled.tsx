@@ -5,7 +5,7 @@ import { formatTime } from "../../format";
 import { cssColor, type ColorName } from "../../theme";
 import type { Reconciliation } from "./overview";
 
-const TERMS: readonly [keyof Reconciliation, sign: 1 | -1, ColorName, string][] = [
+const TERMS: readonly [keyof Reconciliation & `${string}_ns`, sign: 1 | -1, ColorName, string][] = [
   ["host_ns", 1, "host", "Host work, summed over threads"],
   ["device_ns", 1, "device", "Kernels and copies, summed"],
   ["host_parallel_ns", -1, "host", "Ran in parallel on host threads"],

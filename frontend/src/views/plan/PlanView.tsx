@@ -13,7 +13,7 @@ import { KINDS } from "./Gantt";
 import { Placement } from "./Placement";
 import { isChanged, pin, pins, planParams, reset } from "./settings";
 import { Sidebar } from "./Sidebar";
-import type { Pictures, Plan, Side } from "./types";
+import type { Plan, Side } from "./types";
 import "./plan.css";
 
 const SIDES: { value: Side | undefined; label: string }[] = [
@@ -23,7 +23,7 @@ const SIDES: { value: Side | undefined; label: string }[] = [
 ];
 
 export function PlanView() {
-  const { data, error } = useQuery<{ reason: string | null }>("plannable");
+  const { data, error } = useQuery("plannable");
   if (error) return <Failed error={error} />;
   if (!data) return <Loading title="Planning…" />;
   if (!data.reason) return <RunPlan key={run.value} />;
@@ -36,15 +36,12 @@ export function PlanView() {
 
 function RunPlan() {
   const params = planParams();
-  const { data: plan, error, loading } = useQuery<Plan>("plan", params);
+  const { data: plan, error, loading } = useQuery("plan", params);
   const [view, setView] = useState<{ open?: string[]; reveal?: string }>({});
   const [picked, setPicked] = useState<Box>();
-  const drawn = useQuery<Pictures>(
-    "plan_pictures",
-    plan && !loading ? { ...params, ...view } : null,
-  );
+  const drawn = useQuery("plan_pictures", plan && !loading ? { ...params, ...view } : null);
   // The last pictures stay while a new plan is made, so that the graphs keep their place.
-  const [pictures, setPictures] = useState<Pictures>();
+  const [pictures, setPictures] = useState(drawn.data);
   if (drawn.data && drawn.data !== pictures) setPictures(drawn.data);
   useShortcuts("Graphs", CANVAS_SHORTCUTS);
 

@@ -1,11 +1,11 @@
 /** The moves, the pins, and the model's inputs, each of which can be overridden. */
 import { useEffect, useState } from "preact/hooks";
+import type { RunList } from "../../answers";
 import { getJson } from "../../api";
 import { Select } from "../../components/controls";
 import { Swatch } from "../../components/marks";
 import { Name } from "../../components/Name";
 import { formatCount, formatTime, plural, shorten } from "../../format";
-import type { RunList } from "../../shell/NoRuns";
 import { run } from "../../state";
 import { Estimated } from "./Estimated";
 import { FIELDS, pin, pins } from "./settings";

@@ -14,7 +14,7 @@ const SLOWEST_SHOWN = 5;
 const OPERATORS_SHOWN = 30;
 
 export function RanksView() {
-  const { data, error } = useQuery<Ranks>("ranks", {
+  const { data, error } = useQuery("ranks", {
     rank: null,
     per_step: perStep.value,
     by: spreadBy.value,
@@ -46,19 +46,21 @@ export function RanksView() {
           .
         </p>
       </Section>
-      {slowest.length > 0 && <Section title="The most own time">
-        <PlainTable<RankRow>
-          label="The slowest ranks"
-          columns={data.columns}
-          rows={slowest}
-          cells={{
-            rank: (row) => <RankLink number={row.rank} />,
-            excess_ns: (row, formatted) => (
-              <span class={row.straggler ? "straggler" : undefined}>{formatted}</span>
-            ),
-          }}
-        />
-      </Section>}
+      {slowest.length > 0 && (
+        <Section title="The most own time">
+          <PlainTable<RankRow>
+            label="The slowest ranks"
+            columns={data.columns}
+            rows={slowest}
+            cells={{
+              rank: (row) => <RankLink number={row.rank} />,
+              excess_ns: (row, formatted) => (
+                <span class={row.straggler ? "straggler" : undefined}>{formatted}</span>
+              ),
+            }}
+          />
+        </Section>
+      )}
       <Ledgers rows={rows} />
       <Spreads data={data} />
     </Report>
@@ -81,6 +83,6 @@ function forOneStep(row: RankRow): RankRow {
     wall_ns: row.wall_ns / steps,
     own_ns: row.own_ns / steps,
     collective_ns: row.collective_ns / steps,
-    ledger: Object.fromEntries(parts),
+    ledger: Object.fromEntries(parts) as RankRow["ledger"],
   };
 }

@@ -62,7 +62,7 @@ function Status({ timeline }: { timeline: Timeline }) {
   const measured = timeline.measured.value;
   const parts = [
     measured && `Measured ${formatTime(lengthOf(measured))}`,
-    event && `${event.estimated_duration ? "≈" : ""}${formatTime(lengthOf(event))}`,
+    event && `${event.estimated_duration ? "~" : ""}${formatTime(lengthOf(event))}`,
     event?.row === null && "hidden with the bookkeeping",
     link_count > links.length &&
       `the first ${formatCount(links.length)} of ${plural(link_count, "arrow")}`,

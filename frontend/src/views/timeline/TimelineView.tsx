@@ -21,7 +21,7 @@ const NAMES_WIDTH = 210;
 export function TimelineView() {
   // The step only says where to open: the rest of the run stays within reach.
   const params = { run: run.value, rank: rank.value, step: null, bookkeeping: bookkeeping.value };
-  const { data: outline, error } = useQuery<Outline>("timeline_outline", params);
+  const { data: outline, error } = useQuery("timeline_outline", params);
   // An outline stays while the next one loads, and its rows go by the parameters that it had.
   const asked = useMemo(() => params, [outline]);
   if (error) return <Failed error={error} />;

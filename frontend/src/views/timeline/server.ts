@@ -1,39 +1,17 @@
 /** The timeline's routes and their answers. Times are nanoseconds from the run's origin. */
+import type { Answer } from "../../answers";
 import { request, type Params } from "../../api";
 
-export interface Span {
-  start: number;
-  end: number;
-}
+export type Span = Answer<"timeline_outline">["captures"][number];
 
-export interface Lane {
-  name: string;
-  device: string;
-  rank: number;
-  section: "host" | "device" | "other_threads" | "prefetching";
-  first_row: number;
-  rows: number;
-  kinds: string[];
-}
+export type Lane = Outline["lanes"][number];
 
-export interface Step extends Span {
-  number: number;
-  rank: number;
-  count?: number;
-  inferred?: boolean;
-}
+export type Step = Outline["steps"][number];
 
-export interface Outline {
-  lanes: Lane[];
-  steps: Step[];
-  captures: Span[];
+export type Outline = Answer<"timeline_outline"> & {
   /** What was recorded, but is not in this report. */
   left_out?: Span[];
-  kinds: string[];
-  estimates: boolean;
-  has_bookkeeping: boolean;
-  report_only: boolean;
-}
+};
 
 /** The bits of a bar's or a cell's style. */
 export const KIND = 31;
@@ -45,55 +23,19 @@ export const MERGED = 128;
 export const MAX_CELLS = 170_000;
 
 /** The three styles and levels are bytes in Base64. */
-export interface WindowRow {
-  start: number[];
-  duration: number[];
-  style: string;
-  label: number[];
-  first_cell: number;
-  cell_style: string;
-  cell_level: string;
-}
+export type WindowRow = WindowAnswer["rows"][number];
 
-export interface WindowAnswer {
-  rows: WindowRow[];
-  labels: string[];
-}
+export type WindowAnswer = Answer<"timeline_window">;
 
-export interface Placed extends Span {
-  event: number;
-  /** `null`: it is hidden. */
-  row: number | null;
-}
+export type Placed = Linked["links"][number]["source"];
 
-export interface Described extends Placed {
-  name: string;
-  kind: string;
-  key: string;
-  type: string;
-  step: number | null;
-  size: number | null;
-  estimated_start: boolean;
-  estimated_duration: boolean;
-}
+export type Described = NonNullable<Found["event"]>;
 
-export interface Found {
-  event: Described | null;
-  count: number;
-}
+export type Found = Answer<"timeline_probe">;
 
-export interface Linked {
-  event: Described | null;
-  links: { source: Placed; target: Placed }[];
-  link_count: number;
-  /** Whether the event is at the far end of its arrow. */
-  launched: boolean;
-}
+export type Linked = Answer<"timeline_links">;
 
-export interface Located extends Found {
-  position: number;
-  hidden: number;
-}
+export type Located = Answer<"timeline_locate">;
 
 /** A set of events: a row of the operator table, the matches of a `text`, or some `kind`. */
 export interface Highlight {
@@ -101,15 +43,8 @@ export interface Highlight {
   key: string;
 }
 
-interface Answers {
-  opening: { span: Span | null };
-  window: WindowAnswer;
-  probe: Found;
-  links: Linked;
-  walk: Found;
-  locate: Located;
-}
+type Question = "opening" | "window" | "probe" | "links" | "walk" | "locate";
 
-export function ask<R extends keyof Answers>(route: R, params: Params): Promise<Answers[R]> {
-  return request(`timeline_${route}`, params);
+export function ask<Q extends Question>(question: Q, params: Params) {
+  return request(`timeline_${question}` as const, params);
 }

@@ -7,7 +7,11 @@ export const ROW_HEIGHT = 18;
 const GROUP_HEIGHT = 24;
 const LANE_PADDING = 3;
 const MOST_ROWS_OF_NOTES = 3;
-const TITLES = { host: "Host", other_threads: "Host, other threads", prefetching: "Prefetching" };
+const TITLES: Record<string, string> = {
+  host: "Host",
+  other_threads: "Host, other threads",
+  prefetching: "Prefetching",
+};
 
 export interface Band {
   id: string;
@@ -107,7 +111,7 @@ function isCrowdOfNotes({ rows, kinds }: Lane): boolean {
 }
 
 function groupTitle(lane: Lane): string {
-  return lane.section === "device" ? lane.device : TITLES[lane.section];
+  return TITLES[lane.section] ?? lane.device;
 }
 
 function groupId(lane: Lane): string {

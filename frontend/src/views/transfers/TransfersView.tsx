@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import type { Answer } from "../../answers";
 import { useQuery } from "../../api";
 import { Segmented, Toolbar } from "../../components/controls";
 import { Estimate, Swatch } from "../../components/marks";
@@ -10,28 +11,12 @@ import type { Column } from "../../components/table/columns";
 import { COPIES, type Direction } from "../../copies";
 import { formatCount } from "../../format";
 import { perStep, urlChoice, urlParam } from "../../state";
-import type { ViewProps } from "../../tabs";
+import type { ViewProps } from "../view";
 import { sumOverRanks } from "../operators/ranks";
 
-interface Transfer {
-  name: string;
-  direction: Direction;
-  key: string | null;
-  count: number | null;
-  bytes: number | null;
-  bytes_per_second: number | null;
-  sum_ns: number | null;
-  exposed_ns: number | null;
-  estimated: boolean;
-}
+type Transfer = Transfers["rows"][number];
 
-interface Transfers {
-  rows: Transfer[];
-  fits: { direction: Direction }[];
-  diagnostics: { code: string; message: string }[];
-  columns: Column[];
-  fit_columns: Column[];
-}
+type Transfers = Answer<"transfers">;
 
 const by = urlChoice("copiesBy", ["tensor", "operator"]);
 const bandwidth = urlParam("bandwidth", "");
@@ -40,8 +25,8 @@ const MOST_ROWS = 200;
 
 export function TransfersView({ info, divisor }: ViewProps) {
   const params = { bandwidth: bandwidth.value || null, per_step: perStep.value };
-  const totals = useQuery<Transfers>("transfers", { ...params, by: "direction" });
-  const { data, error } = useQuery<Transfers>("transfers", { ...params, by: by.value });
+  const totals = useQuery("transfers", { ...params, by: "direction" });
+  const { data, error } = useQuery("transfers", { ...params, by: by.value });
   const estimating =
     Boolean(bandwidth.value) || data?.diagnostics.some(({ code }) => code === "copies_estimated");
   return (
@@ -141,11 +126,12 @@ function Tables(props: { totals: Transfers; detailed: Transfers } & ViewProps) {
   );
 }
 
-function DirectionCell({ direction }: { direction: Direction }) {
+function DirectionCell({ direction }: { direction: string }) {
+  const { color, label } = COPIES[direction as Direction];
   return (
     <span class="field">
-      <Swatch color={COPIES[direction].color} />
-      {COPIES[direction].label}
+      <Swatch color={color} />
+      {label}
     </span>
   );
 }
@@ -154,7 +140,7 @@ function Copies(props: { rows: Transfer[]; columns: Column[]; divisor: number })
   const each = (total: number | null) => total && total / props.divisor;
   const rows = props.rows.map((row) => ({
     ...row,
-    count: each(row.count),
+    count: row.count / props.divisor,
     bytes: each(row.bytes),
     sum_ns: each(row.sum_ns),
     exposed_ns: each(row.exposed_ns),
@@ -172,7 +158,7 @@ function Copies(props: { rows: Transfer[]; columns: Column[]; divisor: number })
   };
   const withBar =
     (field: "sum_ns" | "exposed_ns") => (row: Transfer, formatted: ComponentChildren) => (
-      <WithBar parts={[[COPIES[row.direction].color, row[field]]]} whole={longest}>
+      <WithBar parts={[[COPIES[row.direction as Direction].color, row[field]]]} whole={longest}>
         {marked(field)(row, formatted)}
       </WithBar>
     );
