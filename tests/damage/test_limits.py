@@ -116,6 +116,14 @@ def test_a_limit_that_is_no_size_is_refused(tmp_path, monkeypatch):
         opclock.load(path)
 
 
+@pytest.mark.parametrize("depth", [500, 950, 990])
+def test_an_operator_is_kept_however_deep_its_shapes_nest(tmp_path, depth):
+    dims = "[" * depth + "]" * depth
+    deep = f'{EVENT},"cat":"cpu_op","args":{{"Input Dims":{dims}}}}}'
+    (path := tmp_path / "t.json").write_text(f'{{"traceEvents":[{deep}]}}')
+    assert [row["calls"] for row in opclock.load(path).ops()] == [1]
+
+
 def test_calls_may_nest_to_any_depth(tmp_path):
     depth = 50_000
     plain = json.loads(EVENT + "}")

@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from opclock.decode.json_repair import (
-    DEEPEST,
     REPAIRS,
     Broken,
     Incomplete,
     JsonRepairer,
     TooDeep,
     depth_of,
+    is_too_deep,
 )
 from opclock.decode.json_text import CHUNK_SIZE, TextWindow
 from opclock.io.limits import NESTING
@@ -378,7 +378,7 @@ def _is_decodable(value: str) -> bool:
         _decoder(msgspec.Raw).decode(value)
     except (RecursionError, msgspec.DecodeError):
         return False
-    return value.count("{") + value.count("[") <= DEEPEST or depth_of(value) <= DEEPEST
+    return not is_too_deep(value)
 
 
 def _first_words(window: TextWindow) -> str:

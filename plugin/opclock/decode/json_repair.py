@@ -19,7 +19,7 @@ REPAIRS = {
 }
 """What is said of a file for each kind of repair, by diagnostic code."""
 
-DEEPEST = 100
+_DEEPEST = 100
 """Levels of one value that are kept. Decoders recurse, and would fail at about 1,000."""
 _SPACE = re.compile(r"(?:\s|//[^\n]*\n)*")
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"', re.DOTALL)
@@ -60,6 +60,11 @@ def depth_of(text: str) -> int:
     return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
 
 
+def is_too_deep(text: str) -> bool:
+    """Whether code that recurses should keep out of this value."""
+    return text.count("{") + text.count("[") > _DEEPEST and depth_of(text) > _DEEPEST
+
+
 class JsonRepairer:
     """Repairs values of one text, and counts the repairs by their code in ``REPAIRS``."""
 
@@ -77,7 +82,7 @@ class JsonRepairer:
             return self._string(at)
         if first not in "{[":
             return self._word(at)
-        if depth >= DEEPEST:
+        if depth >= _DEEPEST:
             return "null", self._skip_deep(at, depth)
         return self._container(at, depth)
 

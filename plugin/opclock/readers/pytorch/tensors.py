@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from opclock.decode.json_repair import is_too_deep
 from opclock.model.arguments import Tensor, Value
 
 _NOT_TENSORS = frozenset({"", "Scalar", "ScalarList", "Int", "Bool", "Double", "None"})
@@ -24,7 +25,8 @@ _DTYPES = {
 def decoded(text: bytes) -> Any:
     """The value of a piece of JSON, or None."""
     try:
-        return msgspec.json.decode(text) if text else None
+        is_usable = text and not is_too_deep(str(text, "utf-8"))
+        return msgspec.json.decode(text) if is_usable else None
     except msgspec.DecodeError:
         return None
 
