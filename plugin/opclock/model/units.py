@@ -6,6 +6,8 @@ from opclock.model.errors import QueryError
 
 _TIME_UNITS = (("s", 10**9), ("ms", 10**6), ("µs", 10**3))
 _SIZE_UNITS = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
+_FLOP_PREFIXES = "kMGTP"
+_FLOP_RATE = re.compile(r"(\d+\.?\d*(?:e\+?\d+)?) *([KMGTP]?)(?:FLOPS?(?:/s)?)?", re.IGNORECASE)
 _BANDWIDTH = re.compile(r"(\d+\.?\d*(?:e\+?\d+)?) *([kKMGT]?)(i)?(B|bit|b)?(?:/s|ps)?")
 
 
@@ -29,6 +31,23 @@ def format_rate(bytes_per_second: float) -> str:
         if bytes_per_second >= scale:
             return f"{bytes_per_second / scale:,.2f} {unit}"
     return f"{bytes_per_second:.0f} B/s"
+
+
+def format_flops(flops: float, unit: str = "FLOP") -> str:
+    """A count, or with the unit ``FLOP/s`` a rate."""
+    for power, prefix in reversed(list(enumerate(_FLOP_PREFIXES, 1))):
+        if flops >= 1000**power:
+            return f"{flops / 1000**power:,.2f} {prefix}{unit}"
+    return f"{flops:.0f} {unit}"
+
+
+def parse_flop_rate(text: str) -> float:
+    """FLOP/s, from ``989T``, ``989 TFLOP/s``, ``1.3PFLOPS`` or a plain number."""
+    found = _FLOP_RATE.fullmatch(text.strip())
+    power = "KMGTP".index(found[2].upper()) + 1 if found and found[2] else 0
+    if not found or not 1e6 <= (rate := float(found[1]) * 1000.0**power) < 1e21:
+        raise QueryError(f"{text!r} is not a peak rate: write it as 989TFLOP/s, or as 989e12")
+    return rate
 
 
 def parse_bandwidth(text: str) -> float:

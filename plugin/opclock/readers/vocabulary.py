@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Protocol, cast
 
+from opclock.model.arguments import Arguments
 from opclock.model.graph import Node
 from opclock.model.operators import OperatorKind
+from opclock.model.work import Work
 
 _MODULES = {
     "kineto": ("pytorch",),
     "onnxruntime": ("onnx_runtime",),
-    "tf-": ("tensorflow", "xplane.xla"),
+    "tf-": ("xplane.xla", "tensorflow"),
     "tfprof": ("tensorflow",),
-    "xplane": ("tensorflow", "xplane.xla"),
+    "xplane": ("xplane.xla", "tensorflow"),
 }
 """By the start of a format's name: the folders whose ``vocabulary`` module applies."""
 
@@ -20,6 +22,9 @@ _MODULES = {
 class Vocabulary(Protocol):
     def kind_of(self, op_type: str, node: Node | None) -> OperatorKind | None:
         """The kind of a type whose words would mislead or say nothing. None for any other."""
+
+    def work_of(self, op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+        """None if there is no formula. It may raise where the arguments do not fit the formula."""
 
 
 def vocabularies(formats: Iterable[str]) -> list[Vocabulary]:

@@ -2,9 +2,13 @@
 
 import re
 
+from opclock.model.arguments import Arguments
 from opclock.model.graph import Node
 from opclock.model.operators import OperatorKind
+from opclock.model.work import NO_WORK, Work
 from opclock.readers.common.kinds import kind_by_words, kinds_of_types
+from opclock.readers.pytorch.matrix_work import matrix_work
+from opclock.readers.pytorch.memory_work import memory_work
 
 _KINDS = kinds_of_types(
     {
@@ -19,6 +23,19 @@ _KINDS = kinds_of_types(
 )
 _TRITON = re.compile(r"triton_(poi|red|per|tem|for)_")
 _COMMUNICATES = ("c10d::", "_c10d_functional::", "record_param_comms")
+_NO_WORK = re.compile(
+    r"""aten::_?(
+        view(_as\w*)?|unsafe_view|reshape(_alias|_as)?|t|numpy_T|mT|transpose_?|permute|movedim
+        |swapaxes|(un)?squeeze_?|(un)?flatten|expand(_as)?|as_strided_?|alias|detach_?|unfold
+        |select|slice|narrow|(unsafe_)?(split|chunk)(_with_sizes)?|unbind|diagonal|real|conj
+        |resolve_\w+|broadcast_\w+|(new_)?empty\w*|resize_(as_)?|set_|lift_fresh|result_type
+        |item|local_scalar_dense|is_\w+|has_\w+|size|stride|scalar_tensor|record_stream
+        |to|to_copy|type_as|contiguous|clone|(feature_|alpha_)?dropout_?|nnpack_available
+        |(new_)?(zeros|ones|full)(_like)?|randn?(_like)?|arange
+    )|autograd::engine::.*|torch::autograd::(AccumulateGrad|GraphRoot)|\w+Backward\d+|detach_?""",
+    re.VERBOSE,
+)
+"""Views, allocations, and operators that call others for whatever there is to do."""
 
 
 def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
@@ -31,6 +48,17 @@ def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
     if triton := _TRITON.match(op_type):
         return _triton_kind(triton[1], kind_by_words(op_type))
     return None
+
+
+def work_of(op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+    if _NO_WORK.fullmatch(op_type):
+        return NO_WORK
+    library, _, name = op_type.partition("::")
+    if library != "aten":
+        return None
+    if kind in ("matmul", "convolution", "attention"):
+        return matrix_work(name, arguments.inputs)
+    return memory_work(name, kind, arguments.inputs)
 
 
 def _triton_kind(template: str, named: OperatorKind) -> OperatorKind:

@@ -2,9 +2,12 @@
 
 import re
 
+from opclock.model.arguments import Arguments
 from opclock.model.graph import Node
 from opclock.model.operators import OperatorKind
+from opclock.model.work import Work
 from opclock.readers.common.kinds import kind_by_words, kinds_of_types
+from opclock.readers.xplane.xla.costs import instruction_work
 
 _KINDS = kinds_of_types(
     {
@@ -25,6 +28,10 @@ def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
     if {_KINDS.get(part) or kind_by_words(part) for part in parts} == {"layout"}:
         return "layout"
     return _KINDS.get(opcode)
+
+
+def work_of(op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+    return instruction_work(kind, arguments) if "opcode" in dict(arguments.attributes) else None
 
 
 def _op_name(node: Node) -> str:

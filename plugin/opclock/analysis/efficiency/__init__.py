@@ -1,0 +1,1 @@
+"""How close operators come to what their device can do."""

@@ -1,0 +1,88 @@
+"""Adds the counts and limits of calls up into rows."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from opclock.analysis.efficiency.counts import Floats, call_counts, has_tensors
+from opclock.analysis.efficiency.limits import call_limits
+from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
+from opclock.analysis.operators.calls import operator_calls
+from opclock.columns.arrays import NONE, Ints, Mask, occurs
+from opclock.model.trace import Trace
+
+Bound = Literal["compute", "memory", "latency"]
+
+LATENCY_NS = 2_000
+"""About the shortest kernel. Work that would take less at its roof cannot reach the roof."""
+
+
+def efficiency_of(
+    trace: Trace, group: Ints, count: int, divisor: int = 1, given: GivenPeaks = NOT_GIVEN
+) -> dict[str, list[Any]]:
+    """The efficiency fields of each group of ``operator_calls``, in which NONE leaves a call out.
+
+    Empty for a run without shapes.
+    """
+    if not has_tensors(trace):
+        return {}
+    calls, counts, limits = operator_calls(trace), call_counts(trace), call_limits(trace, given)
+    member = group[counts.call]
+    chosen = member != NONE
+
+    def added(values: Floats | Ints, rows: Mask) -> Floats:
+        """NaN for a group that has none of the rows."""
+        sums = np.bincount(member[rows], values[rows], count)
+        return np.where(occurs(member[rows], count), sums, np.nan)
+
+    # Beside an accelerator's work, a row's few calls on the CPU would only blur its rates.
+    timed = chosen & (counts.time_ns > 0)
+    timed &= counts.on_device | ~occurs(member[timed & counts.on_device], count)[member]
+
+    def per_time(values: Floats) -> Floats:
+        known = timed & ~np.isnan(values)
+        return added(values, known) / added(counts.time_ns, known)
+
+    roof_ns = limits.roof_ns
+    roofed = timed & ~np.isnan(roof_ns)
+    bound = np.where(limits.compute_ns >= limits.memory_ns, 0, 1)
+    bound[roof_ns < LATENCY_NS * counts.repeats] = 2
+    by_bound = np.nan_to_num([added(counts.time_ns, roofed & (bound == way)) for way in range(3)])
+    ways = get_args(Bound)
+
+    unknown = np.flatnonzero(counts.unknown & (group != NONE))
+    is_whole = np.where(occurs(group[unknown], count), np.nan, 1)
+    launched = calls.device_busy_ns[unknown] != NONE
+    on_device = occurs(member[timed & counts.on_device], count)
+    on_device |= occurs(group[unknown[launched]], count)
+    unknown_ns = np.where(
+        on_device,
+        np.bincount(group[unknown], np.maximum(calls.device_busy_ns[unknown], 0), count),
+        np.bincount(group[unknown], calls.total_ns[unknown], count),
+    )
+    known_ns = np.nan_to_num(added(counts.time_ns, timed & (counts.on_device == on_device[member])))
+    all_ns = known_ns + unknown_ns
+    return {
+        "flops": _amounts(added(counts.flops, chosen) * is_whole, divisor),
+        "bytes_accessed": _amounts(added(counts.bytes_accessed, chosen) * is_whole, divisor),
+        "flops_per_s": _listed(per_time(counts.flops) * 1e9),
+        "bytes_per_s": _listed(per_time(counts.bytes_accessed) * 1e9),
+        "peak_share": _listed(per_time(limits.compute_ns)),
+        "bandwidth_share": _listed(per_time(limits.memory_ns)),
+        "roof_share": _listed(per_time(roof_ns)),
+        "bound": [ways[times.argmax()] if times.any() else None for times in by_bound.T],
+        "saving_ns": _amounts(added(np.maximum(counts.time_ns - roof_ns, 0), roofed), divisor),
+        "counted_share": _listed(known_ns / np.where(all_ns > 0, all_ns, np.nan)),
+    }
+
+
+def _listed(values: Floats) -> list[float | None]:
+    return [None if value != value else value for value in values.tolist()]
+
+
+def _amounts(values: Floats, divisor: int) -> list[float | None]:
+    """Whole numbers, unless per step."""
+    return [
+        None if value is None else round(value) if divisor == 1 else value / divisor
+        for value in _listed(values)
+    ]

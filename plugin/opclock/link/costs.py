@@ -1,0 +1,33 @@
+"""Applies the readers' vocabularies to calls, to say how much each computes and moves."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from opclock.model.operators import OperatorKind
+from opclock.model.trace import Trace
+from opclock.model.work import Work
+from opclock.readers.vocabulary import vocabularies
+
+_MOST = 2**63
+
+
+def describe_work(trace: Trace, calls: Iterable[tuple[int, int]]) -> list[Work | None]:
+    """The work of each pair of an operator and a set of arguments. None where it is not known.
+
+    Analysis asks for it when a figure is first wanted, so opening a trace does not pay for it.
+    """
+    known = vocabularies(source.format for source in trace.sources)
+
+    @cache
+    def work_of(op_type: str, kind: OperatorKind, argument_set: int) -> Work | None:
+        arguments = trace.arguments[argument_set]
+        stated = (vocabulary.work_of(op_type, kind, arguments) for vocabulary in known)
+        try:
+            work = next(filter(None, stated), None)
+        except (ArithmeticError, LookupError, ValueError):
+            return None  # An input is missing, or the shapes are not those of the signature.
+        is_possible = work and 0 <= work.flops < _MOST and (work.bytes_accessed or 0) < _MOST
+        return work if is_possible else None
+
+    operators = trace.operators
+    return [work_of(operators[op].type, operators[op].kind, arguments) for op, arguments in calls]
