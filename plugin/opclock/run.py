@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from opclock.analysis.efficiency.roofline import RooflineBy
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.ranks.spread import SpreadBy
 from opclock.analysis.transfers.copies import TransferBy
@@ -22,10 +23,11 @@ from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
 from opclock.query.plan import PlanQuery, patterns, whole_plan
 from opclock.query.ranks import RanksQuery, ranks, ranks_record
+from opclock.query.roofline import RooflineQuery, roofline
 from opclock.query.summary import summary
 from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
-from opclock.render.rows import Rows
+from opclock.render.rows import Rows, rows_of
 from opclock.render.runs import run_html, run_text
 from opclock.store.loading import load_paths
 
@@ -90,6 +92,31 @@ class Run:
             warm_up=warm_up,
         )
         return Rows(operator_records(self._trace, query), main_columns(by))
+
+    def roofline(
+        self,
+        by: RooflineBy | None = None,
+        *,
+        step: int | None = None,
+        rank: int | None = None,
+        device: str | None = None,
+        per_step: bool = False,
+        warm_up: bool = True,
+        peak_flops: str | float | None = None,
+        peak_bandwidth: str | float | None = None,
+    ) -> Rows:
+        """How close operators come to their device's peaks, longest first."""
+        query = RooflineQuery(
+            by=by,
+            step=step,
+            rank=rank,
+            device=device,
+            per_step=per_step,
+            warm_up=warm_up,
+            peak_flops=None if peak_flops is None else str(peak_flops),
+            peak_bandwidth=None if peak_bandwidth is None else str(peak_bandwidth),
+        )
+        return rows_of(roofline(self._trace, query))
 
     def calls(self, *, step: int | None = None, rank: int | None = None) -> Rows:
         """Each offload call, split into copies, device execution, CPU work and a remainder."""

@@ -32,6 +32,12 @@ ClockHz = Annotated[
 StepNumber = Annotated[int | None, typer.Option("--step", help="Only this step.")]
 Rank = Annotated[int | None, typer.Option(help="Only this rank.")]
 WarmUp = Annotated[bool, typer.Option(help="Count the steps that were found to be warm-up.")]
+PeakFlops = Annotated[
+    str | None, typer.Option(help="The device's peak for every precision, such as 989TFLOP/s.")
+]
+PeakBandwidth = Annotated[
+    str | None, typer.Option(help="The bandwidth of the device's memory, such as 3.35TB/s.")
+]
 Limit = Annotated[int, typer.Option(min=0, help="Rows to print in a table; 0 for all.")]
 
 

@@ -11,17 +11,17 @@ from opclock.readers.vocabulary import vocabularies
 _MOST = 2**63
 
 
-def describe_work(trace: Trace, calls: Iterable[tuple[int, int]]) -> list[Work | None]:
-    """The work of each pair of an operator and a set of arguments. None where it is not known.
+def describe_work(trace: Trace, calls: Iterable[tuple[int, int, int]]) -> list[Work | None]:
+    """The work of calls, each an operator, a set of arguments and a kernel's name. None if unknown.
 
     Analysis asks for it when a figure is first wanted, so opening a trace does not pay for it.
     """
     known = vocabularies(source.format for source in trace.sources)
 
     @cache
-    def work_of(op_type: str, kind: OperatorKind, argument_set: int) -> Work | None:
-        arguments = trace.arguments[argument_set]
-        stated = (vocabulary.work_of(op_type, kind, arguments) for vocabulary in known)
+    def work_of(op_type: str, kind: OperatorKind, argument_set: int, kernel: int) -> Work | None:
+        arguments, name = trace.arguments[argument_set], trace.strings[kernel]
+        stated = (vocabulary.work_of(op_type, kind, arguments, name) for vocabulary in known)
         try:
             work = next(filter(None, stated), None)
         except (ArithmeticError, LookupError, ValueError):
@@ -30,4 +30,4 @@ def describe_work(trace: Trace, calls: Iterable[tuple[int, int]]) -> list[Work |
         return work if is_possible else None
 
     operators = trace.operators
-    return [work_of(operators[op].type, operators[op].kind, arguments) for op, arguments in calls]
+    return [work_of(operators[op].type, operators[op].kind, *rest) for op, *rest in calls]

@@ -2,8 +2,10 @@
 
 from functools import cache
 
+import numpy as np
 from msgspec.structs import replace
 
+from opclock.columns.arrays import NONE, look_up, occurs
 from opclock.link.communication import mark_communication
 from opclock.model.graph import Node
 from opclock.model.operators import NO_OPERATOR, Operator, OperatorKind
@@ -30,3 +32,18 @@ def assign_kinds(trace: Trace) -> None:
         replace(operator, kind=kind_of(operator, nodes.get(op)))
         for op, operator in enumerate(trace.operators)
     ]
+    _adopt_lookups(trace)
+
+
+def _adopt_lookups(trace: Trace) -> None:
+    """A gather that only ever runs inside an embedding is that embedding's work."""
+    kinds = np.array([operator.kind for operator in trace.operators])
+    if "embedding" not in kinds.tolist():
+        return
+    events = trace.events
+    calls = np.flatnonzero(events.call == np.arange(len(events)))
+    around = look_up(events.op, look_up(events.call, events.parent[calls]))
+    elsewhere = np.where(look_up(kinds == "embedding", around, False), NONE, events.op[calls])
+    only_inside = occurs(events.op[calls], len(kinds)) & ~occurs(elsewhere, len(kinds))
+    for op in np.flatnonzero(only_inside & (kinds == "layout")).tolist():
+        trace.operators[op] = replace(trace.operators[op], kind="embedding")

@@ -198,8 +198,8 @@ def elementwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> Wor
         # A scalar does not widen the result.
         widest = max(inputs, key=lambda tensor: (bool(tensor.shape), _element_bytes(tensor)))
         outputs = [Tensor(widest.dtype, broadcast(*(tensor.shape for tensor in inputs)))]
-    flops = max(map(elements, outputs))
-    return Work("elementwise", flops, traffic([*inputs, *outputs]), outputs[0].dtype)
+    largest = max(outputs, key=elements)
+    return Work("elementwise", elements(largest), traffic([*inputs, *outputs]), largest.dtype)
 
 
 def reduction(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> Work:

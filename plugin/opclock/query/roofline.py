@@ -37,7 +37,7 @@ COLUMNS = [
 ]
 _NO_FIGURES = (
     "No operator has both a FLOP count and a time. Record input shapes, as opclock.Writer does; "
-    "with torch.profiler, pass record_shapes=True. Kernels replayed from a graph have no shapes."
+    "with torch.profiler, pass record_shapes=True. On a GPU, its kernels must be recorded too."
 )
 
 
@@ -50,7 +50,7 @@ class RooflineQuery(PeaksFilter, frozen=True, kw_only=True):
 
 class Roofline(TableAnswer[RooflineRow], kw_only=True):
     by: RooflineBy
-    roofs: list[Roof] = []
+    roofs: list[Roof]
     usage: Usage
 
 
@@ -72,7 +72,7 @@ def roofline(trace: Trace, query: RooflineQuery) -> Roofline:
     total = usage(trace, subset, query.device, given)
     if total.flops is None:
         by = query.by or "shape"
-        return Roofline(rows=[], columns=COLUMNS, notes=[_NO_FIGURES], by=by, usage=total)
+        return Roofline(rows=[], columns=COLUMNS, notes=[_NO_FIGURES], by=by, roofs=[], usage=total)
     by = query.by or ("shape" if _has_shapes(trace) else "node")
     rows = roofline_rows(trace, by, subset, query.device, given)
     roofs = plotted_roofs(trace, subset, query.device, given)
@@ -106,7 +106,8 @@ def _totals(total: Usage) -> Iterator[str]:
         f"{format_flops(total.flops or 0)}. Transfers and collectives are left out."
     )
     if total.peak_share is not None:
-        yield f"Over the wall time, that is {total.peak_share:.1%} of peak FLOP/s."
+        share = f"{total.peak_share:.1%}" if total.peak_share >= 0.0005 else "under 0.1%"
+        yield f"Over the wall time, that is {share} of peak FLOP/s."
 
 
 def _describe(roof: Roof) -> str:

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct, inspect
 
 Row = TypeVar("Row")
-Unit = Literal["text", "count", "ns", "bytes", "share", "bytes/s", "ratio"]
+Unit = Literal["text", "count", "ns", "bytes", "share", "bytes/s", "ratio", "flops", "flops/s"]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -23,8 +23,13 @@ class Vocabulary(Protocol):
     def kind_of(self, op_type: str, node: Node | None) -> OperatorKind | None:
         """The kind of a type whose words would mislead or say nothing. None for any other."""
 
-    def work_of(self, op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
-        """None if there is no formula. It may raise where the arguments do not fit the formula."""
+    def work_of(
+        self, op_type: str, kind: OperatorKind, arguments: Arguments, kernel: str
+    ) -> Work | None:
+        """None if there is no formula. It may raise where the arguments do not fit the formula.
+
+        ``kernel`` names one that the call launched, if any.
+        """
 
 
 def vocabularies(formats: Iterable[str]) -> list[Vocabulary]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opclock.model.units import format_rate, format_size, format_time
+from opclock.model.units import format_flops, format_rate, format_size, format_time
 from opclock.query.table import Column, printable
 
 NOT_RECORDED = "–"
@@ -42,6 +42,8 @@ def format_cell(value: Any, column: Column, estimated: object = False) -> str:
         return format_size(value)
     if column.unit == "bytes/s":
         return format_rate(value)
+    if column.unit in ("flops", "flops/s"):
+        return format_flops(value, "FLOP" if column.unit == "flops" else "FLOP/s")
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:,.2f}".removesuffix(".00" if column.unit == "count" else "")

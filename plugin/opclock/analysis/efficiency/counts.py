@@ -116,14 +116,16 @@ def _work_of_calls(trace: Trace, calls: OperatorCalls) -> tuple[list[Work], Ints
         is_host_call, events.call, True
     )
     rows = np.flatnonzero(is_host_call | hostless)
-    pair, first = number_groups(events.op[rows], events.arguments[rows])
-    pairs = zip(
-        events.op[rows[first]].tolist(), events.arguments[rows[first]].tolist(), strict=True
-    )
-    described = describe_work(trace, pairs)
+    kernels = np.flatnonzero(events.kind == Kind.KERNEL)
+    kernel_name = np.zeros(len(calls), np.int32)
+    kernel_name[calls.of_events(trace, kernels)] = events.name[kernels]
+    call = calls.of_events(trace, rows)
+    keys = (events.op[rows], events.arguments[rows], kernel_name[call])
+    variant, first = number_groups(*keys)
+    described = describe_work(trace, zip(*(key[first].tolist() for key in keys), strict=True))
     index = {found: place for place, found in enumerate(dict.fromkeys(filter(None, described)))}
-    of_row = np.array([index[found] if found else NONE for found in described], np.int32)[pair]
-    call = calls.of_events(trace, rows[of_row != NONE])
+    of_row = np.array([index[found] if found else NONE for found in described], np.int32)[variant]
+    call = call[of_row != NONE]
     work = np.full(len(calls), NONE, np.int32)
     work[call] = of_row[of_row != NONE]
     return list(index), work, np.bincount(call, minlength=len(calls))

@@ -59,8 +59,10 @@ def plotted_calls(trace: Trace, subset: Subset, device: str | None) -> Mask:
     counts, limits = call_counts(trace), call_limits(trace)
     chosen: Mask = chosen_calls(trace, subset)[counts.call] & (counts.time_ns > 0)
     if device is None:
-        return chosen & (counts.on_device == trace.kernels_recorded)
-    return chosen & np.array([roof.device == device for roof in limits.roofs], bool)[limits.roof]
+        chosen &= counts.on_device == trace.kernels_recorded
+    else:
+        chosen &= np.array([roof.device == device for roof in limits.roofs], bool)[limits.roof]
+    return chosen
 
 
 def roofline_rows(
@@ -90,7 +92,7 @@ def roofline_rows(
                 name=trace.operators[op].name if by == "node" else keys[index],
                 key=keys[index],
                 kind=trace.operators[op].kind,
-                precision=limits.precisions[precisions[index]] or None,
+                precision=limits.precisions[precisions[index]] or None if own["flops"] else None,
                 calls=sizes[index].item(),
                 time_ns=times[index].item(),
                 intensity=own["flops"] / own["bytes_accessed"] if own["bytes_accessed"] else None,

@@ -17,9 +17,10 @@ _KINDS = kinds_of_types(
         "layout": "ReorderInput ReorderOutput MemcpyFromHost MemcpyToHost ConstantOfShape",
     }
 )
-_NO_WORK = frozenset(
-    "Reshape Flatten Squeeze Unsqueeze Identity Dropout Shape Size Constant If Loop Scan".split()
-)
+_NO_WORK = {
+    "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout", "Shape", "Size",
+    "Constant", "If", "Loop", "Scan",
+}  # fmt: skip
 _READS_WHAT_IT_RETURNS = (
     "Gather",
     "GatherElements",
@@ -35,7 +36,7 @@ def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
     return _KINDS.get(op_type)
 
 
-def work_of(op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+def work_of(op_type: str, kind: OperatorKind, arguments: Arguments, kernel: str) -> Work | None:
     if op_type in _NO_WORK:
         return NO_WORK
     inputs, outputs = known_tensors(arguments.inputs), known_tensors(arguments.outputs)

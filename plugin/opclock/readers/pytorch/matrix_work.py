@@ -122,7 +122,7 @@ def _heads_first(tensor: Tensor) -> Tensor:
 
 _QKV = "query key value"
 _SDPA = "_scaled_dot_product_"
-_SIGNATURES: list[tuple[str, str, Callable[[Named], Work]]] = [
+_LISTED: list[tuple[str, str, Callable[[Named], Work]]] = [
     ("mm bmm mv dot vdot", "left right", _matmul),
     ("addmm _addmm_activation baddbmm addbmm addmv", "bias left right", _matmul),
     ("mkldnn_linear _weight_int8pack_mm", "left weight bias", _linear),
@@ -233,16 +233,16 @@ _SIGNATURES: list[tuple[str, str, Callable[[Named], Work]]] = [
     ),
 ]
 """Operators, the names of their first inputs (``_`` is one that plays no part), and the formula."""
-_BY_NAME = {
+SIGNATURES = {
     name: (signature.split(), formula)
-    for names, signature, formula in _SIGNATURES
+    for names, signature, formula in _LISTED
     for name in names.split()
 }
 
 
 def matrix_work(name: str, inputs: Sequence[Value]) -> Work | None:
     """``name`` is without its ``aten::``."""
-    if name not in _BY_NAME:
+    if name not in SIGNATURES:
         return None
-    names, formula = _BY_NAME[name]
+    names, formula = SIGNATURES[name]
     return formula(dict(zip(names, inputs, strict=False)))

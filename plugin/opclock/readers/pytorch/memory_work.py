@@ -8,13 +8,24 @@ from opclock.model import work
 from opclock.model.arguments import Tensor, Value
 from opclock.model.operators import OperatorKind
 from opclock.model.work import Work, as_int, as_ints, as_tensor, tensors_in
+from opclock.readers.pytorch.tensors import dtype_of
 
-_COMPARISONS = frozenset("eq ne gt ge lt le isnan isinf logical_and logical_or logical_not".split())
-_ONLY_WRITES = frozenset("fill_ zero_ uniform_ normal_ bernoulli_ random_ exponential_".split())
-_TWO_OPERANDS = frozenset("add sub mul div pow maximum minimum".split()) | _COMPARISONS
-_ONE_OPERAND = frozenset("neg abs exp log sqrt rsqrt sigmoid tanh gelu silu clamp_min".split())
-_ALONG_AXES = frozenset("sum nansum mean prod amax amin argmax argmin max min all any".split())
+_COMPARISONS = {
+    "eq", "ne", "gt", "ge", "lt", "le", "isnan", "isinf", "isneginf", "logical_and", "logical_or",
+    "logical_not",
+}  # fmt: skip
+_ONLY_WRITES = {"fill_", "zero_", "uniform_", "normal_", "bernoulli_", "random_", "exponential_"}
+_TWO_OPERANDS = {"add", "sub", "mul", "div", "pow", "maximum", "minimum"} | _COMPARISONS
+_ONE_OPERAND = {
+    "neg", "abs", "exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu", "silu", "clamp_min",
+}  # fmt: skip
+_ALONG_AXES = {
+    "sum", "nansum", "mean", "prod", "amax", "amin", "argmax", "argmin", "max", "min", "all", "any",
+}  # fmt: skip
 _STATES = {"_fused_adam_": 2, "_fused_adamw_": 2, "_fused_adagrad_": 1}
+_LIST_KERNEL = re.compile(
+    r"(CatArray\w+|Functor)<([\w:() ]*OpaqueType<(?P<width>\d)u>|(?P<type>[\w:]+),)"
+)
 _POOLING = re.compile(r"(max|avg)_pool([123])d(_with_indices)?")
 _ADAPTIVE_POOLING = re.compile(r"_?adaptive_(max|avg)_pool[123]d")
 
@@ -39,6 +50,25 @@ def memory_work(name: str, kind: OperatorKind, inputs: Sequence[Value]) -> Work 
     if kind in ("elementwise", "optimizer"):
         return _elementwise(name, inputs)
     return _movement(name, inputs, tensors)
+
+
+def fused_work(inputs: Sequence[Value]) -> Work | None:
+    """A kernel of Inductor's is given its outputs too, and touches each tensor at least once."""
+    tensors = list(tensors_in(inputs))
+    return work.elementwise([], tensors) if tensors else None
+
+
+def with_list_dtypes(inputs: Sequence[Value], kernel: str) -> Sequence[Value]:
+    """Kineto records no dtype for a list of tensors, but the kernel's template names one."""
+    found = _LIST_KERNEL.search(kernel)
+    if not found:
+        return inputs
+    dtype = f"int{8 * int(found['width'])}" if found["width"] else dtype_of(found["type"])
+
+    def typed(value: Value) -> Value:
+        return Tensor(value.dtype or dtype, value.shape) if isinstance(value, Tensor) else value
+
+    return [tuple(map(typed, value)) if isinstance(value, tuple) else value for value in inputs]
 
 
 def _for_each(name: str, kind: OperatorKind, inputs: Sequence[Value]) -> Work | None:

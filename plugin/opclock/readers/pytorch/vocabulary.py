@@ -8,20 +8,21 @@ from opclock.model.operators import OperatorKind
 from opclock.model.work import NO_WORK, Work
 from opclock.readers.common.kinds import kind_by_words, kinds_of_types
 from opclock.readers.pytorch.matrix_work import matrix_work
-from opclock.readers.pytorch.memory_work import memory_work
+from opclock.readers.pytorch.memory_work import fused_work, memory_work, with_list_dtypes
 
 _KINDS = kinds_of_types(
     {
         "matmul": "linear bilinear mkldnn_linear linear_backward addr",
         "reduction": "max min var norm linalg_norm linalg_vector_norm foreach_norm median nonzero",
-        "elementwise": """masked_fill nan_to_num isnan isinf isfinite uniform normal bernoulli rand
-            randn random exponential arange tril triu glu glu_backward""",
+        "elementwise": """masked_fill nan_to_num isnan isinf isneginf isfinite uniform normal
+            bernoulli rand randn random exponential arange tril triu glu glu_backward""",
         "layout": """t to type_as as_strided detach alias resize resize_as set movedim unfold
             select select_backward broadcast_tensors lift_fresh resolve_conj resolve_neg""",
         "other": "has_compatible_shallow_copy_type local_scalar_dense",
     }
 )
 _TRITON = re.compile(r"triton_(poi|red|per|tem|for)_")
+_READS_PART = re.compile(r"embedding|index|gather|scatter|slice|select|nll_loss")
 _COMMUNICATES = ("c10d::", "_c10d_functional::", "record_param_comms")
 _NO_WORK = re.compile(
     r"""aten::_?(
@@ -50,15 +51,17 @@ def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
     return None
 
 
-def work_of(op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+def work_of(op_type: str, kind: OperatorKind, arguments: Arguments, kernel: str) -> Work | None:
     if _NO_WORK.fullmatch(op_type):
         return NO_WORK
+    if (triton := _TRITON.match(op_type)) and triton[1] != "tem":
+        return None if _READS_PART.search(op_type) else fused_work(arguments.inputs)
     library, _, name = op_type.partition("::")
     if library != "aten":
         return None
     if kind in ("matmul", "convolution", "attention"):
         return matrix_work(name, arguments.inputs)
-    return memory_work(name, kind, arguments.inputs)
+    return memory_work(name, kind, with_list_dtypes(arguments.inputs, kernel))
 
 
 def _triton_kind(template: str, named: OperatorKind) -> OperatorKind:

@@ -45,7 +45,7 @@ def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
     return _KINDS.get(op_type)
 
 
-def work_of(op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+def work_of(op_type: str, kind: OperatorKind, arguments: Arguments, kernel: str) -> Work | None:
     if _NO_WORK.fullmatch(op_type):
         return NO_WORK
     if "opcode" in dict(arguments.attributes):  # An instruction of XLA's.

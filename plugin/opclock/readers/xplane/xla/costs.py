@@ -11,10 +11,10 @@ from opclock.model.arguments import Arguments, Tensor, Value
 from opclock.model.operators import OperatorKind
 from opclock.model.work import NO_WORK, Formula, NotRecorded, Work, as_ints, as_tensor, tensors_in
 
-_MOVES = frozenset(
-    """broadcast concatenate copy dynamic-slice dynamic-update-slice gather iota pad reshape
-    reverse slice transpose bitcast-convert""".split()
-)
+_MOVES = {
+    "broadcast", "concatenate", "copy", "dynamic-slice", "dynamic-update-slice", "gather", "iota",
+    "pad", "reshape", "reverse", "slice", "transpose", "bitcast-convert",
+}  # fmt: skip
 _READS_PART = ("slice", "dynamic-slice", "gather")
 _OPAQUE = ("fusion", "custom-call", "while", "call", "conditional", "fft", "ragged-dot")
 _MOST_TAPS = 10**7

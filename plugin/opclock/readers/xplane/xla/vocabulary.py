@@ -5,7 +5,7 @@ import re
 from opclock.model.arguments import Arguments
 from opclock.model.graph import Node
 from opclock.model.operators import OperatorKind
-from opclock.model.work import Work
+from opclock.model.work import NO_WORK, Work
 from opclock.readers.common.kinds import kind_by_words, kinds_of_types
 from opclock.readers.xplane.xla.costs import instruction_work
 
@@ -16,6 +16,7 @@ _KINDS = kinds_of_types(
         "layout": "broadcast",
     }
 )
+_RUNTIME = ("XlaLaunch", "XlaCompile", "TransferToDevice", "TransferFromDevice")
 _WRITTEN_AS_MATMUL = re.compile(r"(dot_general|MatMul(V\d)?|Einsum)(_\d+)?(\[.*)?$")
 
 
@@ -30,7 +31,9 @@ def kind_of(op_type: str, node: Node | None) -> OperatorKind | None:
     return _KINDS.get(opcode)
 
 
-def work_of(op_type: str, kind: OperatorKind, arguments: Arguments) -> Work | None:
+def work_of(op_type: str, kind: OperatorKind, arguments: Arguments, kernel: str) -> Work | None:
+    if op_type in _RUNTIME:
+        return NO_WORK
     return instruction_work(kind, arguments) if "opcode" in dict(arguments.attributes) else None
 
 
