@@ -102,7 +102,13 @@ def tracer_stops(path):
     rewrite(path, lambda event: event["cat"] != "kernel" or event["ts"] < 1_000_000 + 2 * STEP_US)
 
 
-@pytest.mark.parametrize("damage", [cut_short, only_marks, no_kernels, tracer_stops])
+def first_collective_lost(path):
+    rewrite(path, lambda event: "ncclK" not in event["name"] or event["ts"] > 1_000_000 + STEP_US)
+
+
+@pytest.mark.parametrize(
+    "damage", [cut_short, only_marks, no_kernels, tracer_stops, first_collective_lost]
+)
 def test_an_incomplete_rank_is_left_out_and_hides_no_straggler(tmp_path, damage):
     write_job(tmp_path, 4, {3: 2000})
     damage(tmp_path / "rank1.pt.trace.json")

@@ -34,12 +34,13 @@ _COMPUTES = re.compile(
     r"^triton_|copy_(in|out)|get_dispatch_layout|gemm|matmul|scaled_mm|(warp|block)_?all_?reduce",
     re.IGNORECASE,
 )
-_BEFORE_PARAMETERS = re.compile(r"[^<(]*")
+_BEFORE_PARAMETERS = re.compile(r"[^<(]{0,500}")  # Bounded, since the patterns above backtrack.
 
 _BACKEND_CALL = re.compile(r"(\w{1,3}ccl|gloo|mpi|ucc):\w+( .*)?")
 _HOST_BACKENDS = ("gloo:", "mpi:", "ucc:")
 _PYTORCH_CALL = re.compile(
-    rf"record_param_comms|_?c10d\w*::\w+|symm_mem::barrier|\w+::\w*({_EXCHANGE})\w*", re.IGNORECASE
+    rf"record_param_comms|_?c10d\w*::\w+|symm_mem::barrier|\w+::\w{{0,99}}({_EXCHANGE})\w*",
+    re.IGNORECASE,
 )
 _TENSORFLOW_NODE = re.compile(
     r"_?Nccl|Collective(Reduce|Gather|Bcast|AllToAll|Permute)"

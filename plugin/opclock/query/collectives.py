@@ -126,10 +126,10 @@ def _waiting(trace: Trace, subset: Subset, ranks: list[Arrivals]) -> list[str]:
     """Shares and counts over all ranks, which hold both for totals and for one step."""
     read, whole = len(trace.ranks), trace.world_size or 0
     if read == 1 and not ranks:
-        which = f"1 of {whole:,} ranks" if whole > 1 else "one rank"
+        cause = f"This covers 1 of {whole:,} ranks" if whole > 1 else "Only one process was read"
         return [
-            f"This covers {which}, so the times include waiting for the others, and the links may "
-            "be faster than the bandwidths say. To take the waiting out, open all ranks' files."
+            f"{cause}, so the times include waiting for the others, and the links may be faster "
+            "than the bandwidths say. With all ranks' files, the waiting can be taken out."
         ]
     calls, matches = collective_calls(trace), match_collectives(trace)
     chosen = chosen_collectives(trace, subset._replace(rank=None))

@@ -62,7 +62,8 @@ class OperatorSpread(Struct):
     median_ns: float
     max_ns: float
     max_rank: int
-    spread_ns: float
+    spread_ns: float | None
+    """None if only one rank recorded it."""
     ranks: int
     communicates: bool
     estimated: bool
@@ -134,7 +135,7 @@ def _operators(
                 median_ns=float(np.median(known)),
                 max_ns=max(known),
                 max_rank=rows[totals.index(max(known))].rank,
-                spread_ns=max(known) - min(known),
+                spread_ns=max(known) - min(known) if len(known) > 1 else None,
                 ranks=len(known),
                 communicates=bool(spread.communicates[index]),
                 estimated=bool(spread.estimated[index]),

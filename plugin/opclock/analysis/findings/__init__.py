@@ -1,6 +1,6 @@
 """What is worth changing in a run, with the evidence and a bound on the gain."""
 
-from opclock.analysis.findings import from_gaps, from_ledger, from_operators
+from opclock.analysis.findings import communication, from_gaps, from_ledger, from_operators
 from opclock.analysis.findings.finding import Evidence, Finding
 from opclock.analysis.ledger.accounts import ledger
 from opclock.analysis.subset import Subset
@@ -17,7 +17,8 @@ _CHECKS = (
     from_gaps.queued_work,
     from_gaps.blocking_sync,
     from_ledger.exposed_copies,
-    from_ledger.exposed_communication,
+    communication.exposed_communication,
+    communication.straggler,
     from_operators.cpu_island,
     from_operators.layout_transposes,
 )

@@ -1,9 +1,13 @@
-"""Findings on how the ranks of a job wait for one another."""
+"""Findings on collectives, and on how the ranks of a job wait for one another."""
 
+from opclock.analysis.collectives.calls import collective_calls
+from opclock.analysis.collectives.table import chosen_collectives, collective_rows
 from opclock.analysis.findings.finding import Evidence, Finding, Link
 from opclock.analysis.ranks.comparison import compare_ranks
 from opclock.analysis.ranks.words import verdict
+from opclock.model.units import format_time
 
+_EXPOSED_SHARE = 0.05
 _ADVICE = {
     "device_compute_ns": "Check that it gets the same amount of work as the others, such as "
     "sequence lengths or tokens for its experts, and that its device is not throttled.",
@@ -12,6 +16,41 @@ _ADVICE = {
     "idle_ns": "Look for Python code that only this rank runs, such as logging or saving.",
 }
 _OTHERWISE = "Compare its operators and its timeline with another rank's."
+
+
+def exposed_communication(run: Evidence) -> Finding | None:
+    trace, exposed = run.trace, run.ledger.communication_ns or 0
+    if exposed < _EXPOSED_SHARE * run.wall_ns:
+        return None
+    rows = collective_rows(trace, "type", run.subset)
+    if not rows:
+        return None
+    calls = collective_calls(trace)
+    events = calls.members[chosen_collectives(trace, run.subset)[calls.member_call]]
+    total = max(sum(row.total_ns for row in rows), 1)
+    waiting = sum(row.waiting_ns or 0 for row in rows) / total
+    evidence = (
+        f"Collectives ran for {format_time(run.busy(events))}, and for {run.of_wall(exposed)} no "
+        "computation ran beside them. "
+    )
+    if (worst := max(rows, key=lambda row: row.exposed_ns).name) != "other":
+        evidence += f"The type exposed longest is {worst}. "
+    if (
+        sum(row.total_ns - (row.transfer_ns or 0) - (row.waiting_ns or 0) for row in rows)
+        > total / 2
+    ):
+        evidence += "The time includes waiting for slower ranks."
+    else:
+        evidence += f"Waiting for the last to arrive is {waiting:.0%} of their time."
+    if waiting > 0.5:
+        advice = "Even out the ranks' work: a faster link would not shorten the waiting."
+    elif any(operator.phase == "backward" for operator in trace.operators):
+        advice = "Overlap the collectives with the backward pass, and check for a rank that lags."
+    else:
+        advice = "Send fewer or smaller messages, or overlap them with computation."
+    title = "Communication is not hidden behind computation"
+    link = Link("timeline", run.largest(events))
+    return run.finding("exposed_communication", title, evidence, advice, exposed, link)
 
 
 def straggler(run: Evidence) -> Finding | None:

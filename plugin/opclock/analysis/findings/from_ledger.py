@@ -1,9 +1,8 @@
-"""Findings on wall time that went to input, compiling, copies or communication."""
+"""Findings on wall time that went to input, compiling or copies."""
 
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
-from opclock.analysis.ledger.host_communication import host_collectives
 from opclock.analysis.ledger.start_up import compilations
 from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
@@ -81,19 +80,3 @@ def exposed_copies(run: Evidence) -> Finding | None:
     advice = "Start each copy a step early, on a stream of its own, or send smaller types."
     title = "Copies are not hidden behind computation"
     return run.finding("exposed_copies", title, evidence, advice, exposed, link)
-
-
-def exposed_communication(run: Evidence) -> Finding | None:
-    exposed = run.ledger.communication_ns or 0
-    if exposed < _EXPOSED_SHARE * run.wall_ns:
-        return None
-    collectives = run.rows((run.trace.events.kind == Kind.COLLECTIVE) | host_collectives(run.trace))
-    return run.finding(
-        "exposed_communication",
-        "Communication is not hidden behind computation",
-        f"Collectives ran for {format_time(run.busy(collectives))}, and for {run.of_wall(exposed)} "
-        "no computation ran beside them. That includes waiting for slower ranks.",
-        "Overlap the collectives with the backward pass, and check for a rank that lags.",
-        exposed,
-        Link("timeline", run.largest(collectives)),
-    )

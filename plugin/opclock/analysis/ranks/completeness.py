@@ -5,10 +5,11 @@ Time in a collective that was not recorded counts as the rank's own, so the rank
 
 import numpy as np
 
+from opclock.analysis.ledger.gaps import events_with_lost_work
 from opclock.analysis.ledger.host_communication import host_collectives
-from opclock.columns.arrays import NONE, Mask, occurs
+from opclock.columns.arrays import NONE, Mask, look_up, occurs
 from opclock.memo import memoized
-from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Kind
+from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
 from opclock.model.trace import Trace
 
 
@@ -19,12 +20,17 @@ def incomplete_ranks(trace: Trace) -> dict[int, str]:
     communicates = host_collectives(trace) | events.of_kind(Kind.COLLECTIVE)
     working = _ranks_with(trace, events.of_kind(*HOST_WORK, *LAUNCHED_WORK))
     communicating = _ranks_with(trace, communicates)
+    lost = np.zeros(len(events), np.bool_)
+    if len(trace.ranks) > 1:
+        lost[events_with_lost_work(trace)] = True
+        lost &= look_up(events.flagged(Flag.COMMUNICATES), events.call, False)
     reasons = {
         "its file is cut short or damaged": trace.damaged_ranks,
         "it recorded no work": set(trace.ranks) - working,
         "it recorded none of the collectives that others did": (
             working - communicating if 2 * len(communicating) >= len(working) else set()
         ),
+        "the tracer lost kernels of its collectives": _ranks_with(trace, lost),
         "its last step lacks collectives that others recorded": _stopped_early(trace, communicates),
     }
     return {rank: reason for reason, ranks in reversed(reasons.items()) for rank in sorted(ranks)}
