@@ -3,6 +3,7 @@
 import pytest
 
 from graph.drafts import edges_of, node_of
+from opclock.model.dependencies import DependencyKind
 from opclock.model.graph import Stage
 from opclock.store.loading import load_paths
 from xla.spaces import arguments
@@ -52,3 +53,17 @@ def test_calls_have_the_tensors_that_they_read_and_made(recorded, run):
     assert list(map(str, call.outputs)) == ["float32[4,256,256,8]"]
     # Only the graph that ran has the fused node's attributes.
     assert dict(call.attributes).get("strides") == ((1, 1, 1, 1) if run == "partitions" else None)
+
+
+def test_each_call_depends_on_the_call_that_made_its_input(recorded):
+    trace = load_paths([str(recorded / "partitions")])
+    events, edges = trace.events, trace.dependencies
+    is_data = edges.kind == DependencyKind.DATA
+    source, target = edges.source[is_data], edges.target[is_data]
+    assert edges.inferred[is_data].all()
+    assert (events.end[source] <= events.start[target]).all()
+    names = [operator.name for operator in trace.operators]
+    pairs = zip(events.op[source], events.op[target], strict=True)
+    assert ("conv/Relu", "flat") in {(names[maker], names[reader]) for maker, reader in pairs}
+    tanh = [row for row in target if trace.operators[events.op[row]].type == "Tanh"]
+    assert len(set(tanh)) == 3

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opclock.columns.arrays import NONE
 from opclock.link.graph.arguments import complete_arguments
 from opclock.link.graph.calls import Call, find_calls
+from opclock.link.graph.dependencies import add_data_dependencies
 from opclock.link.graph.draft import Draft
 from opclock.link.graph.matching import Candidates, Match, Ran, time_of
 from opclock.link.graph.modules import add_module_graph
@@ -85,6 +86,9 @@ class _Merger:
             stage = max((graph.stage for graph in self.used), default=None)
         share = self.found_time / self.expected_time if self.expected_time else None
         self.trace.graph = MergedGraph(self.draft.nodes, edges, stage, share, self.mismatch)
+        # Modules run in program order, so only an executor waits for its data.
+        if edges and not self.module_graphs:
+            add_data_dependencies(self.trace)
 
     def _fit(self, graphs: Candidates, ops: Iterable[int], more: Sequence[Ran] = ()) -> _Fit:
         expected = [op for op in ops if self.operators[op].in_graph]

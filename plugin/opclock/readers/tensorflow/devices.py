@@ -22,3 +22,9 @@ def device_name(spelled: str) -> str:
         return HOST
     task = _TASK.match(spelled)
     return f"{found[1].upper()}:{found[2]}" + (f" ({task[1]} {task[2]})" if task else "")
+
+
+def allocator_device(allocator: str) -> str:
+    """``GPU_0_bfc`` is of ``GPU:0``. Others, such as ``gpu_host_bfc``, hold the host's memory."""
+    found = re.match(r"GPU_(?:\w+_)?(\d+)_bfc|gpu_async_(\d+)", allocator)
+    return f"GPU:{found[1] or found[2]}" if found else HOST

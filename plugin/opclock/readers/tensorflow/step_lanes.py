@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from opclock.columns.arrays import Ints
+from opclock.columns.arrays import NONE, Ints
 from opclock.model.arguments import Arguments
 from opclock.model.events import COPIES, Kind
 from opclock.model.graph import CONTROL, Graph, Input, Node, Stage, Tensor, as_outputs
@@ -39,6 +39,8 @@ class LaneStats:
     memory: Ints | None = None
     thread_names: dict[int, str] = field(default_factory=dict)
     outputs: dict[str, list[Tensor]] = field(default_factory=dict)
+    first_event: int = NONE
+    """Where its events begin among the recording's. Adding a host's lane sets it."""
 
     @property
     def stream(self) -> str:
@@ -117,6 +119,7 @@ def _add_host_lane(
     ]
     # An asynchronous operator stays open while others run, so none is another's child.
     ids = np.array([recording.lanes[Lane(name, nests=is_tracer)] for name in names])
+    lane.first_event = recording.event_count
     recording.extend(lane.start, duration=lane.duration, lane=ids[of_event], **columns)
 
 

@@ -8,7 +8,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
-from opclock.columns.arrays import NONE
+from opclock.columns.arrays import NONE, places_of
 from opclock.decode import wire
 from opclock.decode.json_document import json_head, load_json
 from opclock.io.source import ReadOptions, Source
@@ -17,8 +17,10 @@ from opclock.model.graph import Tensor
 from opclock.model.recording import Interner, Recording
 from opclock.readers.reader import Reader, Role
 from opclock.readers.tensorflow import printed_steps
+from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.graph_def import graphs_of_run_metadata, tensor_of
 from opclock.readers.tensorflow.step_lanes import LaneStats, add_step
+from opclock.readers.tensorflow.step_memory import AllocatorUse, add_step_memory
 from opclock.schemas import message_class
 
 RUN_METADATA, STEP_STATS = "tf-run-metadata", "tf-step-stats"
@@ -52,12 +54,15 @@ def _is_step_stats(data: wire.Buffer) -> bool:
 
 
 def _read_lanes(recording: Recording, devices: list[wire.Buffer]) -> None:
-    lanes = [_decode_lane(recording, data) for data in devices]
+    decoded = [_decode_lane(recording, data) for data in devices]
+    lanes = [lane for lane, _ in decoded]
     starts = [lane.start[lane.start > 0] for lane in lanes]
     origin = min((int(start.min()) for start in starts if len(start)), default=0)
     recording.origin_ns = origin
+    kept_rows = []
     for lane in lanes:
         unstamped = (lane.start == 0) & (origin > 10**15)
+        kept_rows.append(np.where(unstamped, NONE, places_of(~unstamped)))
         recording.diagnostics.add(
             "zero_timestamp",
             f"{recording.path}: events with no start time were left out. Record again if they "
@@ -68,9 +73,15 @@ def _read_lanes(recording: Recording, devices: list[wire.Buffer]) -> None:
             setattr(lane, column, getattr(lane, column)[~unstamped])
         lane.start -= origin
     add_step(recording, lanes)
+    uses = [
+        (device_name(lane.device), use, np.where(rows == NONE, NONE, rows + lane.first_event))
+        for (lane, use), rows in zip(decoded, kept_rows, strict=True)
+        if lane.first_event != NONE
+    ]
+    add_step_memory(recording, uses)
 
 
-def _decode_lane(recording: Recording, data: wire.Buffer) -> LaneStats:
+def _decode_lane(recording: Recording, data: wire.Buffer) -> tuple[LaneStats, AllocatorUse]:
     try:
         message = message_class("DeviceStats").FromString(bytes(data))
     except DecodeError:
@@ -78,6 +89,7 @@ def _decode_lane(recording: Recording, data: wire.Buffer) -> LaneStats:
     entries: Interner[tuple[bytes, bytes]] = Interner()
     outputs: dict[bytes, list[Tensor]] = {}
     values: list[int] = []
+    use = AllocatorUse()
     for node in message.node_stats:
         name, label, memory = node.node_name, node.timeline_label, node.memory
         if name not in outputs:
@@ -88,10 +100,12 @@ def _decode_lane(recording: Recording, data: wire.Buffer) -> LaneStats:
             node.all_start_nanos or node.all_start_micros * 1000,
             node.all_end_rel_nanos or (node.all_end_rel_micros or node.op_end_rel_micros) * 1000,
             node.thread_id,
-            sum([use.total_bytes for use in memory]) if memory else NONE,
+            sum([allocator.total_bytes for allocator in memory]) if memory else NONE,
         )
+        if memory:
+            use.add(len(values) // 5 - 1, values[-4] + values[-3], memory)
     entry, start, duration, thread, allocated = np.array(values, np.int64).reshape(-1, 5).T.copy()
-    return LaneStats(
+    lane = LaneStats(
         device=_text(message.device),
         entries=[(_text(name), _text(label)) for name, label in entries],
         entry=entry,
@@ -102,6 +116,7 @@ def _decode_lane(recording: Recording, data: wire.Buffer) -> LaneStats:
         thread_names={thread: _text(name) for thread, name in message.thread_names.items()},
         outputs={_text(name): tensors for name, tensors in outputs.items()},
     )
+    return lane, use
 
 
 def _salvage(recording: Recording, data: wire.Buffer) -> Any:

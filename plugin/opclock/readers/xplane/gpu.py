@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, number_groups, sum_by
+from opclock.columns.arrays import NONE, Ints, look_up, match, number_groups
 from opclock.model.events import COPIES, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
@@ -15,7 +15,8 @@ from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.kernel_details import launch_arguments
 from opclock.readers.tensorflow.op_types import host_kind
-from opclock.readers.xplane.host import Launches, allocations
+from opclock.readers.xplane.host import Launches
+from opclock.readers.xplane.memory import bytes_by_owner, next_kernels
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.tf_context import NODE_AND_TYPE, operator_in
 
@@ -44,7 +45,8 @@ def decode_gpu(plane: Plane) -> None:
 
 def add_gpu(
     plane: Plane, recording: Recording, host: Plane, launches: Launches, compiled: Compiled | None
-) -> None:
+) -> Ints:
+    """Returns, for each of the host's allocations, the position of its operator's next kernel."""
     device = device_name(plane.name)
     correlation = plane.number("correlation_id")
     launch = match(launches.correlation, correlation)
@@ -73,7 +75,9 @@ def add_gpu(
         correlation[compiled.rows] = compiled.correlation
         columns["arguments"] = _with_instructions(recording, columns["arguments"], compiled)
     launched_at = np.where(launch == NONE, plane.start, look_up(launches.start, launch))
-    columns["value"] = _with_allocations(recording, host, columns, launched_at)
+    kernel, first = next_kernels(host, recording, columns, launched_at), recording.event_count
+    allocated = bytes_by_owner(host, kernel, len(plane))
+    columns["value"] = np.where(allocated == NONE, columns["value"], allocated)
     titles = (_STREAM.sub(r"Stream \1 ", it).strip() for it in plane.lines)
     lanes = np.array([recording.lanes[Lane(it, device, nests=False)] for it in titles], np.int32)
     recording.extend(
@@ -84,6 +88,7 @@ def add_gpu(
         **columns,
     )
     recording.kernels_recorded |= bool(len(plane))
+    return np.where(kernel == NONE, NONE, kernel + first)
 
 
 def annotations(plane: Plane) -> Ints:
@@ -120,20 +125,3 @@ def _with_instructions(recording: Recording, launch: Ints, compiled: Compiled) -
     column = np.array(launch)
     column[compiled.rows] = np.array(joined, np.int32)[group]
     return column
-
-
-def _with_allocations(
-    recording: Recording, host: Plane, columns: dict[str, Ints], launched_at: Ints
-) -> Ints:
-    """Most GPU operators have no host event, so what they allocate goes to their next kernel."""
-    rows, sizes = allocations(host)
-    kernels = np.flatnonzero((columns["kind"] == Kind.KERNEL) & (columns["op"] != NONE))
-    names = np.array([recording.strings.get(it.name, NONE) for it in recording.operators], np.int64)
-    kernel = latest_before(
-        names[columns["op"][kernels]],
-        -launched_at[kernels],
-        host.text("tf_op")[rows],
-        -host.start[rows],
-    )
-    total = sum_by(kernels[kernel[kernel != NONE]], sizes[kernel != NONE], len(launched_at))
-    return np.where(total > 0, total, columns["value"])

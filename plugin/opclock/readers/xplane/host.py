@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, match, max_by, number_groups, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, match, number_groups, places_of
 from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
@@ -14,6 +14,7 @@ from opclock.model.recording import Recording
 from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.op_types import host_kind
 from opclock.readers.tensorflow.tensors import printed_inputs
+from opclock.readers.xplane import memory
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import enclosing
 from opclock.readers.xplane.tf_context import (
@@ -30,12 +31,11 @@ from opclock.readers.xplane.tf_context import (
 )
 
 _STATS = (
-    "_c", "_ct", "_p", "_pt", "allocation_bytes", "allocator_name", "correlation_id",
-    "device_ordinal", "equation", "group_id", "hlo_module", "hlo_op", "id", "index_on_host",
-    "kernel_type", "module_name", "name", "opclock_steps", "peak_bytes_in_use", "program_id",
-    "run_id", "shape", "size", "step_name", "step_num", "tf_op",
+    "_c", "_ct", "_p", "_pt", "correlation_id", "device_ordinal", "equation", "group_id",
+    "hlo_module", "hlo_op", "id", "kernel_type", "module_name", "name", "opclock_steps",
+    "program_id", "run_id", "shape", "size", "step_name", "step_num", *memory.STATS,
 )  # fmt: skip
-_WITHOUT_STATS = ("ThreadpoolListener::", "Iterator::", "MemoryDeallocation", "ExecutorDone")
+_WITHOUT_STATS = ("ThreadpoolListener::", "Iterator::", "ExecutorDone")
 _BOOKKEEPING = re.compile(
     r"(?!Iterator::)\S*::|TFE_|Eager[A-Z]|Executor|FunctionRun|Memory(De)?[Aa]llocation|\$"
     r"|ValidateInput|_Send input|\w+(Produce|Consume)$|tf\.constant$|convert_to_tensor$"
@@ -76,11 +76,15 @@ class HostEvents:
     def drop(self, rows: Ints) -> None:
         self._dropped[rows] = True
 
-    def add(self) -> None:
+    def add(self) -> Ints:
+        """Returns each event's position among the recording's, or NONE if it was dropped."""
+        position = places_of(~self._dropped) + self._recording.event_count
+        position[self._dropped] = NONE
         kept = ~self._dropped if self._dropped.any() else slice(None)
         columns = {name: column[kept] for name, column in self.columns.items()}
         self._recording.extend(self.plane.start[kept], **columns)
         _add_asynchronous(self.plane, self._recording, self.columns["op"] != NONE)
+        return position
 
 
 def decode_host(plane: Plane) -> None:
@@ -122,10 +126,9 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
     columns["flags"] = columns["flags"] | (background * np.uint16(Flag.BACKGROUND))
     columns["shape"] = plane.text("shape")
     columns["arguments"] = _recorded_inputs(plane, recording, is_node)
-    columns["value"] = _allocated(plane, np.flatnonzero(is_node))
+    columns["value"] = memory.allocated_in(plane, np.flatnonzero(is_node))
     _mark_steps(plane, recording, columns)
     columns |= {"duration": plane.duration, "correlation": correlation}
-    _note_peak_memory(plane, recording)
     launches = Launches(correlation[is_launch], program[is_launch], plane.start[is_launch])
     return HostEvents(plane, recording, columns), launches
 
@@ -188,34 +191,6 @@ def _eager_types(plane: Plane, nodes: Ints) -> Ints:
     has_own_event = (kernel != NONE) & (own_type[types[kernel]] == plane.type[nodes])
     types[kernel[has_own_event]] = NONE
     return types
-
-
-def allocations(plane: Plane) -> tuple[Ints, Ints]:
-    """The rows of the allocator's events, and their bytes."""
-    rows = np.flatnonzero(plane.named(lambda name: name == "MemoryAllocation"))
-    return rows, np.maximum(plane.number("allocation_bytes")[rows], 0)
-
-
-def _allocated(plane: Plane, nodes: Ints) -> Ints:
-    rows, sizes = allocations(plane)
-    node = enclosing(plane, nodes, rows)
-    if (node == NONE).all():
-        return np.broadcast_to(np.int64(NONE), len(plane))
-    total = sum_by(node[node != NONE], sizes[node != NONE], len(plane))
-    return np.where(total > 0, total, NONE)
-
-
-def _note_peak_memory(plane: Plane, recording: Recording) -> None:
-    rows, _ = allocations(plane)
-    allocator, tpu = plane.text("allocator_name")[rows], plane.number("index_on_host")[rows]
-    group, first = number_groups(allocator, tpu)
-    peaks = max_by(group, plane.number("peak_bytes_in_use")[rows], len(first))
-    texts = list(recording.strings)
-    for row, peak in zip(first.tolist(), peaks.tolist(), strict=True):
-        if gpu := re.fullmatch(r"GPU_(\d+)_bfc", texts[allocator[row]]):
-            recording.peak_memory[f"GPU:{gpu[1]}"] = peak
-        elif tpu[row] != NONE:
-            recording.peak_memory[f"TPU:{tpu[row]}"] = peak
 
 
 def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) -> None:

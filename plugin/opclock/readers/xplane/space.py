@@ -1,6 +1,7 @@
 """An XSpace file, as TensorFlow 2 and JAX write it: one plane for the host and one per device."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from opclock.model.events import Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
 from opclock.readers.reader import Reader
+from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.xplane.devices import device_of
+from opclock.readers.xplane.encoded import EncodedPlane
 from opclock.readers.xplane.gpu import add_gpu, decode_gpu
 from opclock.readers.xplane.host import Launches, decode_host, label_host
+from opclock.readers.xplane.memory import add_memory
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.xla.reading import add_xla
 from opclock.readers.xplane.xla.tpu import add_tpu_steps, decode_tpu
@@ -44,38 +48,48 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
         recording.diagnostics.add(
             "profiler_warning", f"{source.path}: the profiler reported: {text}"
         )
-    planes = [Plane(it, recording) for it in wire.nested(data, _PLANES)]
-    hosts = [it for it in planes if _HOST_PLANE.match(it.name)] or [Plane(b"", recording)]
-    gpus = [it for it in planes if it.name.startswith("/device:GPU")]
-    tpus = [it for it in planes if it.name.startswith("/device:TPU:")]
+    planes = [EncodedPlane(plane, recording) for plane in wire.nested(data, _PLANES)]
+    # Each plane lets go of its part of the file as it is decoded.
+    del data
+    add_planes(recording, planes)
+    return [recording]
+
+
+def add_planes(recording: Recording, planes: Sequence[Plane]) -> None:
+    hosts = [plane for plane in planes if _HOST_PLANE.match(plane.name)] or [
+        EncodedPlane(b"", recording)
+    ]
+    gpus = [plane for plane in planes if plane.name.startswith("/device:GPU")]
+    tpus = [plane for plane in planes if plane.name.startswith("/device:TPU:")]
     for plane in hosts:
         decode_host(plane)
     for plane in gpus:
         decode_gpu(plane)
     for plane in tpus:
         decode_tpu(plane)
-    del data
     devices = (device_of(plane) for plane in (*gpus, *tpus))
     recording.devices = [device for device in devices if device != Device(device.name)]
-    _report_unread(recording, [it for it in planes if it not in (*gpus, *tpus)])
+    _report_unread(recording, [plane for plane in planes if plane not in (*gpus, *tpus)])
 
     hosts.sort(key=len, reverse=True)
-    launched = np.concatenate([[NONE], *(it.number("correlation_id") for it in gpus)])
+    launched = np.concatenate([[NONE], *(plane.number("correlation_id") for plane in gpus)])
     events, found = zip(
         *(label_host(plane, recording, launched[launched != NONE]) for plane in hosts), strict=True
     )
     launches = Launches(*map(np.concatenate, zip(*found, strict=True)))
-    metadata = [it for it in planes if it.name == "/host:metadata"]
+    metadata = [plane for plane in planes if plane.name == "/host:metadata"]
     compiled = add_xla(events[0], gpus, tpus, metadata, recording)
-    for host in events:
-        host.add()
-    for plane, from_xla in zip(gpus, compiled, strict=True):
-        add_gpu(plane, recording, hosts[0], launches, from_xla)
+    positions = [host.add() for host in events]
+    kernels = {
+        device_name(plane.name): add_gpu(plane, recording, hosts[0], launches, from_xla)
+        for plane, from_xla in zip(gpus, compiled, strict=True)
+    }
     has_marks = any(plane.has("step_num").any() for plane in hosts)
     if not has_marks and not any(add_tpu_steps(plane, recording) for plane in tpus):
         _add_group_steps(recording, [*hosts, *gpus])
+    for plane, position in zip(hosts, positions, strict=True):
+        add_memory(plane, recording, position, kernels if plane is hosts[0] else {})
     _set_origin(recording, planes)
-    return [recording]
 
 
 def _report_unread(recording: Recording, planes: list[Plane]) -> None:
@@ -98,9 +112,14 @@ def _add_group_steps(recording: Recording, planes: list[Plane]) -> None:
     columns = [
         [
             column[rows]
-            for column in (it.number("group_id"), it.number("step_name"), it.start, it.end)
+            for column in (
+                plane.number("group_id"),
+                plane.number("step_name"),
+                plane.start,
+                plane.end,
+            )
         ]
-        for it, rows in grouped
+        for plane, rows in grouped
     ]
     ids, numbers, start, end = np.concatenate(columns, axis=1)
     group, first = number_groups(ids)
@@ -115,9 +134,11 @@ def _add_group_steps(recording: Recording, planes: list[Plane]) -> None:
     )
 
 
-def _set_origin(recording: Recording, planes: list[Plane]) -> None:
+def _set_origin(recording: Recording, planes: Sequence[Plane]) -> None:
     anchors = (plane.stats.get("profile_start_time") for plane in planes)
-    anchor = next((it for it in anchors if isinstance(it, int) and 0 < it < 2**62), None)
+    anchor = next(
+        (stated for stated in anchors if isinstance(stated, int) and 0 < stated < 2**62), None
+    )
     is_unix_time = any(len(plane) and plane.start.min() > _EPOCH_LIKE_NS for plane in planes)
     recording.origin_ns = 0 if is_unix_time else anchor
 

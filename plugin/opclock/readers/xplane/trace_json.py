@@ -1,120 +1,119 @@
 """The ``trace.json.gz`` that TensorFlow 2 and JAX derive from an XSpace.
 
-It is turned back into one, so that both renderings are understood by the same code.
+Its processes are read as planes, so that both renderings are understood by the same code.
 """
 
-import io
 import re
-from typing import IO, Any
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 
-from opclock.columns.arrays import Ints
-from opclock.decode.wire import encode_field
+from opclock.columns.arrays import NONE, Ints
+from opclock.decode.wire import signed
 from opclock.io.source import ReadOptions, Source
-from opclock.model.diagnostics import Diagnostics
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import Layout, read_table
-from opclock.readers.chrome.table import Sort, Table, Track
-from opclock.readers.xplane.space import READER
+from opclock.readers.chrome.table import Table, Track
+from opclock.readers.xplane.plane import EventType, Plane, Stat, Value
+from opclock.readers.xplane.space import add_planes
 
 FORMAT = "tf-trace-json"
 
 _PLANE = re.compile(r"/(?:host|device):[^(]*[^(\s]")
 _INTEGER = re.compile(r"-?\d{1,20}")
-_DECIMAL = re.compile(r"-?\d+\.\d+(e[+-]?\d+)?")
+_DECIMAL = re.compile(r"-?\d{1,18}\.\d+(e[+-]?\d{1,2})?")
 _FULL_NAME = "long_name"
 _EVENT_LIMITS = (1_000_000, 5_000_000)
 
 
 def _traits(batch: list[dict[str, Any]]) -> list[tuple[tuple[str, str], ...]]:
-    return [tuple((key, str(value)) for key, value in it.items()) for it in batch]
+    return [tuple((key, str(value)) for key, value in args.items()) for args in batch]
 
 
 _LAYOUT: Layout[dict[str, Any]] = Layout(dict, _traits)
 
 
-class _Converted(Source):
-    def __init__(self, path: str, content: bytes) -> None:
-        super().__init__(path)
-        self._content = content
-
-    def open(self) -> IO[bytes]:
-        return io.BytesIO(self._content)
-
-
 def read(source: Source, options: ReadOptions) -> list[Recording]:
-    diagnostics = Diagnostics()
-    table, _ = read_table(source, diagnostics, _LAYOUT)
+    recording = Recording(source.path, FORMAT, host=source.name.partition(".")[0])
+    table, _ = read_table(source, recording.diagnostics, _LAYOUT)
     tracks: Interner[Track] = Interner()
-    track = table.column(lambda it: tracks[it.track])
-    planes: dict[str, dict[Track, Ints]] = {}
-    for it, index in tracks.items():
-        planes.setdefault(it.pid, {})[it] = np.flatnonzero(track == index)
-    space = b"".join(encode_field(1, _plane(table, pid, lines)) for pid, lines in planes.items())
-    recordings = READER.read(_Converted(source.path, space), options)
-    diagnostics.add(
+    of_event = table.column(lambda sort: tracks[sort.track])
+    processes: dict[str, dict[Track, Ints]] = defaultdict(dict)
+    for track, index in tracks.items():
+        processes[track.pid][track] = np.flatnonzero(of_event == index)
+    planes = [_Process(table, pid, threads, recording) for pid, threads in processes.items()]
+    add_planes(recording, planes)
+    recording.diagnostics.add(
         "event_limit",
         f"{source.path} has reached the most events that its writer keeps, so later ones are "
         "probably missing. Open the .xplane.pb that was written with it.",
         len(table) in _EVENT_LIMITS,
     )
-    for recording in recordings:
-        recording.format, recording.fidelity = FORMAT, 0
-    recordings[0].diagnostics.extend(diagnostics)
-    return recordings
+    return [recording]
 
 
-def _plane(table: Table, pid: str, lines: dict[Track, Ints]) -> bytes:
-    """An XPlane message. The field numbers are those of ``protos/xplane.proto``."""
-    found = _PLANE.search(table.processes.get(pid, ""))
-    name = found[0] if found else "/host:CPU"
-    stat_ids: Interner[str] = Interner({"": 0})
-    type_ids: Interner[str] = Interner({"\0": 0})
-    parts, described = [encode_field(2, name)], {}
+class _Process(Plane):
+    """One process of the trace. Its threads are the lines, and its events' args the stats."""
 
-    def describe(sort: Sort) -> bytes:
-        args = dict(sort.traits)
-        full_name = args.pop(_FULL_NAME, sort.name)
-        stats = [encode_field(1, stat_ids[key]) + _stat_value(value) for key, value in args.items()]
-        if full_name not in type_ids:
-            # On a TPU, what describes an instruction belongs to its type.
-            shared = b"".join(encode_field(5, it) for it in stats) if "TPU" in name else b""
-            shown = encode_field(4, sort.name) if sort.name != full_name else b""
-            parts.append(
-                _entry(4, type_ids[full_name], encode_field(2, full_name) + shown + shared)
-            )
-        return encode_field(1, type_ids[full_name]) + b"".join(encode_field(4, it) for it in stats)
+    def __init__(
+        self, table: Table, pid: str, threads: dict[Track, Ints], recording: Recording
+    ) -> None:
+        found = _PLANE.search(table.processes.get(pid, ""))
+        super().__init__(found[0] if found else "/host:CPU", recording)
+        self._table, self._threads = table, threads
+        self._type_of_sort = np.full(len(table.sorts), NONE, np.int32)
+        numbers: Interner[str] = Interner()
+        for index in np.unique(table.sort[np.concatenate(list(threads.values()))]).tolist():
+            sort = table.sorts[index]
+            args = dict(sort.traits)
+            name = args.pop(_FULL_NAME, sort.name)
+            if name not in numbers:
+                # On a TPU, what describes an instruction belongs to its type.
+                shared = args if "TPU" in self.name else {}
+                stats: dict[str, Value] = {key: _value(text) for key, text in shared.items()}
+                self.types.append(EventType(name, sort.name if sort.name != name else "", stats))
+            self._type_of_sort[index] = numbers[name]
 
-    for number, (track, rows) in enumerate(lines.items()):
-        # Picoseconds from 1970 would overflow, so they count from the line's own origin.
-        origin = int(np.sort(table.start[rows])[len(rows) // 2]) // 10**15 * 10**15
-        line = [
-            encode_field(1, number),
-            encode_field(2, table.threads.get(track, track.tid)),
-            encode_field(3, origin),
-        ]
-        columns = (table.sort[rows], table.start[rows] - origin, table.duration[rows])
-        for sort, start, duration in zip(*(it.tolist() for it in columns), strict=True):
-            if sort not in described:
-                described[sort] = describe(table.sorts[sort])
-            times = encode_field(2, start * 1000) + encode_field(3, duration * 1000)
-            line.append(encode_field(4, described[sort] + times))
-        parts.append(encode_field(3, b"".join(line)))
-    parts += (_entry(5, index, encode_field(2, key)) for key, index in stat_ids.items() if index)
-    return b"".join(parts)
+    def decode_events(
+        self,
+        stats: Collection[str],
+        wanted_line: Callable[[int, str], bool] = lambda line_id, name: True,
+        needs_stats: Callable[[str], bool] = lambda name: True,
+    ) -> None:
+        table, lines = self._table, []
+        for number, (track, rows) in enumerate(self._threads.items()):
+            if wanted_line(number, name := table.threads.get(track, track.tid)):
+                self.lines.append(name)
+                lines.append(rows)
+        if not lines:
+            return
+        rows = np.concatenate(lines)
+        self.line = np.repeat(np.arange(len(lines), dtype=np.int32), list(map(len, lines)))
+        self.type = self._type_of_sort[table.sort[rows]]
+        self.start, self.duration = table.start[rows], table.duration[rows]
+        self._decode_stats(table.sort[rows], frozenset(stats))
+
+    def _decode_stats(self, sort_of_event: Ints, wanted: frozenset[str]) -> None:
+        sorts, of_event = np.unique(sort_of_event, return_inverse=True)
+        found: dict[str, list[tuple[int, int, bool]]] = defaultdict(list)
+        for number, index in enumerate(sorts.tolist()):
+            for key, text in self._table.sorts[index].traits:
+                if key in wanted:
+                    value = _value(text)
+                    stored = self._recording.strings[value] if isinstance(value, str) else value
+                    found[key].append((number, stored, isinstance(value, str)))
+        for key, entries in found.items():
+            numbers, values, is_text = np.array(entries, np.int64).T
+            entry = np.full(len(sorts), NONE)
+            entry[numbers] = np.arange(len(numbers))
+            rows = np.flatnonzero((entry := entry[of_event]) != NONE)
+            self._stats[key] = Stat(rows, values[entry[rows]], is_text[entry[rows]] == 1)
 
 
-def _stat_value(text: str) -> bytes:
+def _value(text: str) -> int | str:
+    """Numbers are written as text, and ids may be unsigned."""
     if _INTEGER.fullmatch(text):
-        return encode_field(4, int(text))
-    if _DECIMAL.fullmatch(text):
-        return encode_field(2, float(text))
-    return encode_field(5, text)
-
-
-def _entry(number: int, key: int, value: bytes) -> bytes:
-    """One entry of a map, whose value repeats its key as its id."""
-    return encode_field(
-        number, encode_field(1, key) + encode_field(2, encode_field(1, key) + value)
-    )
+        return signed(int(text) % 2**64)
+    return int(max(min(float(text), 2**62), -(2**62))) if _DECIMAL.fullmatch(text) else text
