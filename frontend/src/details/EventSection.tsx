@@ -13,6 +13,8 @@ export function EventSection({ event, title }: { event: EventFacts; title: strin
   const rate =
     isCopy && event.bytes && event.duration_ns ? (event.bytes / event.duration_ns) * 1e9 : null;
   const estimate = event.estimated_duration && <Estimate />;
+  // The shape and the detail are text for exports, and would repeat these arguments.
+  const has = (name: string) => event.arguments.some((argument) => argument.name === name);
   return (
     <Section title="This event">
       <dl class="facts">
@@ -60,8 +62,17 @@ export function EventSection({ event, title }: { event: EventFacts; title: strin
         <Fact name="Delay" help="From the start of what started it to its own start">
           {event.delay_ns !== null && formatTime(event.delay_ns)}
         </Fact>
-        <Fact name="Input shapes">{event.shape && <code>{shorten(event.shape, 400)}</code>}</Fact>
-        <Fact name="Detail">{shorten(event.detail, 1000)}</Fact>
+        {event.arguments.map(({ name, title, text }) => (
+          <Fact key={name} name={title}>
+            {shorten(text, 400)}
+          </Fact>
+        ))}
+        <Fact name="Input shapes">
+          {event.shape && !has("inputs") && <code>{shorten(event.shape, 400)}</code>}
+        </Fact>
+        <Fact name="Detail">
+          {!(has("grid") && event.detail.startsWith("grid ")) && shorten(event.detail, 1000)}
+        </Fact>
       </dl>
     </Section>
   );
