@@ -46,6 +46,14 @@ def test_launches_during_graph_capture_have_no_kernels_to_lose(begins, lost):
     assert codes(built.run().summary()).get("kernels_lost", 0) == lost
 
 
+def test_a_device_that_idles_during_capture_is_not_waiting_for_the_host():
+    built = losing_kernels()
+    built.event("cudaStreamBeginCapture", 995 * US, 996 * US, Kind.RUNTIME)
+    built.event("cudaStreamEndCapture", 4900 * US, 4901 * US, Kind.RUNTIME)
+    [finding] = built.run().overview()["findings"]
+    assert (finding["code"], finding["saving_ns"]) == ("graph_capture", 3905 * US)
+
+
 def test_a_tracer_that_stops_early_is_reported():
     assert codes(stopping_early().run().summary())["tracer_stopped"] == 5
 

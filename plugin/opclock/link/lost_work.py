@@ -7,6 +7,7 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
 from opclock.columns.hierarchy import at_or_under
+from opclock.columns.intervals import Intervals, union
 from opclock.model.events import KERNELS, LAUNCHED_WORK, Kind
 from opclock.model.launches import named
 from opclock.model.trace import Trace
@@ -73,13 +74,25 @@ def _launches_without_kernels(trace: Trace, calls: Ints, has_work: Mask) -> Ints
     is_twin = is_twin | occurs(events.parent[has_work], len(events))
     launches = launches[~is_twin[launches]]
     # A launch during graph capture only adds a node to the graph.
+    captures, at = graph_captures(trace, calls), events.start[launches]
+    recorded: Ints = launches[captures.covered(at, at + 1) == 0]
+    return recorded
+
+
+def graph_captures(trace: Trace, calls: Ints) -> Intervals:
+    """When a CUDA or HIP graph was being captured, given the runtime calls of one rank."""
+    events = trace.events
     begins, ends = (
         np.sort(events.start[calls[named(trace, calls, pattern)]])
         for pattern in (_BEGIN_CAPTURE, _END_CAPTURE)
     )
-    open_at_start = len(ends) > 0 and (not len(begins) or ends[0] < begins[0])
-    at = events.start[launches]
-    return launches[np.searchsorted(begins, at) + open_at_start <= np.searchsorted(ends, at)]
+    # The recording may begin or end during a capture.
+    if len(ends) and (not len(begins) or ends[0] < begins[0]):
+        begins = np.append(events.start[calls].min(), begins)
+    if not len(begins):
+        return Intervals(begins, begins)
+    ends = np.append(ends, events.end[calls].max())
+    return union(begins, ends[np.searchsorted(ends, begins)])
 
 
 def _operators_after_tracer_stopped(

@@ -14,6 +14,7 @@ _CHECKS = (
     from_ledger.compilation,
     from_gaps.late_host,
     from_gaps.start_up,
+    from_gaps.graph_capture,
     from_gaps.queued_work,
     from_gaps.blocking_sync,
     from_ledger.exposed_copies,

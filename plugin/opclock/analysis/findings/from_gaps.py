@@ -7,7 +7,7 @@ import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
 from opclock.analysis.ledger.accounts import ACTIVITIES, activities, split_time
-from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause, Gaps
+from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause, Gaps, capturing
 from opclock.analysis.ledger.start_up import SLOW_CALL_NS, set_up_calls, slow_runtime_calls
 from opclock.analysis.ledger.threads import work_pieces
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, sum_by
@@ -160,6 +160,23 @@ def start_up(run: Evidence) -> Finding | None:
         "Run the model a few times before recording: these figures are not those of a warm run.",
         saving,
         Link("timeline", run.largest(np.array([longest]))),
+    )
+
+
+def graph_capture(run: Evidence) -> Finding | None:
+    captured = sum(
+        int(capturing(run.trace, rank).covered(gaps.start, gaps.end).sum())
+        for rank, gaps in run.gaps.items()
+    )
+    if (saving := captured // len(run.gaps)) < _IDLE_SHARE * run.wall_ns:
+        return None
+    return run.finding(
+        "graph_capture",
+        "The recording includes the capture of a graph",
+        f"For {run.of_wall(saving)} launches were added to a graph, and did not run.",
+        "Record the graph's replay to see the time of its kernels.",
+        saving,
+        Link("timeline"),
     )
 
 

@@ -9,8 +9,8 @@ from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.ledger.start_up import compilations, set_up_calls
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, occurs
-from opclock.columns.intervals import Intervals, union
-from opclock.link.lost_work import find_lost_work
+from opclock.columns.intervals import Intervals, join, union
+from opclock.link.lost_work import find_lost_work, graph_captures
 from opclock.memo import memoized
 from opclock.model.dependencies import DependencyKind
 from opclock.model.events import COPIES, HOST_WORK, Kind
@@ -34,7 +34,7 @@ class Cause(IntEnum):
     OTHER_STREAM = 4
     """Likewise, and it is recorded as waiting for another stream."""
     START_UP = 5
-    """The host was compiling, or in a call that sets the runtime up."""
+    """The host was compiling, capturing a graph, or in a call that sets the runtime up."""
     LOST = 6
     """Work that the tracer lost may have been running."""
     UNKNOWN = 7
@@ -73,7 +73,8 @@ def device_gaps(trace: Trace, subset: Subset, rank: int) -> Gaps:
     lost = _where_work_was_lost(trace, rank, work, launched)
     rows = np.append(compilations(trace), set_up_calls(trace))
     rows = rows[trace.rank_of(rows) == rank]
-    start_up = union(events.start[rows], events.start[rows] + events.duration[rows])
+    one_offs = union(events.start[rows], events.start[rows] + events.duration[rows])
+    start_up = join(one_offs, capturing(trace, rank))
 
     ends_a_gap = np.searchsorted(began, busy.start)
     cuts = np.unique(np.concatenate([*busy, *time, *lost, *start_up, launched[ends_a_gap]]))
@@ -110,6 +111,11 @@ def device_gaps(trace: Trace, subset: Subset, rank: int) -> Gaps:
 @memoized
 def events_with_lost_work(trace: Trace) -> Ints:
     return np.concatenate(find_lost_work(trace))
+
+
+def capturing(trace: Trace, rank: int) -> Intervals:
+    calls = np.flatnonzero(trace.events.of_kind(Kind.LAUNCH, Kind.RUNTIME))
+    return graph_captures(trace, calls[trace.rank_of(calls) == rank])
 
 
 def _launch_times(trace: Trace, work: Ints) -> Ints:
