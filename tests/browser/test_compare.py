@@ -35,6 +35,14 @@ def test_choosing_a_base_shows_what_changed(open_tab):
     expect(tab.get_by_role("row", name="Device compute")).to_contain_text("+830.00 µs*")
 
 
+def test_the_comparison_can_be_limited_to_device_time(open_tab):
+    tab = open_tab(run=NEW, tab="compare", base=BASE)
+    tab.get_by_label("Device time only").check()
+    expect(tab.get_by_role("region", name="Verdict")).to_contain_text("Device busy time went from")
+    expect(tab.locator(".table-row[data-key='net/conv/Conv2D']")).to_contain_text("+900.00 µs*")
+    expect(tab.locator(".table-row", has_text="Cast")).to_have_count(0)
+
+
 def test_the_graph_counts_a_removed_operator_under_its_scope(open_tab):
     tab = open_tab(run=NEW, tab="compare", base=BASE, changes="graph")
     conv = tab.locator(".graph-box[data-key='net/conv/Conv2D']")

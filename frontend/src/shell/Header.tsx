@@ -63,11 +63,11 @@ function runLabel(name: string): string {
   return name === "." ? ". (the log directory)" : shorten(name, 100);
 }
 
-function stepOption({ number, count, span_ns, inferred, warm_up }: StepChoice) {
+function stepOption({ number, count, span_ns, inferred, estimated, warm_up }: StepChoice) {
   const numbers = count > 1 ? `${number} (×${count})` : number;
   return {
     value: number,
-    label: `${numbers} · ${inferred ? "~" : ""}${formatTime(span_ns)}${warm_up ? " · warm-up" : ""}`,
+    label: `${numbers} · ${inferred || estimated ? "~" : ""}${formatTime(span_ns)}${warm_up ? " · warm-up" : ""}`,
     title: inferred
       ? "The profile does not mark this step, so its bounds were inferred"
       : undefined,

@@ -66,14 +66,14 @@ function StepFigure({ info }: { info: RunInfo }) {
   const counted = info.steps.filter(({ number, warm_up }) =>
     step.value === null ? warmUp.value || !warm_up : number === step.value,
   );
-  const isInferred = counted.some(({ inferred }) => inferred);
+  const isEstimated = counted.some(({ inferred, estimated }) => inferred || estimated);
   const sum = (field: "span_ns" | "count") => counted.reduce((total, it) => total + it[field], 0);
   return (
     <Figure
       name="Mean step"
       value={formatTime(sum("span_ns") / sum("count"))}
-      estimated={isInferred}
-      help={`From a step’s start to ${isInferred ? "the next one’s" : "its end, without the time between steps"}${info.ranks.length > 1 ? ", on its slowest rank" : ""}`}
+      estimated={isEstimated}
+      help={`How often a step is finished, with the time between marks and the device’s work${info.ranks.length > 1 ? ", on its slowest rank" : ""}`}
     />
   );
 }

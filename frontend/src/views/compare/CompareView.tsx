@@ -8,7 +8,7 @@ import { ChangeTable, rowParams, TableControls } from "./ChangeTable";
 import { LedgerChanges } from "./LedgerChanges";
 import { intervalOf, signedShare, toneOf } from "./marks";
 import type { Change, Comparison, Side } from "./server";
-import { baseRuns, countWarmUp, namesIn, pane, sides } from "./settings";
+import { baseRuns, countWarmUp, deviceTime, namesIn, pane, sides } from "./settings";
 import { ChooseBase, Sides } from "./Sides";
 import "./compare.css";
 
@@ -58,6 +58,14 @@ function Changes() {
           options={PANES}
           onChange={(value) => (pane.value = value)}
         />
+        {!offline && (
+          <Checkbox
+            label="Device time only"
+            title="Compare only the time during which kernels ran, without the host and the copies"
+            value={deviceTime.value}
+            onChange={(value) => (deviceTime.value = value)}
+          />
+        )}
         {isTable && <TableControls page={head} />}
       </Toolbar>
       {error ? (

@@ -15,6 +15,7 @@ export const search = urlParam("changesFind", "");
 export const sort = urlParam("changesSort", "size");
 export const descending = urlParam("changesDown", true);
 export const countWarmUp = urlParam("changesWarmUp", false, "push");
+export const deviceTime = urlParam("changesDeviceTime", false, "push");
 
 export function namesIn(side: Signal<string>): string[] {
   return side.value.split("\n").filter((name) => name && (side === baseRuns || name !== run.value));
@@ -22,5 +23,10 @@ export function namesIn(side: Signal<string>): string[] {
 
 /** What every request of the view says. */
 export function sides(): Params {
-  return { base: namesIn(baseRuns), new: namesIn(newRuns), warm_up: countWarmUp.value };
+  return {
+    base: namesIn(baseRuns),
+    new: namesIn(newRuns),
+    warm_up: countWarmUp.value,
+    device_time: deviceTime.value,
+  };
 }
