@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("topic", ["tensorflow", "accelerators", "frameworks", "damaged", "ledger"])
+@pytest.mark.parametrize(
+    "topic", ["tensorflow", "accelerators", "frameworks", "damaged", "ledger", "collectives"]
+)
 def test_real_traces_give_the_right_answers(corpus, topic):
     checker = corpus.parent / "check-corpus"
     if not checker.is_file():

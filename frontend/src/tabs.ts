@@ -2,6 +2,7 @@ import type { ComponentType } from "preact";
 import type { RunInfo, ViewId } from "./answers";
 import { BenchmarksView } from "./views/benchmarks/BenchmarksView";
 import { CallsView } from "./views/calls/CallsView";
+import { CollectivesView } from "./views/collectives/CollectivesView";
 import { CompareView } from "./views/compare/CompareView";
 import { GraphView } from "./views/graph/GraphView";
 import { OperatorsView } from "./views/operators/OperatorsView";
@@ -45,6 +46,7 @@ export const TABS: readonly Tab[] = [
   { title: "Traffic", views: [
     { id: "calls", title: "Calls", View: CallsView },
     { id: "transfers", title: "Transfers", View: TransfersView, perStep: true },
+    { id: "collectives", title: "Collectives", View: CollectivesView, perStep: true },
     { id: "ranks", title: "Ranks", View: RanksView, perStep: true },
   ] },
   { title: "Compare", views: [

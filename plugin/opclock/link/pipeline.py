@@ -4,6 +4,7 @@ from opclock.link.attribution import attribute_work
 from opclock.link.blocking import link_host_waits
 from opclock.link.clocks import align_clocks
 from opclock.link.combine import combine, without_duplicates
+from opclock.link.communication import mark_communication
 from opclock.link.executions import place_executions
 from opclock.link.graph import merge_graphs
 from opclock.link.layers import describe_operators
@@ -37,5 +38,6 @@ def link(recordings: list[Recording]) -> Trace:
     assign_steps(trace)
     describe_operators(trace)
     merge_graphs(trace, graphs)
+    mark_communication(trace)
     assign_kinds(trace)
     return trace

@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE, look_up, occurs
-from opclock.link.communication import mark_communication
 from opclock.model.graph import Node
 from opclock.model.operators import NO_OPERATOR, Operator, OperatorKind
 from opclock.model.trace import Trace
@@ -15,7 +14,6 @@ from opclock.readers.vocabulary import vocabularies
 
 
 def assign_kinds(trace: Trace) -> None:
-    mark_communication(trace)
     known = vocabularies(source.format for source in trace.sources)
     nodes = {op: merged.node for merged in trace.graph.nodes for op in merged.ops}
     by_words = cache(kind_by_words)

@@ -49,7 +49,7 @@ def exposed_communication(run: Evidence) -> Finding | None:
     else:
         advice = "Send fewer or smaller messages, or overlap them with computation."
     title = "Communication is not hidden behind computation"
-    link = Link("timeline", run.largest(events))
+    link = Link("collectives", run.largest(events))
     return run.finding("exposed_communication", title, evidence, advice, exposed, link)
 
 
