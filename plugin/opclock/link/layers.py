@@ -1,117 +1,25 @@
-"""Reads the layer and the phase from a node's name, where nothing else has said them."""
-
-import re
+"""Completes the operator table with each operator's layer and phase."""
 
 import numpy as np
 from msgspec.structs import replace
 
 from opclock.columns.arrays import look_up
-from opclock.link.graph.names import as_written, sender_of
-from opclock.model.operators import Operator, Phase
 from opclock.model.trace import Trace
-
-_GRADIENT = re.compile(r"^(?:.*/)?(?:gradient_tape|gradients)(?:_\d+)?/")
-_GRADIENT_OF_NODE = re.compile(r"(?:^|/)[^/]*_grad(?:_\d+)?(?:/.*)?$")
-_OPTIMIZER = re.compile(
-    r"(?:^|/)(?:adam[wa]?x?|nadam|ada(?:grad|delta|factor)|sgd|gradient_?descent|momentum|rms_?prop"
-    r"|ftrl|lamb|lion|muon|loss_scale_optimizer|optimizer|OptimizeLoss)(?:_\d+)*(?:/|$)",
-    re.IGNORECASE,
-)
-_APPLIES_GRADIENT = re.compile(r"(?:Resource)?(?:Sparse)?Apply[A-Z]")
-_GRAPPLER_PASSES = r"ArithmeticOptimizer|ConstantFolding\w*|LayoutOptimizer"
-_GRAPPLER = re.compile(rf"(?:{_GRAPPLER_PASSES})(?:/|$)")
-_VARIABLE_READ = re.compile(r"/ReadVariableOp(?:_\d+)?$")
-_HELPER = re.compile(
-    r"/(?:moments|Tensordot|Gelu|l2_normalize|stateless_dropout|(?:stateless_)?random_uniform"
-    rf"|{_GRAPPLER_PASSES})(?:_\d+)?(?:/.*)?$"
-)
-"""The scopes that TensorFlow's own functions and optimisers open inside a layer."""
-_NORMALISES = re.compile(r"/batchnorm/(?:add|mul|sub|Rsqrt)[^/]*(?:/|$)")
-_COUNTER = re.compile(r"_\d+$")
+from opclock.readers.tensorflow.layers import placed_by_name
 
 
 def describe_operators(trace: Trace) -> None:
-    """Drop the operators that nothing points at, and give the rest their scope and phase."""
+    """Drop the operators that nothing points at, and give the rest their scope and phase.
+
+    Where a reader states neither, the names are those of a TensorFlow graph, as in the reports of
+    a device that runs part of one. They are read here because that takes all of a run's files.
+    """
     used = np.zeros(len(trace.operators) + 1, np.bool_)
     used[trace.events.op] = True
     used[[row.op for row in trace.reported]] = True
-    kept = [it for it, is_used in zip(trace.operators, used, strict=False) if is_used]
+    kept = [operator for operator, is_used in zip(trace.operators, used, strict=False) if is_used]
     new_index = (np.cumsum(used[:-1]) - 1).astype(np.int32)
     if len(kept) < len(trace.operators):
         trace.events.op = look_up(new_index, trace.events.op)
         trace.reported = [replace(row, op=int(new_index[row.op])) for row in trace.reported]
-    trains = any(it.phase == "backward" or _GRADIENT.match(it.name) for it in kept)
-    trace.operators = [
-        replace(it, scope=scope, phase=it.phase or _phase(it, scope, trains))
-        for it, scope in zip(kept, _layers(kept), strict=True)
-    ]
-
-
-def _layers(operators: list[Operator]) -> list[str]:
-    """Both passes of a layer share its scope.
-
-    Gradients and variable reads are named under the *node* that they serve, which is no layer:
-    they move up to the scope in which other nodes ran.
-    """
-    scopes, serving = [], []
-    for index, operator in enumerate(operators):
-        if operator.scope is not None:
-            scopes.append(operator.scope)
-            continue
-        name = sender_of(as_written(operator.name))
-        scope = name.rpartition("/")[0]
-        if gradient := _GRADIENT.match(name):
-            scope = _GRADIENT_OF_NODE.sub("", scope[gradient.end() :])
-        if gradient or _VARIABLE_READ.search(name):
-            serving.append(index)
-        scopes.append(scope)
-    scopes = _without_helpers(operators, scopes)
-    if not serving:
-        return scopes
-    followers = set(serving)
-    layers = {scope for index, scope in enumerate(scopes) if index not in followers}
-    above = {it[:at] for it in layers for at, letter in enumerate(it) if letter == "/"}
-    nodes = {as_written(it.name) for it in operators}
-    # The node itself may have been fused or folded away. It is then known by its usual name.
-    types = {"Cast", *(it.type for it in operators)}
-    for index in serving:
-        scope = scopes[index]
-        parent, _, last = scope.rpartition("/")
-        is_node = scope in nodes or _COUNTER.sub("", last) in types
-        is_node |= bool(parent) and parent in layers and parent not in above
-        if is_node and scope not in layers and scope not in above:
-            scopes[index] = parent
-    return scopes
-
-
-def _without_helpers(operators: list[Operator], scopes: list[str]) -> list[str]:
-    distinct = set(scopes)
-    # People call their own layers `batchnorm` too, so TensorFlow's is known by what it holds.
-    normalising = {
-        scope
-        for operator, scope in zip(operators, scopes, strict=True)
-        if scope.endswith("/batchnorm") and f"{scope}/moments" not in distinct
-        if _NORMALISES.search(operator.name) or f"{scope.rpartition('/')[0]}/moments" in distinct
-    }
-
-    def layer(scope: str) -> str:
-        around, batchnorm, _ = scope.rpartition("/batchnorm")
-        is_inside = around + batchnorm in normalising and f"{scope}/".startswith(
-            f"{around}/batchnorm/"
-        )
-        return _HELPER.sub("", around if is_inside else scope)
-
-    layer_of = {it: layer(it) for it in distinct}
-    return [layer_of[it] for it in scopes]
-
-
-def _phase(operator: Operator, scope: str, trains: bool) -> Phase:
-    if _APPLIES_GRADIENT.match(operator.type):
-        return "optimizer"
-    if _GRADIENT.match(operator.name):
-        return "backward"
-    if _OPTIMIZER.search(scope):
-        return "optimizer"
-    # In a training step, a node outside every layer could belong to any pass.
-    unplaced = operator.scope is None and (not scope or _GRAPPLER.match(scope))
-    return "other" if unplaced and (trains or not operator.in_graph) else "forward"
+    trace.operators = placed_by_name(kept)

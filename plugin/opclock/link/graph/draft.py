@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from opclock.link.graph.names import path_of, sender_of
+from opclock.link.graph.names import path_of
+from opclock.readers.tensorflow.names import sender_of
 from opclock.model.graph import CONTROL, MergedNode, Node, Tensor
 from opclock.model.operators import Operator
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opclock.link.graph.names import unnumbered, unwrapped
+from opclock.readers.tensorflow.names import unnumbered, unwrapped
 from opclock.model.graph import Graph, Node, Stage
 
 _AS_GOOD = 0.98
