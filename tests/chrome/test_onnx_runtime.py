@@ -33,7 +33,7 @@ def test_every_timed_node_finds_its_graph_node(folder, given):
         for it in graph.edges
         if it.target in timed and timed[it.target].type == "Sin"
     }
-    assert flows == {("Placeholder", (2, 4)), ("FusedGemm", (2, 3))}
+    assert flows == {("Input", (2, 4)), ("FusedGemm", (2, 3))}
 
 
 def test_times_are_those_in_the_file(folder):

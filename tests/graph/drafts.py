@@ -10,6 +10,7 @@ from opclock.model.graph import Graph, Node, Stage
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
 from opclock.readers.tensorflow.graph_def import parse_input
+from opclock.readers.tensorflow.op_types import role_of
 
 CALL = "net/neuron_op_1"
 FLOAT = 1
@@ -23,7 +24,13 @@ def _parsed(lines):
 
 def graph(*lines, stage=Stage.DEFINED, outputs=None, **fields):
     nodes = [
-        Node(name, op, inputs=[*map(parse_input, inputs)], outputs=(outputs or {}).get(name, []))
+        Node(
+            name,
+            op,
+            inputs=[*map(parse_input, inputs)],
+            outputs=(outputs or {}).get(name, []),
+            role=role_of(op),
+        )
         for name, op, inputs in _parsed(lines)
     ]
     return Graph(nodes, stage, **fields)
@@ -37,7 +44,7 @@ def graph_def(*lines):
 
 
 def ran(name, op, nanoseconds, **fields):
-    return Operator(name, op, **{"device": "CPU", **fields}), nanoseconds
+    return Operator(name, op, role=role_of(op), **{"device": "CPU", **fields}), nanoseconds
 
 
 def trace_of(calls, *graphs):

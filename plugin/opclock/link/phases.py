@@ -29,7 +29,8 @@ def mark_phases(trace: Trace, has_gradient: Mask) -> Ints:
     events = trace.events
     in_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
     in_optimizer = at_or_under(events.parent, events.flagged(Flag.OPTIMIZER))
-    if in_optimizer.any() and in_backward.any():
+    may_have_closure = (in_optimizer & (has_gradient | (events.kind == Kind.SCOPE))).any()
+    if may_have_closure or (in_optimizer.any() and events.flagged(Flag.MAY_CLIP).any()):
         is_forward = _known_forward(trace, has_gradient) & ~in_backward
         order = _Order(trace, is_forward)
         in_closure = _in_closure(trace, order, in_optimizer & ~in_backward)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE, Ints
 from opclock.link.combine import Part
-from opclock.readers.tensorflow.names import unwrapped
 from opclock.model.events import Kind
 from opclock.model.graph import Graph, Node
 from opclock.model.trace import Trace
+from opclock.readers.tensorflow.names import unwrapped
 
 
 def program_id(trace: Trace, execution: int) -> str:

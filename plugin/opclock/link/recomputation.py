@@ -9,7 +9,7 @@ operator.
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints
-from opclock.columns.hierarchy import nearest, nearest_above
+from opclock.columns.hierarchy import at_or_under, nearest, nearest_above
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 
@@ -25,9 +25,11 @@ def recomputed_operators(trace: Trace, backward: Ints, forward: Ints) -> tuple[I
         return nothing, nothing
     is_operator = (events.op != NONE) & (events.kind == Kind.OPERATOR)
     is_backward = events.flagged(Flag.BACKWARD)
-    caller = nearest_above(events.parent, is_operator)
     is_call = is_operator & ~events.flagged(Flag.SAVES_TENSOR)
     is_tracked = is_call & ~is_backward & (events.sequence != NONE)
+    if not (is_tracked & at_or_under(events.parent, is_backward)).any():
+        return nothing, nothing
+    caller = nearest_above(events.parent, is_operator)
     hosts = np.intersect1d(caller[is_tracked], backward)
     if not len(hosts):
         return nothing, nothing

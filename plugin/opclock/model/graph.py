@@ -10,13 +10,10 @@ from enum import IntEnum
 from msgspec import Struct, field
 
 from opclock.model import arguments
+from opclock.model.roles import NodeRole
 
 CONTROL = -1
 """The port of an edge that orders two nodes but carries no tensor."""
-
-GRAPH_INPUTS = frozenset({"Placeholder", "PlaceholderV2", "_Arg", "_DeviceArg"})
-GRAPH_OUTPUTS = frozenset({"_Retval", "_DeviceRetval"})
-TRANSFERS = frozenset({"_Send", "_Recv", "_HostSend", "_HostRecv"})
 
 
 class Tensor(Struct, frozen=True, gc=False):
@@ -62,6 +59,7 @@ class Node(Struct, gc=False):
     call_attributes: tuple[tuple[str, arguments.Value], ...] | None = None
     """Typed attributes for the arguments of its calls. None: its calls take no arguments from the
     graph, because its inputs are not those of the operator's signature."""
+    role: NodeRole = NodeRole.COMPUTE
 
 
 class Stage(IntEnum):

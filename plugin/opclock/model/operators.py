@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from opclock.model.roles import NodeRole
+
 HOST = "CPU"
 """The device name of the host."""
 
@@ -35,6 +37,8 @@ class Operator(Struct, frozen=True):
     in_graph: bool = True
     """False where no graph is expected to hold it: an eager call, a node that the runtime adds."""
     kind: OperatorKind = "other"
+    role: NodeRole = NodeRole.COMPUTE
+    """For its node, where no graph holds one of this type."""
 
 
 class Lane(Struct, frozen=True):

@@ -9,14 +9,15 @@ from opclock.analysis.operators.table import operator_times
 from opclock.analysis.subset import WHOLE_RUN
 from opclock.columns.arrays import NONE, Ints, Mask, sum_by
 from opclock.memo import memoized
-from opclock.model.graph import CONTROL, GRAPH_INPUTS, GRAPH_OUTPUTS, TRANSFERS, Edge
+from opclock.model.graph import CONTROL, Edge
+from opclock.model.roles import CONTROL_FLOW, ENDS, NodeRole
 from opclock.model.trace import Trace
 
 Detail = Literal["main", "timed", "all"]
 
-_PLUMBING = TRANSFERS | GRAPH_INPUTS | GRAPH_OUTPUTS | {
-    "Const", "HostConst", "NoOp", "Identity", "IdentityN", "ReadVariableOp", "VarHandleOp",
-    "Variable", "VariableV2", "Enter", "Exit", "Merge", "Switch", "NextIteration", "LoopCond",
+_PLUMBING = ENDS | CONTROL_FLOW | {
+    NodeRole.TRANSFER, NodeRole.CONSTANT, NodeRole.VARIABLE, NodeRole.IDENTITY, NodeRole.ALIAS,
+    NodeRole.BARRIER,
 }  # fmt: skip
 _SMALL = 0.005
 """A node is small below this share: of the run for plumbing, of its scope for the rest."""
@@ -100,7 +101,7 @@ def graph_flow(trace: Trace, detail: Detail, pinned: int | None = None) -> Flow:
     ends = {
         index
         for index, it in enumerate(nodes)
-        if not shown[index] and it.call is None and _is_end(it.node.type)
+        if not shown[index] and it.call is None and it.node.role in ENDS
         if not any(tensor.dtype in ("resource", "variant") for tensor in it.node.outputs)
     }
     for index in ends:
@@ -115,17 +116,13 @@ def graph_flow(trace: Trace, detail: Detail, pinned: int | None = None) -> Flow:
     return _columns(shown, [link for link in links if shown[link[0]] and shown[link[1]]])
 
 
-def _is_end(node_type: str) -> bool:
-    return node_type in GRAPH_INPUTS or node_type in GRAPH_OUTPUTS
-
-
 @memoized
 def _incoming(trace: Trace) -> list[list[Edge]]:
     """The data edges into each node, without those that close a loop."""
     nodes = trace.graph.nodes
     incoming: list[list[Edge]] = [[] for _ in nodes]
     for edge in trace.graph.edges:
-        if edge.port != CONTROL and nodes[edge.source].node.type != "NextIteration":
+        if edge.port != CONTROL and nodes[edge.source].node.role != NodeRole.NEXT_ITERATION:
             incoming[edge.target].append(edge)
     return incoming
 
@@ -134,7 +131,7 @@ def _main_nodes(trace: Trace) -> list[bool]:
     nodes, times = trace.graph.nodes, whole_run_times(trace).tolist()
     least = _SMALL * sum(times)
     shown = [
-        bool(it.ops) and (it.node.type not in _PLUMBING or time > least)
+        bool(it.ops) and (it.node.role not in _PLUMBING or time > least)
         for it, time in zip(nodes, times, strict=True)
     ]
     at_border = _at_border(trace, shown)

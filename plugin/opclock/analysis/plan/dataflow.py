@@ -11,17 +11,16 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
-from opclock.analysis.plan.loops import NEXT_ITERATIONS, find_loops
+from opclock.analysis.plan.loops import find_loops
 from opclock.analysis.plan.measured import Measured, measure
 from opclock.analysis.plan.problem import ON_HOST, components, numbered
 from opclock.analysis.subset import Subset
 from opclock.memo import memoized
 from opclock.model.errors import QueryError
-from opclock.model.graph import CONTROL, GRAPH_INPUTS, GRAPH_OUTPUTS, TRANSFERS, Edge, MergedGraph
+from opclock.model.graph import CONTROL, Edge, MergedGraph
+from opclock.model.roles import ENDS, NodeRole
 from opclock.model.trace import Trace
 
-_VARIABLES = frozenset({"VarHandleOp", "Variable", "VariableV2"})
-_CONSTANTS = frozenset({"Const", "HostConst"})
 _SIZE_WHEN_NONE_IS_KNOWN = 2**20
 
 
@@ -79,7 +78,7 @@ def dataflow(trace: Trace, subset: Subset) -> Dataflow:
         [] if resident else [it for it in find_loops(graph, edges) if len({*map(place, it)}) == 1]
     )
     leader = components(len(graph.nodes), [*loops, *([c, *inner] for c, inner in sealed.items())])
-    forward = [it for it in edges if graph.nodes[it.source].node.type not in NEXT_ITERATIONS]
+    forward = [it for it in edges if graph.nodes[it.source].node.role != NodeRole.NEXT_ITERATION]
     order = _in_order(kept, forward, leader)
     members: dict[int, list[int]] = {piece: [] for piece in order}
     for node in sorted(kept):
@@ -121,19 +120,20 @@ def _needed_edges(
     nodes = graph.nodes
     incoming: dict[int, list[Edge]] = defaultdict(list)
     for edge in graph.edges:
-        if nodes[edge.source].node.type not in _CONSTANTS:
+        if nodes[edge.source].node.role != NodeRole.CONSTANT:
             incoming[edge.target].append(edge)
     bridges = {
         index
         for index, it in enumerate(nodes)
-        if it.node.type in TRANSFERS
-        or (it.call is not None and it.node.type in GRAPH_INPUTS | GRAPH_OUTPUTS)
+        if it.node.role == NodeRole.TRANSFER or (it.call is not None and it.node.role in ENDS)
     }
-    skipped = bridges | {index for index, it in enumerate(nodes) if it.node.type in _CONSTANTS}
+    skipped = bridges | {
+        index for index, it in enumerate(nodes) if it.node.role == NodeRole.CONSTANT
+    }
     pending = [
         index
         for index, it in enumerate(nodes)
-        if measured.runs[index] or index in sealed or it.node.type in GRAPH_OUTPUTS
+        if measured.runs[index] or index in sealed or it.node.role == NodeRole.OUTPUT
         if index not in skipped
     ]
     seen, edges = set(pending), []
@@ -180,7 +180,7 @@ def is_state(graph: MergedGraph, node: int, port: int = 0) -> bool:
     """Whether an output is a handle on state, which cannot be copied."""
     defined = graph.nodes[node].node
     dtype = defined.outputs[port].dtype if 0 <= port < len(defined.outputs) else ""
-    return defined.type in _VARIABLES or dtype == "resource"
+    return defined.role == NodeRole.VARIABLE or dtype == "resource"
 
 
 def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequence[Edge]) -> None:
@@ -221,9 +221,9 @@ def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequ
 
 
 def _makes_a_result(graph: MergedGraph, node: int) -> bool:
-    kind = graph.nodes[node].node.type
-    return (
-        kind not in GRAPH_OUTPUTS and kind not in ("NoOp", "Assert") and not is_state(graph, node)
+    role = graph.nodes[node].node.role
+    return role not in (NodeRole.OUTPUT, NodeRole.BARRIER, NodeRole.ASSERTION) and not is_state(
+        graph, node
     )
 
 

@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from opclock.analysis.plan.planner import Planned
 from opclock.analysis.plan.problem import ON_HOST, Placement
-from opclock.analysis.plan.support import plain_path, plain_type
+from opclock.analysis.plan.support import plain_path
 from opclock.model.events import Events
 from opclock.model.graph import CONTROL, MergedGraph, MergedNode
 from opclock.model.operators import HOST, Operator, ReportedTime
 from opclock.model.trace import Trace
+from opclock.readers.tensorflow.op_types import plain_type
 
 
 def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:

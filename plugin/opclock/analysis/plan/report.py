@@ -10,7 +10,8 @@ from opclock.analysis.plan.planner import Planned
 from opclock.analysis.plan.problem import ON_HOST, Placement, calls_of
 from opclock.analysis.plan.schedule import RESOURCES, Resource, Task, TaskKind, schedule
 from opclock.analysis.plan.support import plain_path
-from opclock.model.graph import GRAPH_INPUTS, GRAPH_OUTPUTS, MergedGraph
+from opclock.model.graph import MergedGraph
+from opclock.model.roles import ENDS
 
 Side = Literal["host", "device"]
 
@@ -146,8 +147,7 @@ def _operators(graph: MergedGraph, plan: Planned, pieces: list[int]) -> list[int
 
 def is_operator(graph: MergedGraph, node: int) -> bool:
     """As opposed to the graph's own inputs and outputs, and to variables."""
-    kind = graph.nodes[node].node.type
-    return kind not in GRAPH_INPUTS and kind not in GRAPH_OUTPUTS and not is_state(graph, node)
+    return graph.nodes[node].node.role not in ENDS and not is_state(graph, node)
 
 
 def moves(graph: MergedGraph, plan: Planned) -> list[Move]:
@@ -200,7 +200,7 @@ def node_rows(graph: MergedGraph, plan: Planned) -> list[NodeRow]:
 
 
 def node_lists(graph: MergedGraph, plan: Planned) -> NodeLists:
-    ends = GRAPH_INPUTS | GRAPH_OUTPUTS
+    ends = {merged.node.type for merged in graph.nodes if merged.node.role in ENDS}
     lists = NodeLists([], [], [[] for _ in calls_of(plan.proposed)])
     for row in node_rows(graph, plan):
         if row.type in ends:

@@ -12,21 +12,17 @@ from opclock.analysis.plan.problem import components
 from opclock.analysis.plan.settings import Settings
 from opclock.link.graph.names import path_of
 from opclock.model.errors import QueryError
-from opclock.model.graph import GRAPH_INPUTS, GRAPH_OUTPUTS, MergedGraph, MergedNode
+from opclock.model.graph import MergedGraph, MergedNode
+from opclock.model.roles import CONTROL_FLOW, ENDS, NodeRole
+from opclock.readers.tensorflow.op_types import plain_type
 
-_HOST_ONLY = re.compile(
-    # Input, output and Python.
-    r".*(Iterator|Dataset|Queue|Reader|Summary|PyFunc|Checkpoint).*|Optional.*|Decode.*|Encode.*"
-    r"|Parse.*|(Read|Write)File|(Save|Restore|Print)(V2)?|Assert"
-    # Strings and tables.
-    r"|.*(String|Regex|HashTable|LookupTable).*"
-    # Results whose size depends on the data.
-    r"|.*NonMaxSuppression.*|Where|Unique.*|ListDiff|DynamicPartition"
-)
-_CONTROL_FLOW = re.compile(r"(Ref)?(Enter|Exit|Merge|Switch|NextIteration)|_SwitchN|LoopCond")
-_VARIANT = re.compile(r"^_(Mkl)?(Native)?(Fused(?!BatchNorm))?(?=[A-Z])")
-_DOES_NO_WORK = frozenset(
-    {"Identity", "IdentityN", "NoOp", "ReadVariableOp", "Reshape", "Snapshot"}
+_HOST_ONLY = (NodeRole.HOST_ONLY, NodeRole.ASSERTION)
+_DOES_NO_WORK = (
+    NodeRole.IDENTITY,
+    NodeRole.COPY,
+    NodeRole.ALIAS,
+    NodeRole.BARRIER,
+    NodeRole.RESHAPE,
 )
 
 
@@ -41,11 +37,6 @@ class Constraints(NamedTuple):
 def plain_path(node: MergedNode) -> tuple[str, ...]:
     """Where a node is in the model, whichever call it runs in."""
     return node.path if node.call is None else path_of(node.node.name, node.node.scope)
-
-
-def plain_type(executed: str) -> str:
-    """``_MklNativeFusedConv2D`` is the CPU's way to run ``Conv2D``."""
-    return _VARIANT.sub("", executed)
 
 
 class _Patterns:
@@ -100,7 +91,7 @@ def constraints(
             able[piece] = is_sealed
         for index in members:
             node = nodes[index]
-            kind = plain_type(node.node.type)
+            kind, role = plain_type(node.node.type), node.node.role
             types = [kind, node.node.type]
             host, device = (it.closeness(node, types) for it in (to_host, to_device))
             if host or device:
@@ -110,8 +101,8 @@ def constraints(
                 for it in (kind, *node.node.fused)
             )
             is_named = device > max(host, len(plain_path(node)) - 1)
-            is_free = kind in _DOES_NO_WORK or is_state(graph, index)
-            is_end = node.node.type in GRAPH_INPUTS | GRAPH_OUTPUTS and not is_state(graph, index)
+            is_free = role in _DOES_NO_WORK or is_state(graph, index)
+            is_end = role in ENDS and not is_state(graph, index)
             if is_sealed:
                 continue
             if unsupported.closeness(node, [*types, *node.node.fused]):
@@ -121,8 +112,8 @@ def constraints(
                 pins.get(piece, {}).pop(index, None)
             elif not (measured.on_device[index] or is_listed or is_named or is_free):
                 is_text = any(it.dtype == "string" for it in node.node.outputs)
-                is_loose = len(members) == 1 and _CONTROL_FLOW.fullmatch(kind)
-                if settings.supported or is_text or is_loose or _HOST_ONLY.fullmatch(kind):
+                is_loose = len(members) == 1 and role in CONTROL_FLOW
+                if settings.supported or is_text or is_loose or role in _HOST_ONLY:
                     able[piece] = False
                 else:
                     assumed.add(index)

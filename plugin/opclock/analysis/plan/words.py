@@ -9,10 +9,10 @@ from opclock.analysis.plan.planner import Planned
 from opclock.analysis.plan.rates import ASSUMED_SPEEDUP, Source
 from opclock.analysis.plan.report import Move, Prediction, Range, is_operator
 from opclock.analysis.plan.settings import Settings
-from opclock.analysis.plan.support import plain_type
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
 from opclock.model.units import format_rate, format_time
+from opclock.readers.tensorflow.op_types import plain_type
 
 _MOST_NAMED = 6
 _TRUSTED_ERROR = 0.15

@@ -10,6 +10,7 @@ from opclock.link.graph.draft import UNKNOWN, Draft
 from opclock.model.arguments import Arguments, Tensor, Value
 from opclock.model.graph import as_outputs
 from opclock.model.recording import Interner
+from opclock.model.roles import NodeRole
 from opclock.model.trace import Trace
 
 
@@ -45,7 +46,8 @@ def _completed(recorded: Arguments, draft: Draft, index: int) -> Arguments:
         sources = draft.data_inputs(index)
         stated = [draft.tensor(source).as_argument() for source in sources]
         is_constant = [
-            maker != UNKNOWN and draft.nodes[maker].node.type == "Const" for maker, _ in sources
+            maker != UNKNOWN and draft.nodes[maker].node.role == NodeRole.CONSTANT
+            for maker, _ in sources
         ]
         inputs = _aligned(inputs, stated, is_constant)
         attributes = tuple((dict(node.call_attributes or ()) | dict(attributes)).items())

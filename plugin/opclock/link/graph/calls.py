@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from opclock.columns.arrays import NONE
 from opclock.link.graph.matching import Candidates
-from opclock.readers.tensorflow.names import unwrapped
 from opclock.link.graph.work import Work
 from opclock.model.graph import Graph
 from opclock.model.operators import Operator
+from opclock.readers.tensorflow.names import unwrapped
 
 
 @dataclass

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from opclock.link.graph.names import path_of
-from opclock.readers.tensorflow.names import sender_of
 from opclock.model.graph import CONTROL, MergedNode, Node, Tensor
 from opclock.model.operators import Operator
+from opclock.readers.tensorflow.names import sender_of
 
 Source = tuple[int, int]
 """A node's index, and one of its outputs."""
@@ -45,7 +45,8 @@ class Draft:
     def add_operator(self, op: int, scope: str | None, call: int | None = None) -> int:
         """Give an operator that no graph holds a node of its own."""
         operator = self.operators[op]
-        index = self.add(Node(operator.name, operator.type), path_of(operator.name, scope), call)
+        node = Node(operator.name, operator.type, role=operator.role)
+        index = self.add(node, path_of(operator.name, scope), call)
         self.attach(op, index)
         return index
 
@@ -56,7 +57,8 @@ class Draft:
         if ran_as and ran_as != merged.node.type:
             defined = {"defined as": merged.node.type} if merged.node.type else {}
             attributes = merged.node.attributes | defined
-            merged.node = replace(merged.node, type=ran_as, attributes=attributes)
+            role = self.operators[op].role
+            merged.node = replace(merged.node, type=ran_as, role=role, attributes=attributes)
 
     def learn_outputs(self, index: int, better: Sequence[Tensor], *, measured: bool) -> None:
         """Fill in what is unknown of a node's outputs. A measurement also replaces what is not."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opclock.readers.tensorflow.names import unnumbered, unwrapped
 from opclock.model.graph import Graph, Node, Stage
+from opclock.readers.tensorflow.names import unnumbered, unwrapped
 
 _AS_GOOD = 0.98
 """A graph that covers this much of what the best one does fits equally well."""

@@ -13,11 +13,12 @@ from opclock.link.graph.dependencies import add_data_dependencies
 from opclock.link.graph.draft import Draft
 from opclock.link.graph.matching import Candidates, Match, Ran, time_of
 from opclock.link.graph.modules import add_module_graph
-from opclock.link.graph.names import path_of, unwrapped
+from opclock.link.graph.names import path_of
 from opclock.link.graph.wiring import Wiring
 from opclock.link.graph.work import work_of
 from opclock.model.graph import Graph, MergedGraph, Node, Stage, Tensor
 from opclock.model.trace import Trace
+from opclock.readers.tensorflow.names import unwrapped
 
 OUTSIDE = "(outside the graph)"
 """The scope of the operators that no graph is expected to hold."""

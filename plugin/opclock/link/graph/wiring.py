@@ -9,17 +9,21 @@ from opclock.link.graph.draft import UNKNOWN, UNKNOWN_PORT, Draft, Source
 from opclock.link.graph.work import Work
 from opclock.model.graph import (
     CONTROL,
-    GRAPH_INPUTS,
-    GRAPH_OUTPUTS,
-    TRANSFERS,
     Edge,
     Graph,
     Input,
     Tensor,
 )
 from opclock.model.operators import HOST
+from opclock.model.roles import ENDS, NodeRole
 
-_PASS_THROUGH = TRANSFERS | GRAPH_INPUTS | GRAPH_OUTPUTS | {"Identity", "Snapshot", "Enter", "Exit"}
+_PASS_THROUGH = ENDS | {
+    NodeRole.TRANSFER,
+    NodeRole.IDENTITY,
+    NodeRole.COPY,
+    NodeRole.LOOP_ENTER,
+    NodeRole.LOOP_EXIT,
+}
 
 
 @dataclass
@@ -72,7 +76,7 @@ class Wiring:
         return edges
 
     def _passes_on(self, index: int) -> bool:
-        return self.draft.nodes[index].node.type in _PASS_THROUGH
+        return self.draft.nodes[index].node.role in _PASS_THROUGH
 
     def _pass_tensors_on(self) -> None:
         draft = self.draft
@@ -105,7 +109,7 @@ class Wiring:
         for index, merged in enumerate(nodes):
             # A copy within a program does not say on which side the program runs.
             if merged.call is not None and all(self.work.only_copies[op] for op in merged.ops):
-                offloads = nodes[merged.call].node.type == "NeuronOp"
+                offloads = nodes[merged.call].node.role == NodeRole.OFFLOAD
                 on_device = sides[index] if merged.ops else False
                 on_device = on_device or calls[merged.call] or offloads
                 sides[index] = on_device and not merged.node.in_host_memory
@@ -138,16 +142,16 @@ class Wiring:
             return True
         if merged.node.device:
             return merged.node.device != HOST
-        return False if merged.ops or merged.node.type in GRAPH_INPUTS else None
+        return False if merged.ops or merged.node.role == NodeRole.INPUT else None
 
 
 def _inferred_inputs(graph: Graph, count: int) -> list[Input]:
-    inputs = [Input(node.name) for node in graph.nodes if node.type in GRAPH_INPUTS]
+    inputs = [Input(node.name) for node in graph.nodes if node.role == NodeRole.INPUT]
     return inputs if len(inputs) == count else []
 
 
 def _inferred_outputs(graph: Graph) -> list[Input]:
-    if marked := [Input(node.name) for node in graph.nodes if node.type in GRAPH_OUTPUTS]:
+    if marked := [Input(node.name) for node in graph.nodes if node.role == NodeRole.OUTPUT]:
         return marked
     read = {source.node for node in graph.nodes for source in node.inputs}
     ends = [Input(node.name) for node in graph.nodes if node.inputs and node.name not in read]

@@ -13,6 +13,8 @@ from opclock.io.source import ReadOptions, Source
 from opclock.model.arguments import Value
 from opclock.model.graph import Graph, Input, Node, Stage, Tensor
 from opclock.model.recording import Recording
+from opclock.model.roles import NodeRole
+from opclock.readers.onnx_runtime.roles import role_of
 from opclock.readers.reader import Reader, Role
 from opclock.schemas import message_class
 
@@ -104,8 +106,12 @@ class _Builder:
             makers |= {name: Input(node.name, port) for port, name in enumerate(message.output)}
         weights = dict(map(_weight, parts[_WEIGHTS]))
         for name, tensor in (inputs | weights).items():
-            kind = "Const" if name in weights else "Identity" if owner else "Placeholder"
-            makers[name] = Input(self._add(Node(_text(name), kind, outputs=[tensor])).name)
+            # A subgraph's input stands for a tensor of the node that owns it.
+            kind, role = "Input", NodeRole.IDENTITY if owner else NodeRole.INPUT
+            if name in weights:
+                kind, role = "Initializer", NodeRole.CONSTANT
+            given = Node(_text(name), kind, outputs=[tensor], role=role)
+            makers[name] = Input(self._add(given).name)
         for message, node in made:
             node.inputs = [makers[name] for name in message.input if name and name in makers]
             for attribute in message.attribute:
@@ -125,10 +131,11 @@ class _Builder:
         name = _text(message.name) or f"{op_type}_{index}"
         node = Node(
             name,
-            "Const" if op_type == "Constant" else op_type,
+            op_type,
             outputs=[tensors.get(it, Tensor()) for it in message.output],
             attributes={_text(it.name): text for it in message.attribute if (text := _shown(it))},
             scope=scope_of(name),
+            role=role_of(op_type),
             call_attributes=tuple(
                 (_text(attribute.name), value)
                 for attribute in message.attribute

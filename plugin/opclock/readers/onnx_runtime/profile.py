@@ -23,6 +23,7 @@ from opclock.readers.onnx_runtime.events import (
 )
 from opclock.readers.onnx_runtime.graph import scope_of
 from opclock.readers.onnx_runtime.model import model_beside
+from opclock.readers.onnx_runtime.roles import role_of
 
 FORMAT = "onnxruntime"
 
@@ -82,7 +83,14 @@ def _node_label(sort: Sort, has_kernels: bool) -> Label:
     elif traits.is_offload:
         kind, flags = Kind.WAIT, Flag.OFFLOAD
     phase: Phase = "backward" if "_Grad/" in name else "forward"
-    operator = Operator(name, traits.type, device=traits.device, scope=scope_of(name), phase=phase)
+    operator = Operator(
+        name,
+        traits.type,
+        device=traits.device,
+        scope=scope_of(name),
+        phase=phase,
+        role=role_of(traits.type),
+    )
     inputs = tensors(traits.inputs)
     shape = "; ".join(f"{read.dtype}[{','.join(map(str, read.shape or ()))}]" for read in inputs)
     arguments = Arguments(

@@ -1,4 +1,4 @@
-"""The data flow that opclock records beside a PyTorch trace. It is user data: only add to it."""
+"""The data flow that opclock records beside a PyTorch trace. It is user data: only add to node."""
 
 import msgspec
 from msgspec import Struct
@@ -7,6 +7,7 @@ from opclock.decode.json_document import json_head, load_json
 from opclock.io.source import ReadOptions, Source
 from opclock.model.graph import Graph, Input, Node, Stage, Tensor
 from opclock.model.recording import Recording
+from opclock.model.roles import NodeRole
 from opclock.readers.reader import Reader, Role
 
 FORMAT = "opclock-module-graph"
@@ -49,17 +50,18 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT)
     file = load_json(source, recording.diagnostics, _File)
     if file.version > _VERSION:
-        raise source.error(f"it has format version {file.version}. Upgrade opclock to read it.")
+        raise source.error(f"it has format version {file.version}. Upgrade opclock to read node.")
     nodes = [
         Node(
-            it.name,
-            it.type,
-            inputs=it.inputs,
-            outputs=it.outputs,
-            attributes={"module": it.module} if it.module else {},
-            scope="" if it.in_root else it.scope,
+            node.name,
+            node.type,
+            inputs=node.inputs,
+            outputs=node.outputs,
+            attributes={"module": node.module} if node.module else {},
+            scope="" if node.in_root else node.scope,
+            role=NodeRole.INPUT if node.type == INPUT else NodeRole.COMPUTE,
         )
-        for it in file.nodes
+        for node in file.nodes
     ]
     recording.graphs += [Graph(nodes, Stage.EXECUTED, of_modules=True)] if nodes else []
     return [recording]

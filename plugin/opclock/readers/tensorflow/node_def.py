@@ -5,8 +5,10 @@ from typing import Any
 
 from opclock.model.arguments import Value
 from opclock.model.graph import CONTROL, Input, Node
+from opclock.model.roles import NodeRole
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.functions import Body, Callee
+from opclock.readers.tensorflow.op_types import role_of
 from opclock.readers.tensorflow.tensors import outputs_of, shape_of, tensor_of
 
 _LONGEST_ATTRIBUTE = 200
@@ -81,7 +83,7 @@ def function_body(function: Any, functions: Container[str]) -> Body:
         stated = dict(function.arg_attr[index].attr) if index in function.arg_attr else {}
         shapes = stated["_output_shapes"].list.shape if "_output_shapes" in stated else ()
         tensor = tensor_of(argument.type, shapes[0] if shapes else None)
-        arguments.append(Node(argument.name, "_Arg", outputs=[tensor]))
+        arguments.append(Node(argument.name, "_Arg", outputs=[tensor], role=NodeRole.INPUT))
     returned = dict(function.ret)
     results = (returned.get(result.name, result.name) for result in function.signature.output_arg)
     return body._replace(
@@ -112,6 +114,7 @@ def _node(node_def: Any, attributes: Mapping[str, Any]) -> Node:
         strings_of(attributes, "fused_ops"),
         shown,
         program=executable[_NEFF_UUID].hex() if is_compiled else "",
+        role=role_of(node_def.op),
         call_attributes=tuple(
             (name, _attribute_value(attributes[name]))
             for name in _CALL_ATTRIBUTES

@@ -16,7 +16,7 @@ from opclock.readers.common.labels import Label, label_columns
 from opclock.readers.tensorflow.devices import device_name
 from opclock.readers.tensorflow.graph_def import parse_input
 from opclock.readers.tensorflow.kernel_details import launch_arguments
-from opclock.readers.tensorflow.op_types import host_kind, is_in_graph
+from opclock.readers.tensorflow.op_types import host_kind, is_in_graph, role_of
 
 _CALL_LABEL = re.compile(r"(?:\[[^\]]*\] *)*(\S+) = ([\w.>-]+)\((.*)", re.DOTALL)
 _STREAM = re.compile(r"/(stream:(?:all|\d+)|memcpy|sync)")
@@ -102,7 +102,9 @@ def _add_host_lane(
             # A send or a receive lists its tensor, not inputs, after `@`.
             listed = call[3].rstrip(")") if "@" not in call[3] else ""
             inputs = [parse_input(text.strip()) for text in listed.split(",") if text.strip()]
-            nodes[device, name] = Node(name, op_type, device, inputs, lane.outputs.get(name, []))
+            nodes[device, name] = Node(
+                name, op_type, device, inputs, lane.outputs.get(name, []), role=role_of(op_type)
+            )
         node = nodes.get((device, name))
         arguments = _measured_tensors(node.inputs if node else [], outputs.get(name, []), outputs)
         labels.append(Label(kind, name, operator, flags, arguments=arguments))
@@ -136,7 +138,8 @@ def _measured_tensors(
 
 
 def _operator(name: str, op_type: str, device: str) -> Operator:
-    return Operator(name, op_type, device=device, in_graph=is_in_graph(name, op_type))
+    in_graph = is_in_graph(name, op_type)
+    return Operator(name, op_type, device=device, in_graph=in_graph, role=role_of(op_type))
 
 
 def _add_stream(recording: Recording, lane: LaneStats, nodes: dict[tuple[str, str], Node]) -> None:

@@ -8,6 +8,7 @@ from opclock.io.source import ReadOptions, Source
 from opclock.model.operators import Operator, Phase, ReportedTime
 from opclock.model.recording import Recording
 from opclock.readers.reader import Reader
+from opclock.readers.tensorflow.op_types import role_of
 from opclock.readers.tfprof.text import (
     ACCELERATOR,
     CPU,
@@ -77,10 +78,17 @@ def _chosen_report(source: Source, recording: Recording) -> Report:
 
 def _operator(entry: Entry, is_node: bool) -> Operator:
     if is_node:
-        return Operator(entry.name, entry.type, device=entry.device)
+        return Operator(entry.name, entry.type, device=entry.device, role=role_of(entry.type))
     # Any other type may hold nodes of both passes.
     phase: Phase | None = "backward" if _GRADIENT_TYPE.fullmatch(entry.name) else None
-    return Operator(entry.name, entry.name, device=entry.device, phase=phase, in_graph=False)
+    return Operator(
+        entry.name,
+        entry.name,
+        device=entry.device,
+        phase=phase,
+        in_graph=False,
+        role=role_of(entry.name),
+    )
 
 
 def _add(recording: Recording, operator: Operator, times: dict[str, int]) -> ReportedTime:

@@ -10,6 +10,7 @@ from opclock.decode.json_document import json_head, load_json
 from opclock.io.source import ReadOptions, Source
 from opclock.model.graph import Graph, Input, Node, Stage, Tensor
 from opclock.model.recording import Recording
+from opclock.model.roles import NodeRole
 from opclock.readers.reader import Reader, Role
 
 FORMAT = "tvm-graph"
@@ -55,6 +56,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
             outputs=tensors[first : first + count],
             attributes={key: str(value) for key, value in it.attrs.items() if key != "T"},
             scope="",
+            role=NodeRole.VARIABLE if it.op in _VARIABLES else NodeRole.COMPUTE,
         )
         nodes.append(by_name.setdefault(it.name, node))
         first += count

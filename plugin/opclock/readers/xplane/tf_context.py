@@ -7,7 +7,7 @@ import numpy as np
 from opclock.columns.arrays import NONE, Ints, look_up, match
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
-from opclock.readers.tensorflow.op_types import is_in_graph
+from opclock.readers.tensorflow.op_types import is_in_graph, role_of
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import enclosing
 
@@ -30,10 +30,11 @@ def is_background(thread: str) -> bool:
 
 def operator_in(program: str, name: str, op_type: str) -> Operator:
     if program == DATA:
-        return Operator(name, op_type, DATA, scope=DATA, phase="input", in_graph=False)
-    return Operator(
-        name, op_type, program, in_graph=program != EAGER and is_in_graph(name, op_type)
-    )
+        return Operator(
+            name, op_type, DATA, scope=DATA, phase="input", in_graph=False, role=role_of(op_type)
+        )
+    in_graph = program != EAGER and is_in_graph(name, op_type)
+    return Operator(name, op_type, program, in_graph=in_graph, role=role_of(op_type))
 
 
 def programs_of(plane: Plane, recording: Recording, rows: Ints) -> Ints:
