@@ -20,6 +20,13 @@ const RATE_UNITS: Units = [
   ["MB/s", 1e6],
   ["kB/s", 1e3],
 ];
+const FLOP_UNITS: Units = [
+  ["PFLOP", 1e15],
+  ["TFLOP", 1e12],
+  ["GFLOP", 1e9],
+  ["MFLOP", 1e6],
+  ["kFLOP", 1e3],
+];
 
 const fixed = (digits: number, roundingMode: "halfEven" | "halfExpand" = "halfExpand") =>
   new Intl.NumberFormat("en-US", {
@@ -51,6 +58,14 @@ export function formatRate(bytesPerSecond: Amount): string {
   return scaled(bytesPerSecond, RATE_UNITS, TWO_DECIMALS, "B/s");
 }
 
+export function formatFlops(flops: Amount): string {
+  return scaled(flops, FLOP_UNITS, TWO_DECIMALS, "FLOP");
+}
+
+export function formatFlopRate(flopsPerSecond: Amount): string {
+  return flopsPerSecond == null ? MISSING : `${formatFlops(flopsPerSecond)}/s`;
+}
+
 /** A fraction of 1, in percent. Something small never reads as nothing. */
 export function formatShare(share: Amount): string {
   if (share == null) return MISSING;
@@ -68,7 +83,7 @@ export function plural(count: number, noun: string): string {
 
 /** Keeps a sentence of the server's from breaking between a number and its unit. */
 export function withUnitsJoined(sentence: string): string {
-  return sentence.replace(/(\d) (?=([nµm]?s|([KMGT]i)?B|[kMG]?B\/s)\b)/g, "$1\u00a0");
+  return sentence.replace(/(\d) (?=([nµm]?s|([KMGT]i)?B|[kMG]?B\/s|[kMGTP]?FLOP)\b)/g, "$1\u00a0");
 }
 
 /** Cuts out the middle: a long name is told apart by its two ends. */

@@ -78,6 +78,8 @@ class Run:
         tree: bool = False,
         critical: bool = False,
         warm_up: bool = True,
+        peak_flops: str | float | None = None,
+        peak_bandwidth: str | float | None = None,
     ) -> Rows:
         """The operator table, largest total first."""
         query = OperatorsQuery(
@@ -89,6 +91,8 @@ class Run:
             per_step=per_step,
             tree=tree,
             critical=critical,
+            peak_flops=_as_text(peak_flops),
+            peak_bandwidth=_as_text(peak_bandwidth),
             warm_up=warm_up,
         )
         return Rows(operator_records(self._trace, query), main_columns(by))
@@ -113,8 +117,8 @@ class Run:
             device=device,
             per_step=per_step,
             warm_up=warm_up,
-            peak_flops=None if peak_flops is None else str(peak_flops),
-            peak_bandwidth=None if peak_bandwidth is None else str(peak_bandwidth),
+            peak_flops=_as_text(peak_flops),
+            peak_bandwidth=_as_text(peak_bandwidth),
         )
         return rows_of(roofline(self._trace, query))
 
@@ -224,6 +228,10 @@ class Run:
             format=format, table=table, by=by, steps=steps, per_step=per_step, step=step, rank=rank
         )
         write_export(self._trace, query, os.fspath(path))
+
+
+def _as_text(rate: str | float | None) -> str | None:
+    return None if rate is None else str(rate)
 
 
 def load(*paths: Path, run: str | None = None, clock_hz: float | None = None) -> Run:

@@ -11,6 +11,8 @@ from opclock.cli.options import (
     Limit,
     OutputFormat,
     Paths,
+    PeakBandwidth,
+    PeakFlops,
     Rank,
     RunName,
     StepNumber,
@@ -18,7 +20,7 @@ from opclock.cli.options import (
     open_run,
 )
 from opclock.cli.output import print_rows
-from opclock.query.operator_columns import main_columns
+from opclock.query.operator_columns import EFFICIENCY, main_columns
 from opclock.query.operators import OperatorsQuery, operator_records, record_fields
 from opclock.query.summary import diagnostics
 
@@ -37,6 +39,8 @@ def ops(
     critical: Annotated[
         bool, typer.Option("--critical", help="Add each row's time on the critical path.")
     ] = False,
+    peak_flops: PeakFlops = None,
+    peak_bandwidth: PeakBandwidth = None,
     warm_up: WarmUp = True,
     sort: Annotated[str, typer.Option(help="The field to sort by, largest first.")] = "total_ns",
     limit: Limit = 30,
@@ -54,9 +58,11 @@ def ops(
         device=device,
         per_step=per_step,
         critical=critical or sort == "critical_ns",
+        peak_flops=peak_flops,
+        peak_bandwidth=peak_bandwidth,
         warm_up=warm_up,
         sort=sort,
-        descending=sort not in ("name", "type", "device"),
+        descending=sort not in ("name", "type", "device", "bound"),
         step=step,
         rank=rank,
     )
@@ -66,5 +72,5 @@ def ops(
         rows = [
             row | {"name": "  " * row["depth"] + row["name"].rpartition("/")[2]} for row in rows
         ]
-    shown = main_columns(query.by, sort)
+    shown = main_columns(query.by, sort, *(EFFICIENCY if any(query.peaks) else ()))
     print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit)

@@ -1,5 +1,6 @@
 """What each column of the operator table means."""
 
+from opclock.query.efficiency_columns import COUNTED, EFFICIENCY_COLUMNS
 from opclock.query.table import Column
 
 COLUMNS = [
@@ -78,6 +79,8 @@ COLUMNS = [
     Column("p99_ns", "p99", "ns", "99 calls in 100 took at most this long."),
     Column("max_ns", "Max", "ns", "The total of its longest call."),
     Column("memory_bytes", "Memory", "bytes", "The most memory that one call allocated."),
+    *EFFICIENCY_COLUMNS,
+    COUNTED,
 ]
 _MAIN = (
     "name",
@@ -89,7 +92,9 @@ _MAIN = (
     "share",
     "critical_ns",
 )
+EFFICIENCY = ("flops", "flops_per_s", "peak_share", "bound", "counted_share")
 _ALSO_MAIN = {
+    "kind": EFFICIENCY,
     "node": ("type", "device"),
     "scope": ("forward_ns", "backward_ns", "recompute_ns"),
     "phase": ("mean_ns", "recompute_ns"),

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from opclock.analysis.efficiency.roofs import GivenPeaks
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.operators.scope_tree import ROOT, scope_of_nodes, scope_tree
@@ -18,7 +19,7 @@ from opclock.columns.arrays import occurs
 from opclock.memo import memoized, stored
 from opclock.model.errors import QueryError
 from opclock.model.trace import Trace
-from opclock.query.filters import Filter
+from opclock.query.efficiency_columns import COUNTED, EFFICIENCY_COLUMNS, PeaksFilter
 from opclock.query.operator_columns import COLUMNS
 from opclock.query.table import Column, sort_rows, to_csv
 from opclock.query.view import View, no_requests
@@ -27,7 +28,7 @@ from opclock.readers.mxnet.aliases import aliases_of
 _FIELDS = [column.field for column in COLUMNS]
 
 
-class OperatorsQuery(Filter, frozen=True, kw_only=True):
+class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
     by: GroupBy = "node"
     device: str | None = None
     search: str = ""
@@ -76,7 +77,10 @@ def operator_records(trace: Trace, query: OperatorsQuery) -> list[dict[str, Any]
 
 def record_fields(query: OperatorsQuery) -> list[str]:
     fields = [field for field in _FIELDS if query.critical or field != "critical_ns"]
-    return [*fields, "estimated", "key", *(["depth"] if query.tree else [])]
+    # Programs may read CSV by position, so newer fields follow the older ones.
+    later = [column.field for column in (*EFFICIENCY_COLUMNS, COUNTED)]
+    first = [field for field in fields if field not in later]
+    return [*first, "estimated", "key", *(["depth"] if query.tree else []), *later]
 
 
 def operator_csv(trace: Trace, query: OperatorsQuery) -> str:
@@ -96,7 +100,9 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         opened = _scopes_around(trace, query.reveal) if query.reveal is not None else []
         rows = list(_tree_rows(trace, query, opened))
     else:
-        every_row = operator_rows(trace, query.by, query.subset, query.device, query.critical)
+        every_row = operator_rows(
+            trace, query.by, query.subset, query.device, query.critical, query.peaks
+        )
         rows = _matching(every_row, query.search)
         if (query.sort, query.descending) != ("total_ns", True):  # As they are already.
             rows = sort_rows(rows, query.sort, query.descending)
@@ -105,7 +111,9 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         rows=rows,
         count=len(rows),
         columns=COLUMNS,
-        maxima=_maxima(trace, query.by, query.subset, query.device, query.critical, query.tree),
+        maxima=_maxima(
+            trace, query.by, query.subset, query.device, query.critical, query.peaks, query.tree
+        ),
         devices=devices,
         revealed=None if query.reveal is None else next(positions, None),
         opened=opened,
@@ -133,12 +141,18 @@ def _devices(trace: Trace) -> list[str]:
 
 @memoized
 def _maxima(
-    trace: Trace, by: GroupBy, subset: Subset, device: str | None, critical: bool, tree: bool
+    trace: Trace,
+    by: GroupBy,
+    subset: Subset,
+    device: str | None,
+    critical: bool,
+    peaks: GivenPeaks,
+    tree: bool,
 ) -> dict[str, float]:
     if tree and by == "scope":
-        rows = scope_tree(trace, subset, device, critical)[ROOT]
+        rows = scope_tree(trace, subset, device, critical, peaks)[ROOT]
     else:
-        rows = operator_rows(trace, by, subset, device, critical)
+        rows = operator_rows(trace, by, subset, device, critical, peaks)
     maxima = {}
     for field in (column.field for column in COLUMNS if column.unit != "text"):
         if known := [it for it in map(attrgetter(field), rows) if it is not None]:
@@ -153,7 +167,7 @@ def _scopes_around(trace: Trace, key: str) -> list[str]:
 
 def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterator[OperatorRow]:
     """Depth first. A search shows the matches with the scopes that lead to them."""
-    tree = scope_tree(trace, query.subset, query.device, query.critical)
+    tree = scope_tree(trace, query.subset, query.device, query.critical, query.peaks)
     is_open = None if query.open is None else {*query.open.split("\n"), *opened}
     shown = None
     if query.search.strip():

@@ -32,7 +32,7 @@ COLUMNS = [
     Column("precision", "Precision", "text", "What it computes in, which decides its peak."),
     Column("calls", "Calls", "count", "Those that have a figure."),
     Column("time_ns", "Time", "ns", "How long their kernels ran, or on a CPU they themselves."),
-    Column("intensity", "FLOPs/byte", "ratio", "Its FLOPs for each byte of its least traffic."),
+    Column("intensity", "FLOPs/byte", "count", "Its FLOPs for each byte of its least traffic."),
     *(column for column in EFFICIENCY_COLUMNS if column.field in _SHOWN),
 ]
 _NO_FIGURES = (

@@ -2,6 +2,8 @@ import type { Answer } from "../../answers";
 import {
   formatBytes,
   formatCount,
+  formatFlopRate,
+  formatFlops,
   formatRate,
   formatShare,
   formatTime,
@@ -18,6 +20,8 @@ const FORMATS: Record<Column["unit"], (value: number) => string> = {
   bytes: formatBytes,
   share: formatShare,
   "bytes/s": formatRate,
+  flops: formatFlops,
+  "flops/s": formatFlopRate,
   ratio: (value) => `${formatCount(value)}×`,
 };
 

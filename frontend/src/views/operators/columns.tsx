@@ -27,6 +27,10 @@ const LEADING = [
   "recompute_ns",
   "calls",
   "critical_ns",
+  "flops",
+  "flops_per_s",
+  "peak_share",
+  "bound",
 ];
 /** These come last, as they seldom differ from self and busy time. */
 const SUMS = ["host_ns", "device_ns"];
@@ -41,7 +45,17 @@ const POINTLESS: Record<Grouping, string[]> = {
   phase: ["type", ...PASSES],
 };
 
-const WIDTHS: Record<string, number> = { calls: 68, defined: 72, share: 66 };
+const WIDTHS: Record<string, number> = {
+  calls: 68,
+  defined: 72,
+  share: 66,
+  flops: 112,
+  flops_per_s: 122,
+  bytes_per_s: 116,
+  bandwidth_share: 112,
+  saving_ns: 112,
+  counted_share: 104,
+};
 const NUMBER_WIDTH = 92;
 const INDENT = 16;
 
@@ -55,7 +69,11 @@ export function tableColumns(
       ? LEADING.indexOf(field)
       : LEADING.length + Number(SUMS.includes(field));
   const recorded = ({ field, unit }: Column) =>
-    field === "device" ? page.devices.length > 0 : unit === "text" || field in page.maxima;
+    field === "device"
+      ? page.devices.length > 0
+      : field === "bound"
+        ? "roof_share" in page.maxima
+        : unit === "text" || field in page.maxima;
   const devices = page.devices.join(", ").length;
   const longestDevice = Math.max(...page.devices.map(({ length }) => length));
   const widths: Record<string, number> = {

@@ -34,5 +34,6 @@ export function partsOf(row: OperatorRow, field = "total_ns"): Part[] {
 
 /** Whether this value of the row rests on an estimated duration. */
 export function isEstimated(row: OperatorRow, { field, unit }: Column): boolean {
+  if (field === "saving_ns") return row[field] !== null;
   return row.estimated && row[field] !== null && (unit === "ns" || field === "share");
 }

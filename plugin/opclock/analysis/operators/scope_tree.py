@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
+from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
 from opclock.analysis.operators.grouping import group_calls
 from opclock.analysis.operators.table import OperatorRow, chosen_calls, operator_rows, rows_of
 from opclock.analysis.subset import Subset
@@ -16,20 +17,26 @@ ROOT = ""
 
 @stored
 def scope_tree(
-    trace: Trace, subset: Subset, device: str | None, critical: bool = False
+    trace: Trace,
+    subset: Subset,
+    device: str | None,
+    critical: bool = False,
+    peaks: GivenPeaks = NOT_GIVEN,
 ) -> dict[str, list[OperatorRow]]:
     """The rows directly under each scope. Shares are of the nodes' totals, as in the flat table."""
     scopes, of_call = group_calls(trace, "scope")
     paths = [scope.split("/") for scope in scopes]
     chosen = chosen_calls(trace, subset, device)
-    nodes = operator_rows(trace, "node", subset, device, critical)
+    nodes = operator_rows(trace, "node", subset, device, critical, peaks)
     whole = sum(row.total_ns for row in nodes) or 1
     tree: dict[str, list[OperatorRow]] = {ROOT: []}
     for depth in range(max(map(len, paths), default=0)):
         keys: Interner[str] = Interner()
         of_scope = [keys["/".join(it[: depth + 1])] if len(it) > depth else NONE for it in paths]
         group = np.where(chosen, np.array(of_scope)[of_call], NONE)
-        for row in rows_of(trace, "scope", list(keys), group, subset.divisor(trace), critical):
+        for row in rows_of(
+            trace, "scope", list(keys), group, subset.divisor(trace), critical, peaks
+        ):
             row.depth, row.share = depth, row.total_ns / whole
             tree.setdefault(row.key.rpartition("/")[0], []).append(row)
     scope_of = scope_of_nodes(trace)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
+from opclock.analysis.efficiency.sums import Bound, efficiency_of
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, group_calls
 from opclock.analysis.replay.critical_path import critical_time_of_calls
@@ -68,6 +70,16 @@ class OperatorRow(Struct):
     children: int = 0
     recompute_ns: float | None = None
     """The part of ``backward_ns`` in which checkpoints ran forward operators again."""
+    flops: float | None = None
+    bytes_accessed: float | None = None
+    flops_per_s: float | None = None
+    bytes_per_s: float | None = None
+    peak_share: float | None = None
+    bandwidth_share: float | None = None
+    roof_share: float | None = None
+    bound: Bound | None = None
+    saving_ns: float | None = None
+    counted_share: float | None = None
 
 
 class Times(NamedTuple):
@@ -143,11 +155,12 @@ def operator_rows(
     subset: Subset = WHOLE_RUN,
     device: str | None = None,
     critical: bool = False,
+    peaks: GivenPeaks = NOT_GIVEN,
 ) -> list[OperatorRow]:
     """Largest first. Every call is in exactly one row."""
     keys, of_call = group_calls(trace, by)
     group = np.where(chosen_calls(trace, subset, device), of_call, NONE)
-    rows = rows_of(trace, by, keys, group, subset.divisor(trace), critical)
+    rows = rows_of(trace, by, keys, group, subset.divisor(trace), critical, peaks)
     rows.sort(key=lambda row: (-row.total_ns, row.key))
     whole, so_far = sum(row.total_ns for row in rows) or 1, 0.0
     for row in rows:
@@ -157,7 +170,13 @@ def operator_rows(
 
 
 def rows_of(
-    trace: Trace, by: GroupBy, keys: list[str], group: Ints, divisor: int, critical: bool = False
+    trace: Trace,
+    by: GroupBy,
+    keys: list[str],
+    group: Ints,
+    divisor: int,
+    critical: bool = False,
+    peaks: GivenPeaks = NOT_GIVEN,
 ) -> list[OperatorRow]:
     """The rows of the keys that have calls, without shares."""
     calls, count = operator_calls(trace), len(keys)
@@ -168,6 +187,7 @@ def rows_of(
         kept = group[call] != NONE
         copied = sum_by(group[call[kept]], duration[kept], count)
         sums[name] = _listed(np.where(copied > 0, copied, NONE), divisor)
+    sums |= efficiency_of(trace, group, count, divisor, peaks)
     chosen = _rows(group != NONE)
     group = group[chosen]
     # A report may print times without counts.

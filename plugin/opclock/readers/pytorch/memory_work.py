@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from opclock.model import work
 from opclock.model.arguments import Tensor, Value
 from opclock.model.operators import OperatorKind
-from opclock.model.work import Work, as_int, as_ints, as_tensor, tensors_in
+from opclock.model.work import NO_WORK, Work, as_int, as_ints, as_tensor, tensors_in
 from opclock.readers.pytorch.tensors import dtype_of
 
 _COMPARISONS = {
@@ -34,12 +34,15 @@ def memory_work(name: str, kind: OperatorKind, inputs: Sequence[Value]) -> Work 
     """``name`` is without its ``aten::``."""
     tensors = list(tensors_in(inputs))
     if not tensors:
-        return None
+        return NO_WORK if name == "arange" else None
     if name in _STATES or name == "_fused_sgd_":
         states = _STATES.get(name, int(any(tensors_in(inputs[2:3]))))
         return work.optimizer_step(list(tensors_in(inputs[:1])), states)
     if name.startswith("_foreach_"):
         return _for_each(name.removeprefix("_foreach_"), kind, inputs)
+    if name == "arange":
+        start, end, step = map(as_int, inputs[:3])
+        return work.copy(Tensor(tensors[0].dtype, (len(range(start, end, step)),)))
     if name in _ONLY_WRITES:
         return work.copy(tensors[0])
     if kind == "normalization":

@@ -32,7 +32,7 @@ _NO_WORK = re.compile(
         |resolve_\w+|broadcast_\w+|(new_)?empty\w*|resize_(as_)?|set_|lift_fresh|result_type
         |item|local_scalar_dense|is_\w+|has_\w+|size|stride|scalar_tensor|record_stream
         |to|to_copy|type_as|contiguous|clone|(feature_|alpha_)?dropout_?|nnpack_available
-        |(new_)?(zeros|ones|full)(_like)?|randn?(_like)?|arange
+        |(new_)?(zeros|ones|full)(_like)?|randn?(_like)?
     )|autograd::engine::.*|torch::autograd::(AccumulateGrad|GraphRoot)|\w+Backward\d+|detach_?""",
     re.VERBOSE,
 )
