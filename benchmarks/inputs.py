@@ -33,6 +33,16 @@ def recorded(format: str, events: int) -> Path:
     )
 
 
+def _encode_field(number: int, value: int | bytes) -> bytes:
+    if isinstance(value, int):
+        return _varint(number << 3 | wire.VARINT) + _varint(value)
+    return _varint(number << 3 | wire.BYTES) + _varint(len(value)) + value
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
 def repeated_xplane(source: Path, times: int) -> Path:
     """Constructed: each line of the host's plane over again, an hour later each time."""
 
@@ -44,12 +54,12 @@ def repeated_xplane(source: Path, times: int) -> Path:
             began = next((it for number, _, it in wire.fields(line) if number == _TIMESTAMP), 0)
             for turn in range(1, times):
                 # Of a field that comes twice, the last counts.
-                later = wire.encode_field(_TIMESTAMP, began + turn * 3600 * 10**9)
-                again.append(wire.encode_field(_LINES, b"".join([line, later])))
+                later = _encode_field(_TIMESTAMP, began + turn * 3600 * 10**9)
+                again.append(_encode_field(_LINES, b"".join([line, later])))
         with file.open("wb") as output:
             for plane in planes:
                 whole = b"".join([plane, *(again if plane is host else ())])
-                output.write(wire.encode_field(_PLANES, whole))
+                output.write(_encode_field(_PLANES, whole))
 
     return _made(f"xplane-{times}-times", source.name, repeat)
 

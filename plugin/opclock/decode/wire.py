@@ -1,6 +1,5 @@
 """Protobuf's wire format, one field at a time: for sniffing, and for files that are cut short."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -98,22 +97,3 @@ def whole_length(data: Buffer, enough: int) -> int:
 def is_whole(data: Buffer) -> bool:
     """Whether the outermost fields end exactly where the data does."""
     return whole_length(data, len(data)) == len(data)
-
-
-def encode_field(number: int, value: int | float | str | Buffer) -> bytes:
-    """A float is written as a double."""
-    if isinstance(value, int):
-        return _varint(number << 3 | VARINT) + _varint(value % 2**64)
-    if isinstance(value, float):
-        return _varint(number << 3 | FIXED64) + struct.pack("<d", value)
-    data = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | BYTES) + _varint(len(data)) + data
-
-
-def _varint(value: int) -> bytes:
-    data = bytearray()
-    while value > 0x7F:
-        data.append(value & 0x7F | 0x80)
-        value >>= 7
-    data.append(value)
-    return bytes(data)

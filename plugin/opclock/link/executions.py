@@ -92,8 +92,9 @@ class _Placer:
             named = np.array([it.name in names for it in trace.operators])
             if not (self._is_call & look_up(named, events.op, False)).any():
                 named = np.array([it.name.endswith(endings) for it in trace.operators])
-            by_detail = np.array([text in ids for text in trace.strings])[events.detail]
-            wanted = look_up(named, events.op, False) | (by_detail & events.flagged(Flag.OFFLOAD))
+            has_id = np.array([arguments.program_id in ids for arguments in trace.arguments])
+            by_id = has_id[events.arguments] & events.flagged(Flag.OFFLOAD)
+            wanted = look_up(named, events.op, False) | by_id
             rows = np.flatnonzero(self._is_call & wanted & (trace.rank_of() == part.rank))
             self._known_calls[name, part.rank] = rows[np.argsort(events.start[rows], kind="stable")]
         return self._known_calls[name, part.rank]

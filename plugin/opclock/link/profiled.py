@@ -1,8 +1,8 @@
 """Puts a profile's instructions into the execution that the host's trace already outlines.
 
 A runtime's trace says when each execution ran, and counts the whole of it as device work. A device
-profile says what happened inside one. Where both know the device's own clock, an execution's
-``sequence`` is what that clock read at its start.
+profile says what happened inside one. Where both know the device's own clock, that clock says
+which execution it was.
 """
 
 import re
@@ -41,18 +41,25 @@ class Outlines:
             in_host[part.rows] = True
         self._free = np.flatnonzero(in_host & (trace.events.kind == Kind.EXECUTION))
         self._work = np.flatnonzero(in_host & (trace.events.kind == Kind.KERNEL))
+        clocks = [arguments.device_clock_ns for arguments in trace.arguments]
+        self._clocks = np.array([NONE if clock is None else clock for clock in clocks], np.int64)
+
+    def _clock(self, executions: Ints | int) -> Ints:
+        """What the device's clock read when each began, or NONE."""
+        read: Ints = self._clocks[self._events.arguments[executions]]
+        return read
 
     def fill(self, part: Part, executions: Ints) -> bool:
         """Join all of a profile's executions, or else none. Returns whether they were joined."""
         events = self._events
         if not len(self._free) or not len(executions):
             return False
-        clocked = (events.sequence[executions] != NONE).all() and (
-            events.sequence[self._free] != NONE
+        clocked = (self._clock(executions) != NONE).all() and (
+            self._clock(self._free) != NONE
         ).any()
         if clocked and (found := self._choose(executions, by_clock=True)):
-            offset = events.start[found] - events.sequence[found]
-            self._adopt(part, executions, np.array(found), events.sequence[executions] + offset)
+            offset = events.start[found] - self._clock(np.array(found))
+            self._adopt(part, executions, np.array(found), self._clock(executions) + offset)
             return True
         if clocked:
             evidence = "by the device's clock, it ran at none of the times that the trace records"
@@ -82,9 +89,9 @@ class Outlines:
             rows = free[self._same_program(free, execution, or_unnamed=by_clock)]
             misfit = abs(events.duration[rows] - events.duration[execution])
             if by_clock:
-                lag = events.sequence[rows] - events.sequence[execution]
+                lag = self._clock(rows) - self._clock(execution)
                 overlaps = (-events.duration[rows] <= lag) & (lag <= events.duration[execution])
-                overlaps &= events.sequence[rows] != NONE
+                overlaps &= self._clock(rows) != NONE
                 rows, misfit = rows[overlaps], (misfit + abs(lag))[overlaps]
             if not len(rows):
                 return []

@@ -67,6 +67,10 @@ class Arguments(Struct, frozen=True):
     """The line of the user's program, where a compiler recorded it."""
     module_path: str = ""
     """A module's whole path, with slashes, where the modules around it do not spell that."""
+    program_id: str = ""
+    """The compiled program that an offload call hands over, or that an execution runs."""
+    device_clock_ns: int | None = None
+    """What the device's own clock read when an execution began."""
 
     grid: Annotated[tuple[int, ...], Key("Grid")] = ()
     block: Annotated[tuple[int, ...], Key("Block")] = ()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, number_groups
+from opclock.model.arguments import Arguments
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Interner, Recording, string_table
@@ -155,10 +156,10 @@ def _add_executions(
     clock_hz = nominal_clock_hz(profile.instance_type)
     for number, (execution, program) in enumerate(zip(executions, programs, strict=True)):
         duration = execution.end - execution.start
-        # Linking looks for the program's id in the first word.
         facts = [execution.uuid, profile.instance_type]
         if clock_hz:
             facts.append(f"({int(duration * clock_hz / 1e9):,} cycles at {clock_hz / 1e9:g} GHz)")
+        began = None if execution.device_time == NONE else int(execution.device_time)
         recording.add(
             recording.lanes[Lane("Executions", device, nests=False)],
             execution.start,
@@ -166,8 +167,8 @@ def _add_executions(
             Kind.EXECUTION,
             program,
             detail=" ".join(filter(None, facts)),
+            arguments=Arguments(program_id=execution.uuid, device_clock_ns=began),
             correlation=number,
-            sequence=execution.device_time,
         )
 
 

@@ -15,6 +15,7 @@ from opclock.columns.arrays import (
     number_groups,
 )
 from opclock.io.source import Source
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
@@ -142,13 +143,17 @@ class _Process:
             file = self._file(model, path)
             return Label(Kind.EXECUTION, self._uuid(model, path) or file, detail=file)
 
+        columns = classify(recording, label_of, spans.model[heads], spans.model_path[heads])
+        clocks = (None if began == NONE else began for began in spans.device_time[heads].tolist())
+        columns["arguments"] = np.array(
+            [recording.arguments[Arguments(device_clock_ns=began)] for began in clocks]
+        )
         recording.extend(
             start,
             duration=end - start,
             lane=self._device_lanes(heads, by_core=False),
             correlation=ids,
-            sequence=spans.device_time[heads],
-            **classify(recording, label_of, spans.model[heads], spans.model_path[heads]),
+            **columns,
         )
 
     def _calls_of(self, executions: Ints) -> Ints:
@@ -206,7 +211,9 @@ class _Process:
             return Label(Kind(kind), text)
         if text in _CALLS:
             call = Operator(text, text, self._file(model, path), scope="", in_graph=False)
-            return Label(Kind(kind), text, call, Flag.OFFLOAD, detail=self._uuid(model, path))
+            uuid = self._uuid(model, path)
+            arguments = Arguments(program_id=uuid)
+            return Label(Kind(kind), text, call, Flag.OFFLOAD, detail=uuid, arguments=arguments)
         operator = Operator(text, text, scope="", phase="other", in_graph=False)
         return Label(Kind(kind), known(self._texts[tensor]) or text, operator)
 

@@ -70,7 +70,7 @@ class HostEvents:
     def relabel(self, rows: Ints, label_of: Callable[..., Label], *keys: Ints) -> None:
         columns = classify(self._recording, label_of, *keys)
         columns["flags"] = columns["flags"] | self.columns["flags"][rows]
-        for column in ("kind", "name", "op", "flags", "detail"):
+        for column in ("kind", "name", "op", "flags", "detail", "arguments"):
             self.set(column, rows, columns[column])
 
     def drop(self, rows: Ints) -> None:

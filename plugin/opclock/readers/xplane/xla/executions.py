@@ -15,6 +15,7 @@ from opclock.columns.arrays import (
     number_groups,
     run_starts,
 )
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST, Lane, Operator
 from opclock.model.recording import Interner, Recording
@@ -144,7 +145,8 @@ class Executions:
             node = f"{texts[name]}:{texts[op_type]}" if event == ASYNC_START else event
             operator = _launching_operator(node, texts[program], ran)
             kind = Kind.WAIT if waits else Kind.LAUNCH
-            return Label(kind, operator.name, operator, Flag.OFFLOAD, detail=ran)
+            label = Label(kind, operator.name, operator, Flag.OFFLOAD, detail=ran)
+            return label._replace(arguments=Arguments(program_id=ran))
 
         keys = (name, op_type, program, look_up(module, first), look_up(waits, first, 0))
         host.relabel(rows, label_of, plane.type[rows], *keys)
