@@ -100,10 +100,12 @@ def test_with_both_imported_the_writer_records_the_one_in_use(tensorflow):
 
 def test_instructions_have_their_tensors_source_lines_and_messages(jax):
     run = opclock.load(jax["own_loop"].logdir)
-    for product in (products := arguments(run, "dot")):
+    for instruction in (products := arguments(run, "dot")):
+        # XLA may wrap a product in a fusion of its own.
+        (product,) = instruction.members or [instruction]
         (axis,) = dict(product.attributes)["lhs_contracting_dims"]
         assert product.outputs[0].elements * product.inputs[0].shape[axis] == 64 * 256 * 256
-        assert "with_jax.py:" in product.source
+        assert "with_jax.py:" in instruction.source
     assert products
     (reduce,) = arguments(opclock.load(jax["two_devices"].logdir), "all-reduce")
     assert (reduce.collective, reduce.message_bytes, reduce.group_size) == ("all-reduce", 4, 2)

@@ -14,9 +14,9 @@ from opclock.readers.tensorflow.names import unwrapped
 
 
 def program_id(trace: Trace, execution: int) -> str:
-    """The first word of an execution's detail, or else its name."""
-    detail, name = int(trace.events.detail[execution]), int(trace.events.name[execution])
-    return trace.strings[detail].partition(" ")[0] or trace.strings[name]
+    """The id of the program that an execution ran, or else the execution's name."""
+    name = trace.strings[trace.events.name[execution]]
+    return trace.arguments_of(execution).program_id or name
 
 
 def name_after_nodes(trace: Trace, devices: list[Part], graphs: list[Graph]) -> None:
