@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from opclock.analysis.collectives.table import CollectivesBy
 from opclock.analysis.efficiency.roofline import RooflineBy
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.ranks.spread import SpreadBy
@@ -16,6 +17,7 @@ from opclock.model.trace import Trace
 from opclock.query.calls import COLUMNS as CALL_COLUMNS
 from opclock.query.calls import ESTIMATES as CALL_ESTIMATES
 from opclock.query.calls import calls
+from opclock.query.collectives import CollectivesQuery, collectives
 from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, judged_comparison
 from opclock.query.filters import Filter
 from opclock.query.operator_columns import main_columns
@@ -172,6 +174,19 @@ class Run:
         rate = None if bandwidth is None else str(bandwidth)
         query = TransfersQuery(by=by, bandwidth=rate, step=step, rank=rank)
         return Rows(msgspec.to_builtins(transfers(self._trace, query).rows), TRANSFER_COLUMNS)
+
+    def collectives(
+        self,
+        by: CollectivesBy = "type",
+        *,
+        step: int | None = None,
+        rank: int | None = None,
+        per_step: bool = False,
+        warm_up: bool = True,
+    ) -> Rows:
+        """The collectives, with their bandwidth, exposed time and the rank that arrives last."""
+        query = CollectivesQuery(by=by, step=step, rank=rank, per_step=per_step, warm_up=warm_up)
+        return rows_of(collectives(self._trace, query))
 
     def ranks(
         self, by: SpreadBy = "node", *, step: int | None = None, warm_up: bool = True
