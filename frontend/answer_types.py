@@ -12,6 +12,7 @@ from msgspec import inspect
 
 from opclock.export.report import contents, figures, graph, timeline
 from opclock.query.registry import QUERIES, VIEWS
+from opclock.query.summary import ACTIVITY_TITLES
 from opclock.server.app import RunList, Status
 
 OUTPUT = Path(__file__).with_name("src") / "answers.generated.ts"
@@ -93,6 +94,7 @@ def typescript() -> str:
         [
             "// Written by answer_types.py from the server's structs. Do not edit.",
             f"export type ViewId = {' | '.join(map(json.dumps, sorted(VIEWS)))};\n",
+            f"export type LedgerTitles = {json.dumps(ACTIVITY_TITLES)};\n",
             interface("Answers", answers),
             interface("ReportParts", {part.__name__: part for part in report_parts}),
             *(f"type {name} = {{\n{body}}};\n" for name, body in declarations.by_name.items()),

@@ -1,7 +1,7 @@
 /** The types of the server's answers. `answer_types.py` generates them from its structs. */
 import type { Answers } from "./answers.generated";
 
-export type { ReportParts, ViewId } from "./answers.generated";
+export type { LedgerTitles, ReportParts, ViewId } from "./answers.generated";
 export type Route = keyof Answers;
 export type Answer<R extends Route> = Answers[R];
 

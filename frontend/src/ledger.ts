@@ -1,18 +1,17 @@
 /** The parts of wall time, as every view names and colours them. */
-import type { Summary } from "./answers";
+import type { LedgerTitles, Summary } from "./answers";
 import type { Share } from "./components/report/SplitBar";
-import { COPIES } from "./copies";
 import type { ColorName } from "./theme";
 
 export type LedgerTimes = NonNullable<Summary["ledger"]>;
 
+/** Typed so that a part has the name that the terminal and notebooks give it. */
+type LedgerPart = {
+  [F in keyof LedgerTimes]: [field: F, color: ColorName, name: LedgerTitles[F], meaning: string];
+}[keyof LedgerTimes];
+
 /** In order of precedence: an instant goes to the first that is active. */
-export const LEDGER_PARTS: readonly [
-  field: keyof LedgerTimes,
-  color: ColorName,
-  name: string,
-  meaning: string,
-][] = [
+export const LEDGER_PARTS: readonly LedgerPart[] = [
   ["device_compute_ns", "device", "Device compute", "A kernel was running."],
   [
     "communication_ns",
@@ -20,12 +19,12 @@ export const LEDGER_PARTS: readonly [
     "Communication",
     "Devices were communicating, and none was computing.",
   ],
-  ["h2d_ns", "h2d", COPIES.h2d.label, "A copy to a device was running, and no kernel."],
-  ["d2h_ns", "d2h", COPIES.d2h.label, "A copy to the host was running, and no kernel."],
+  ["h2d_ns", "h2d", "Copies to device", "A copy to a device was running, and no kernel."],
+  ["d2h_ns", "d2h", "Copies to host", "A copy to the host was running, and no kernel."],
   [
     "other_copy_ns",
     "otherCopy",
-    COPIES.other.label,
+    "Other copies",
     "Another copy or a memset was running, and no kernel.",
   ],
   [
@@ -37,7 +36,7 @@ export const LEDGER_PARTS: readonly [
   [
     "launch_ns",
     "launch",
-    "Launch",
+    "Launching",
     "The host was starting device work, and no device was working.",
   ],
   ["input_ns", "input", "Input", "The model was waiting for a batch."],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from opclock.model.benchmark import Caveat
 from opclock.model.units import format_time
 from opclock.query.benchmarks import BenchmarkReport, LayerRow, TimingRow
-from opclock.render.blocks import Block, Table, blocks_html, blocks_text
+from opclock.render.blocks import Block, blocks_html, blocks_text, labelled
 from opclock.render.cells import NOT_RECORDED
 
 UNIT_NS = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
@@ -36,14 +36,14 @@ def warnings_of(report: BenchmarkReport) -> list[Caveat]:
 
 def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Block]:
     if report.layers:
-        yield Table(
+        yield labelled(
             ["Layer" if report.kind == "layers" else "Node", "Case", "Type", "Input shapes"],
             ["Forward", "Runs", "Backward", "Runs"],
             [_layer_cells(it, unit) for it in report.layers],
         )
     if skipped := [[it.name, it.case, it.reason] for it in report.layers if it.reason]:
-        yield Table(["Not run alone", "Case", "Reason"], [], skipped)
-    yield Table(
+        yield labelled(["Not run alone", "Case", "Reason"], [], skipped)
+    yield labelled(
         ["Whole" if report.layers else "Name", "Case"],
         ["Mean", "95% interval", "Std", "Min", "p50", "p90", "p99", "Max", "Repeats × calls"],
         [_timing_cells(it, unit) for it in report.timings],
@@ -54,7 +54,7 @@ def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Block]:
             for it in report.sums
             for share in [f"{it.layers_ns / it.whole_ns:.0%}" if it.whole_ns else NOT_RECORDED]
         ]
-        yield Table(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
+        yield labelled(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
     if ratio := report.ratio:
         base, new = (it.name for it in report.timings)
         interval = " (95% interval {:.3f} to {:.3f})".format(*ratio.ci) if ratio.ci else ""

@@ -14,7 +14,7 @@ from opclock.capture.files import LogDirectory
 from opclock.capture.writer import Writer
 from opclock.model.errors import InputError
 from opclock.model.units import format_size
-from opclock.render.blocks import Block, Table, blocks_html, blocks_text
+from opclock.render.blocks import Block, blocks_html, blocks_text, labelled
 from opclock.render.rows import Rows
 from opclock.run import Run, load
 
@@ -44,7 +44,7 @@ class OperatorProfile:
             [it["name"], f"{it['calls']:,.0f}", *(time_cell(it[field], None) for field in _TIMES)]
             for it in self.ops
         ]
-        table = Table(["Operator"], ["Calls", "Forward", "Backward", "Total"], rows)
+        table = labelled(["Operator"], ["Calls", "Forward", "Backward", "Total"], rows)
         peaks = (f"{name} {format_size(size)}" for name, size in self.peak_memory_bytes.items())
         return [table if rows else "No operator was recorded.", f"Peak memory: {', '.join(peaks)}"]
 

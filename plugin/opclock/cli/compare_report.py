@@ -1,16 +1,16 @@
 """A comparison for people: in a terminal, or as Markdown for a pull request."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from opclock.analysis.compare.difference import Change
 from opclock.analysis.compare.rows import ChangeRow
-from opclock.cli.output import print_paragraph, print_table
+from opclock.cli.output import print_cells, print_paragraph
 from opclock.model.units import format_time
 from opclock.query.compare import JudgedComparison
 from opclock.query.summary import ACTIVITY_TITLES
-from opclock.query.table import Column, printable
+from opclock.query.table import Column
+from opclock.render.blocks import Heading, Table, markdown_text, table_markdown
 from opclock.render.cells import format_cell
 
 _SUBJECTS = {
@@ -31,9 +31,7 @@ _NUMBERS = {
     "forward": "Forward",
     "backward": "Backward",
 }
-_STARRED = ("change", "forward", "backward")
 _KEY = "Times are per step. * marks a significant change, ± is its interval, and ~ an estimate."
-_MARKUP = re.compile(r"([\\`*_\[\]<>|~&$@#])")
 
 
 class _Table(NamedTuple):
@@ -42,23 +40,22 @@ class _Table(NamedTuple):
     left_out: int = 0
     has_trace_text: bool = True
 
+    def cells(self) -> Table:
+        headings = [
+            Heading(self.title, "names" if self.has_trace_text else "words"),
+            *(Heading(title, "figures") for title in _NUMBERS.values()),
+            Heading("Note"),
+        ]
+        fields = ("name", *_NUMBERS, "note")
+        return Table(headings, [[row.get(field, "") for field in fields] for row in self.rows])
+
 
 def print_text(result: JudgedComparison, limit: int) -> None:
     for line in _headlines(result):
         print_paragraph(line)
     for table in _tables(result, limit):
-        widths = {it: max(len(row.get(it, "")) for row in table.rows) for it in _NUMBERS}
-        columns = [
-            Column(field, title.rjust(widths[field] - (field in _STARRED)), "text")
-            for field, title in _NUMBERS.items()
-        ]
-        rows = [
-            row | {it: row[it].rjust(widths[it]) for it in _NUMBERS if row.get(it)}
-            for row in table.rows
-        ]
         print()
-        first, note = Column("name", table.title, "text"), Column("note", "Note", "text")
-        print_table(rows, [first, *columns, note])
+        print_cells(table.cells())
         if table.left_out:
             print(f"{table.left_out:,} more rows: pass --limit 0 to see all.")
     print(f"\n{_KEY}")
@@ -75,37 +72,13 @@ def print_markdown(result: JudgedComparison, limit: int) -> None:
         blocks.append(f"**{result.gate.message}**")
     blocks.append(counted)
     for table in _tables(result, limit):
-        blocks.append("\n".join(_markdown_table(table)))
+        blocks.append(table_markdown(table.cells()))
         if table.left_out:
             blocks.append(f"{table.left_out:,} more rows are not shown.")
-    blocks.append(_escaped(f"{_KEY} {result.coverage}"))
-    if notes := [f"- {_escaped(note.message)}" for note in result.diagnostics]:
+    blocks.append(markdown_text(f"{_KEY} {result.coverage}"))
+    if notes := [f"- {markdown_text(note.message)}" for note in result.diagnostics]:
         blocks += ["<details><summary>Notes</summary>", "\n".join(notes), "</details>"]
     print("\n\n".join(blocks))
-
-
-def _markdown_table(table: _Table) -> Iterator[str]:
-    titles = {
-        field: title
-        for field, title in (_NUMBERS | {"note": "Note"}).items()
-        if any(row.get(field) for row in table.rows)
-    }
-    yield f"| {' | '.join([table.title, *titles.values()])} |"
-    yield f"|---|{''.join('---|' if it == 'note' else '--:|' for it in titles)}"
-    for row in table.rows:
-        name = _code(row["name"]) if table.has_trace_text else row["name"]
-        yield f"| {' | '.join([name, *(_escaped(row.get(it, '').strip()) for it in titles)])} |"
-
-
-def _code(name: str) -> str:
-    """In a code span, a name can be no link, mention or tag."""
-    text = format_cell(name, _NAME).replace("|", "\\|")
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text or text.endswith("\\") else f"`{text}`"
-
-
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\1", printable(text))
 
 
 def _headlines(result: JudgedComparison) -> tuple[str, str]:
@@ -155,7 +128,7 @@ def _cells(row: ChangeRow) -> dict[str, str]:
         for name, change in (("forward", row.forward), ("backward", row.backward))
         if change
     }
-    name = row.key or row.base_key or row.name
+    name = format_cell(row.key or row.base_key or row.name, _NAME)
     return {"name": name, "note": ", ".join(_remarks(row)), **_numbers(row, mark), **passes}
 
 

@@ -1,5 +1,6 @@
 """Results to standard output, and diagnostics to standard error. Names stay plain text."""
 
+import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +11,9 @@ import msgspec
 from opclock.cli.options import Format
 from opclock.model.diagnostics import Diagnostic
 from opclock.query.table import Column, TableAnswer, flat_fields, printable, to_csv
-from opclock.render.cells import ESTIMATE_KEY, format_rows
+from opclock.render.blocks import Table, table_text
+from opclock.render.cells import ESTIMATE_KEY
+from opclock.render.rows import table_of
 
 _WIDTH_WHEN_PIPED = 160
 _PARAGRAPH_WIDTH = 98
@@ -98,30 +101,17 @@ def print_rows(
 def print_table(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
 ) -> None:
-    """Columns with no value are left out."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     if not rows:
         print("No rows.")
         return
-    columns = [it for it in columns if any(row.get(it.field) not in (None, "") for row in rows)]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    cells = format_rows(rows, columns, estimates)
-    for index, column in enumerate(columns):
-        if column.unit == "text":
-            table.add_column(column.title, overflow="fold", max_width=28 if index else 80)
-        else:
-            # A number is never cut or wrapped; names give way instead.
-            width = max(len(row[index]) for row in cells)
-            table.add_column(column.title, justify="right", min_width=max(width, 6), no_wrap=True)
-    for row in cells:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED).print(table)
+    print_cells(table_of(rows, columns, estimates))
     if any(row.get("estimated") for row in rows):
         print(ESTIMATE_KEY)
+
+
+def print_cells(table: Table) -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_WHEN_PIPED
+    print(table_text(table, width))
 
 
 def _flattened(value: object, path: str = "") -> Iterator[dict[str, object]]:

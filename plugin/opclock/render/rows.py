@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex, overload
 import msgspec
 
 from opclock.query.table import Column, TableAnswer
-from opclock.render.blocks import Block, Table, blocks_html, blocks_text
+from opclock.render.blocks import Block, Heading, Table, blocks_html, blocks_text
 from opclock.render.cells import ESTIMATE_KEY, format_rows
 
 _SHOWN = 30
@@ -65,10 +65,12 @@ def rows_of(answer: TableAnswer[Any]) -> Rows:
 def table_of(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
 ) -> Table:
-    labels = [it for it in columns if it.unit == "text"]
-    figures = [it for it in columns if it.unit != "text"]
-    cells = format_rows(rows, [*labels, *figures], estimates)
-    for row, its_cells in zip(rows, cells, strict=True):
+    """Rows that have a ``depth`` are a tree, and are indented."""
+    cells = format_rows(rows, columns, estimates)
+    for row, row_cells in zip(rows, cells, strict=True):
         if depth := row.get("depth"):
-            its_cells[0] = _INDENT * depth + its_cells[0].rpartition("/")[2]
-    return Table([it.title for it in labels], [it.title for it in figures], cells)
+            row_cells[0] = _INDENT * depth + row_cells[0].rpartition("/")[2]
+    headings = [
+        Heading(column.title, "names" if column.unit == "text" else "figures") for column in columns
+    ]
+    return Table(headings, cells)

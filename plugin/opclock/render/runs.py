@@ -9,7 +9,7 @@ from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.run_info import run_info, run_name
 from opclock.query.summary import summary
-from opclock.render.blocks import Block, Table, blocks_html
+from opclock.render.blocks import Block, Heading, blocks_html, labelled
 from opclock.render.cells import ESTIMATE_KEY
 from opclock.render.rows import table_of
 from opclock.render.summary import LEDGER_COLUMNS, ledger_rows, summary_facts
@@ -36,13 +36,13 @@ def run_html(trace: Trace) -> str:
 
 def _blocks(trace: Trace) -> Iterator[Block]:
     result, info = summary(trace, Filter()), run_info(trace, Filter())
-    yield Table(["Run", run_name(trace)], [], list(map(list, summary_facts(result, info))))
+    yield labelled(["Run", run_name(trace)], [], list(map(list, summary_facts(result, info))))
     if result.ledger and result.wall_ns:
         spent = [it for it in ledger_rows(result.ledger, result.wall_ns) if it["ns"]]
         yield table_of([it | {"estimated": info.estimated_ledger} for it in spent], LEDGER_COLUMNS)
     if largest := operator_records(trace, OperatorsQuery(limit=_OPERATORS)):
         table = table_of(largest, main_columns("node"))
-        yield table._replace(labels=["Largest operators", *table.labels[1:]])
+        yield table._replace(headings=[Heading("Largest operators", "names"), *table.headings[1:]])
     if info.estimated_ledger or any(it["estimated"] for it in largest):
         yield ESTIMATE_KEY
     yield from (f"Note: {it.message}" for it in result.diagnostics)
