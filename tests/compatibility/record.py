@@ -41,6 +41,21 @@ def pytorch(logdir):
                 model(torch.ones(2, 8)).sum().backward()
 
 
+def jax(logdir):
+    import jax
+
+    @jax.jit
+    def predict(inputs):
+        with jax.named_scope("dense"):
+            return jax.numpy.tanh(inputs @ inputs)
+
+    inputs = jax.numpy.ones((64, 64))
+    with opclock.Writer(logdir, steps=(1, 2)) as writer:
+        for number in range(3):
+            with writer.step(number):
+                predict(inputs).block_until_ready()
+
+
 def onnx_runtime(logdir):
     from onnx import parser
 
@@ -85,7 +100,9 @@ def benchmark(logdir):
     opclock.bench.measure(sorted, range(1000), number=10, repeat=3, logdir=logdir)
 
 
-PROGRAMS = {it.__name__: it for it in (keras_fit, pytorch, onnx_runtime, notifications, benchmark)}
+PROGRAMS = {
+    it.__name__: it for it in (keras_fit, pytorch, jax, onnx_runtime, notifications, benchmark)
+}
 
 
 def scrub(folder):
@@ -112,9 +129,15 @@ def numbers_in(folder):
 def main():
     if len(sys.argv) > 1:
         return PROGRAMS[sys.argv[1]](RELEASE / sys.argv[1])
-    RELEASE.mkdir(parents=True)
-    environment = {"PYTHONPATH": str(Path(__file__).parents[1]), "KERAS_BACKEND": "tensorflow"}
+    RELEASE.mkdir(parents=True, exist_ok=True)
+    importable = (Path(opclock.__file__).parents[1], Path(__file__).parents[1])
+    environment = {
+        "PYTHONPATH": os.pathsep.join(map(str, importable)),
+        "KERAS_BACKEND": "tensorflow",
+    }
     for name in PROGRAMS:
+        if (RELEASE / name).exists():
+            continue
         subprocess.run([sys.executable, __file__, name], env=os.environ | environment, check=True)
         found = numbers_in(RELEASE / name)
         scrub(RELEASE / name)

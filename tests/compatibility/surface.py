@@ -6,6 +6,7 @@ After adding to it on purpose, pin it: ``python -m compatibility.surface`` in te
 import inspect
 import json
 import runpy
+import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -17,10 +18,13 @@ from typing import Literal, get_args, get_origin, get_type_hints
 from unittest.mock import patch
 
 import msgspec
+import pyarrow.parquet
 import typer
 from typer.testing import CliRunner
 
 import opclock
+from compare.sketches import write_pair
+from compatibility.source_names import python_names, url_keys
 from opclock import bench
 from opclock.bench.options import Options
 from opclock.capture.writer import Step
@@ -107,6 +111,7 @@ def _choices(hint):
 
 
 def commands():
+    """``--by=type`` is a choice, and ``--by:node`` the default."""
     found = {}
     main = typer.main.get_command(build_app())
     for name, command in {"": main, **main.commands}.items():
@@ -115,6 +120,8 @@ def commands():
         for it in command.params:
             flags = [flag for flag in (*it.opts, *it.secondary_opts) if flag.startswith("-")]
             words.update(flags, (f"{flags[0]}={one}" for one in _choices(hints[it.name])))
+            if flags and not it.required:
+                words.add(f"{flags[0]}:{getattr(it.default, 'value', it.default)}")
         required = {it.opts[0] for it in command.params if it.required}
         found[f"$ opclock {name}".strip() + REQUIRED] = required
     return found
@@ -155,14 +162,66 @@ def outputs():
     return found
 
 
+def exports(folder):
+    """A table's columns, with their types in Parquet, and the fields of a Chrome trace."""
+    found = defaultdict(set)
+    offload = opclock.load(_CAPTURES / "notifications")
+    for table in ("ops", "calls", "transfers", "events"):
+        offload.export(folder / "table.csv", "csv", table=table)
+        header = (folder / "table.csv").read_text("utf-8").partition("\n")[0]
+        found[f"export of {table}"].update(header.split(","))
+        offload.export(folder / "table.parquet", "parquet", table=table)
+        schema = pyarrow.parquet.read_schema(folder / "table.parquet")
+        found[f"export of {table}"].update(f"{column.name}:{column.type}" for column in schema)
+    for run in (offload, opclock.load(_CAPTURES / "pytorch")):
+        run.export(folder / "trace.json", "chrome")
+        _fields(json.loads((folder / "trace.json").read_bytes()), "export as chrome", found)
+    return found
+
+
+def exit_codes(folder):
+    base, slower = folder / "base", folder / "slower"
+    write_pair(base, slower)
+    cases = {
+        "gate_passes": ["compare", slower, base, "--fail-above", "5%"],
+        "gate_fails": ["compare", base, slower, "--fail-above", "5%"],
+        "unusable_input": ["ops", folder / "missing"],
+    }
+    words = set()
+    for case, arguments in cases.items():
+        done = subprocess.run([sys.executable, "-m", "opclock", *arguments], capture_output=True)
+        words.add(f"{case}={done.returncode}")
+    return {"exit codes": words}
+
+
+def _declared_fields(described, path, found, within=()):
+    """Every field that a type declares, at any depth."""
+    if hasattr(described, "fields"):
+        if described.cls not in within:
+            for field in described.fields:
+                found[path].add(field.encode_name)
+                inner = f"{path}.{field.encode_name}"
+                _declared_fields(field.type, inner, found, (*within, described.cls))
+        return
+    held = [getattr(described, name, None) for name in ("item_type", "value_type")]
+    for inner in filter(None, [*held, *getattr(described, "types", ())]):
+        _declared_fields(inner, path, found, within)
+
+
 def routes():
-    found = {}
+    found = defaultdict(set)
     for route, function in (QUERIES | DOWNLOADS).items():
         hints = get_type_hints(function)
         parameters = msgspec.structs.fields(list(hints.values())[1])
-        found[f"route {route}?"] = {it.name for it in parameters} | set(run_parameters(function))
+        words = found[f"route {route}?"] = set(run_parameters(function))
+        for parameter in parameters:
+            words.add(parameter.name)
+            words.update(f"{parameter.name}={choice}" for choice in _choices(parameter.type))
+            if isinstance(parameter.default, str | int | float):
+                words.add(f"{parameter.name}:{parameter.default}")
         found[f"route {route}?{REQUIRED}"] = {it.name for it in parameters if it.required}
-        found[f"route {route}"] = set(getattr(hints["return"], "__struct_encode_fields__", ()))
+        found[f"route {route}"] = set()
+        _declared_fields(msgspec.inspect.type_info(hints["return"]), f"route {route}", found)
     return found
 
 
@@ -180,7 +239,10 @@ def messages():
 
 
 def surface():
-    return python() | commands() | outputs() | routes() | messages()
+    with tempfile.TemporaryDirectory() as folder:
+        written = exports(Path(folder)) | exit_codes(Path(folder))
+    declared = python() | commands() | routes() | messages() | python_names() | url_keys()
+    return declared | outputs() | written
 
 
 def pinned():
