@@ -47,7 +47,7 @@ def test_what_stayed_on_the_cpu_what_do_copies_cost_and_what_should_move(open_ta
     island = tab.locator("[data-code=cpu_island]")
     expect(island).to_contain_text("4 of them, the largest network/backbone/stage")
     expect(island).to_be_in_viewport()
-    expect(tab.locator(".ledger")).to_contain_text(re.compile("Copy to device.*Copy to host"))
+    expect(tab.locator(".ledger")).to_contain_text(re.compile("Copies to device.*Copies to host"))
     expect(tab.get_by_role("button", name="is emulated")).to_be_visible()
 
     tab.get_by_label("On the CPU only").check()

@@ -23,7 +23,8 @@ def _texts(node):
 def _codes(node):
     """Of diagnostics, findings and a benchmark's warnings."""
     if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", "") in _TABLES_OF_CODES:
-        return [text for key in node.value.keys for text in _texts(key)]
+        tables = [table for table in ast.walk(node) if isinstance(table, ast.Dict)]
+        return [text for table in tables for key in table.keys for text in _texts(key)]
     if not (isinstance(node, ast.Call) and _REPORTERS.fullmatch(ast.unparse(node.func))):
         return []
     given = [*node.args[:1], *(word.value for word in node.keywords if word.arg == "code")]

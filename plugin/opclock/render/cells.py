@@ -17,8 +17,10 @@ def format_rows(
     marked = estimates or [column.field for column in columns if column.unit == "ns"]
     return [
         [
-            format_cell(row.get(it.field), it, row.get("estimated") and it.field in marked)
-            for it in columns
+            format_cell(
+                row.get(column.field), column, row.get("estimated") and column.field in marked
+            )
+            for column in columns
         ]
         for row in rows
     ]
@@ -37,13 +39,12 @@ def format_cell(value: Any, column: Column, estimated: object = False) -> str:
     if column.unit == "ns":
         return format_time(value)
     if column.unit == "share":
-        return f"{value:.1%}"
+        return "<0.1%" if 0 < value < 0.0005 else f"{value:,.1%}"
     if column.unit == "bytes":
         return format_size(value)
     if column.unit == "bytes/s":
         return format_rate(value)
     if column.unit in ("flops", "flops/s"):
         return format_flops(value, "FLOP" if column.unit == "flops" else "FLOP/s")
-    if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:,.2f}".removesuffix(".00" if column.unit == "count" else "")
+    number = f"{value:,}" if isinstance(value, int) else f"{value:,.2f}".rstrip("0").rstrip(".")
+    return f"{number}×" if column.unit == "ratio" else number
