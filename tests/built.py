@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from opclock.link.pipeline import link
+from opclock.model.arguments import Arguments
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
@@ -30,7 +31,7 @@ class Built:
         self.event(name, start, end, kind, op=operator, **more)
 
     def step(self, number, start, end):
-        self.event("step", start, end, Kind.STEP, value=number)
+        self.event("step", start, end, Kind.STEP, arguments=Arguments(step_number=number))
 
     def launch(self, start, end, *work, kind=Kind.KERNEL, stream="stream", **columns):
         """A launch on the main thread, and each (start, end) of the work that it starts."""

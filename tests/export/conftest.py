@@ -2,6 +2,7 @@ import pytest
 
 from opclock.export import ExportQuery, write_export
 from opclock.link.pipeline import link
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.graph import Graph, Input, Node, Tensor
 from opclock.model.operators import Lane, Operator
@@ -25,7 +26,7 @@ def trace():
     odd = recording.operators[Operator(ODD_NAME, "Odd")]
     for number, at in ((3, 0), (4, 86_400_000_000_001)):
         link_id = {"correlation": number}
-        recording.add(host, at, 10_000, Kind.STEP, "step", value=number)
+        recording.add(host, at, 10_000, Kind.STEP, "step", arguments=Arguments(step_number=number))
         recording.add(host, at + 1, 3_000, Kind.OPERATOR, "net/conv", op=conv)
         recording.add(host, at + 500, 999, Kind.LAUNCH, "launch", **link_id)
         recording.add(host, at + 2_000, 5_007, Kind.OPERATOR, ODD_NAME, op=odd)

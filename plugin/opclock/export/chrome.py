@@ -17,7 +17,6 @@ from opclock.model.trace import Trace
 
 _BATCH = 1 << 15
 _ESTIMATES = {"start": Flag.ESTIMATED_START, "duration": Flag.ESTIMATED_DURATION}
-_NO_BYTES = (Kind.STEP, Kind.EXECUTION)
 # Times are written from whole numbers, as microseconds with three decimals.
 _SLICE = ',\n{"ph":"X",%s,"ts":%d.%03d,"dur":%d.%03d,%s%s%s}}'
 _FLOW = (
@@ -115,7 +114,7 @@ def _slices(
     alike, first = number_groups(*described)
     descriptions = list(map(describe, *(column[first].tolist() for column in described)))
     steps = [f',"step":{step.number}' for step in trace.steps] + [""]
-    sizes = np.where(np.isin(events.kind[rows], _NO_BYTES), NONE, events.value[rows])
+    sizes = events.value[rows]
     columns = (
         map(tracks.ids.__getitem__, tracks.of_event[rows].tolist()),
         *_microseconds(events.start[rows] - zero),

@@ -53,9 +53,7 @@ def _columns(trace: Trace) -> dict[str, _Coded | _Whole]:
         "type": _Coded(events.op, [it.type or None for it in operators]),
         "scope": _Coded(events.op, [it.scope or None for it in operators]),
         "phase": _Coded(events.op, [it.phase for it in operators]),
-        "bytes": _Whole(
-            events.value, (events.value != NONE) & ~events.of_kind(Kind.STEP, Kind.EXECUTION)
-        ),
+        "bytes": _Whole(events.value, events.value != NONE),
         "shape": _Coded(events.shape, strings),
         "detail": _Coded(events.detail, strings),
         "parent": _Whole(events.parent, events.parent != NONE),

@@ -9,6 +9,7 @@ from opclock.link.clocks import anchor, end_of, move_to, report_unaligned_ranks
 from opclock.link.combine import Part
 from opclock.link.profiled import Outlines, report_different_run
 from opclock.link.programs import name_after_nodes, program_id
+from opclock.link.steps import step_of_execution
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.graph import Graph
 from opclock.model.trace import Trace
@@ -125,8 +126,7 @@ class _Placer:
         events = self._events
         groups: dict[tuple[int, int], list[int]] = defaultdict(list)
         for execution in executions.tolist():
-            step = int(events.value[execution])
-            known = part.recording.step if step == NONE else step
+            known = step_of_execution(self._trace, part, execution)
             groups[int(events.name[execution]), NONE if known is None else known].append(execution)
         shifts = np.zeros(len(events), np.int64)
         for (_, step), group in groups.items():

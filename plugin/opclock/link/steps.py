@@ -50,7 +50,7 @@ def find_device_steps(trace: Trace, parts: list[Part]) -> None:
     extents: dict[tuple[int, int], list[int]] = {}
     for part in parts if not trace.steps else ():
         for row in part.rows.start + np.flatnonzero(events.kind[part.rows] == Kind.EXECUTION):
-            number = part.recording.step if events.value[row] == NONE else int(events.value[row])
+            number = step_of_execution(trace, part, row)
             if number is not None:
                 start = int(events.start[row])
                 times = extents.setdefault((part.rank, number), [])
@@ -58,6 +58,12 @@ def find_device_steps(trace: Trace, parts: list[Part]) -> None:
     if extents:
         steps = [Step(n, min(at), max(at), max(at), rank) for (rank, n), at in extents.items()]
         trace.steps = sorted(steps, key=lambda step: (step.rank, step.start))
+
+
+def step_of_execution(trace: Trace, part: Part, execution: int) -> int | None:
+    """The step number that the device gave this execution, or else its whole recording."""
+    number = trace.arguments_of(execution).step_number
+    return part.recording.step if number is None else number
 
 
 def find_windows(trace: Trace, parts: list[Part]) -> None:
@@ -139,7 +145,8 @@ def _steps_of(trace: Trace, part: Part, counted: Mask) -> list[Step]:
     steps: list[Step] = []
     reached: dict[int, int] = {}
     for mark in marks[np.lexsort((-events.duration[marks], events.start[marks]))]:
-        number, start = int(events.value[mark]), int(events.start[mark])
+        given, start = trace.arguments_of(mark).step_number, int(events.start[mark])
+        number = NONE if given is None else given
         end = start + int(events.duration[mark])
         # Marks with no number are calls, such as a session's runs. Threads make them side by side.
         lane = int(events.lane[mark]) if number == NONE else NONE

@@ -85,6 +85,9 @@ class Arguments(Struct, frozen=True):
     group: Annotated[str, Key("Group")] = ""
     group_size: Annotated[int | None, Key("Ranks in the group")] = None
 
+    step_number: int | None = None
+    """Of a step's mark, or of the step that a device says an execution belongs to."""
+
     def shown(self) -> Iterator[tuple[str, Key, Any]]:
         """Yield the name, key and value of each argument that is set and has a key."""
         for name, key in _keys().items():

@@ -14,7 +14,7 @@ class Kind(IntEnum):
     """What an event is. Of two events with the same interval, the lower kind is the outer one."""
 
     STEP = 0
-    """Marks a step. ``value`` is the step's number."""
+    """Marks a step. Its number is the argument ``step_number``."""
     CONTAINER = 1
     """A function call or a user's annotation. Not an operator."""
     SCOPE = 2
@@ -120,7 +120,7 @@ class Events:
     counts under: readers set it where the format names one, and linking fills in the rest."""
     flags: Ints
     value: Ints
-    """Bytes moved by a copy, bytes allocated for an operator or kernel, or a step's number."""
+    """Bytes: those moved by a copy, or allocated for an operator or kernel."""
     shape: Ints
     """The string of the input shapes."""
     detail: Ints

@@ -70,7 +70,7 @@ class Recording:
     """By step number, where a mark covers several training steps."""
     inside_calls: bool = False
     """Its executions ran inside host calls that another recording holds. Each execution is named
-    after its call or program, and its ``value`` is its step's number, if known."""
+    after its call or program, and has the argument ``step_number`` if that is known."""
     kernels_recorded: bool = False
     """A device was traced, so finding no kernel means that none ran."""
     fingerprint: str | None = None
@@ -129,6 +129,15 @@ class Recording:
         """Add a batch of events, given as the columns of ``Events``."""
         self._close_batch()
         self._batches.append(Events.of(len(start), start=start, **columns))
+
+    def step_arguments(self, numbers: Ints) -> Ints:
+        """The ``arguments`` column for events with these step numbers, where NONE is unknown."""
+        distinct, index = np.unique(numbers, return_inverse=True)
+        sets = [
+            0 if number == NONE else self.arguments[Arguments(step_number=number)]
+            for number in distinct.tolist()
+        ]
+        return np.array(sets, np.int32)[index]
 
     @property
     def event_count(self) -> int:

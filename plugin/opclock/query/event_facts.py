@@ -58,7 +58,7 @@ def event_facts(trace: Trace, event: int) -> EventFacts:
         duration_ns=int(events.duration[event]),
         estimated_start=bool(flags & Flag.ESTIMATED_START),
         estimated_duration=bool(flags & Flag.ESTIMATED_DURATION),
-        bytes=None if value == NONE or kind == Kind.STEP else value,
+        bytes=None if value == NONE else value,
         host_memory=memory[0] if memory else None,
         shape=trace.strings[events.shape[event]],
         detail=trace.strings[events.detail[event]],

@@ -350,7 +350,7 @@ def _describe(trace: Trace, layout: Layout, event: int) -> Described:
         key="" if op == NONE else trace.operator_keys[op],
         type="" if op == NONE else trace.operators[op].type,
         step=None if step == NONE else trace.steps[step].number,
-        size=None if value == NONE or kind == Kind.STEP else value,
+        size=None if value == NONE else value,
         estimated_start=bool(flags & Flag.ESTIMATED_START),
         estimated_duration=bool(flags & Flag.ESTIMATED_DURATION),
     )

@@ -10,6 +10,7 @@ from opclock.columns.arrays import Ints
 from opclock.decode.csv_columns import has_columns, whole_rows
 from opclock.decode.delimited import DelimitedTable
 from opclock.io.source import ReadOptions, Source
+from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
@@ -115,7 +116,10 @@ def _add_inference(
     call_ns = inference.totals.get("call_ns")
     length = max(call_ns or 0, device_ns)
     host, guess = recording.lanes[Lane("Inferences")], Flag.ESTIMATED_START
-    recording.add(host, start, length, Kind.STEP, f"Inference {number}", value=number, flags=guess)
+    numbered = Arguments(step_number=number)
+    recording.add(
+        host, start, length, Kind.STEP, f"Inference {number}", arguments=numbered, flags=guess
+    )
     if call_ns is not None:
         op, flags = recording.operators[_CALL], guess | Flag.OFFLOAD
         recording.add(

@@ -123,6 +123,6 @@ def _add_events(recording: Recording, device: str, rows: Ints, time: Ints) -> No
         lane=execution_lane,
         kind=Kind.EXECUTION,
         name=call[first],
-        value=np.maximum(step[first], NONE),
+        arguments=recording.step_arguments(np.maximum(step[first], NONE)),
         correlation=np.arange(len(first)),
     )

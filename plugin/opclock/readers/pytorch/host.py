@@ -37,7 +37,7 @@ def is_module_mark(sort: Sort) -> bool:
 def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
     name, category = sort.name, sort.category.lower()
     if step := STEP_MARK.fullmatch(name):
-        return Label(Kind.STEP, name, value=int(step[1]))
+        return Label(Kind.STEP, name, arguments=Arguments(step_number=int(step[1])))
     if is_module_mark(sort):
         module = name.removeprefix(_MODULE)
         path = module.replace(".", "/")

@@ -200,8 +200,12 @@ def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) ->
     if not len(marks):
         return
     numbers = plane.number("step_num")[marks]
-    columns["kind"], columns["value"] = np.array(columns["kind"]), np.array(columns["value"])
-    columns["kind"][marks], columns["value"][marks] = Kind.STEP, numbers
+    columns["kind"], columns["arguments"] = (
+        np.array(columns["kind"]),
+        np.array(columns["arguments"]),
+    )
+    columns["kind"][marks] = Kind.STEP
+    columns["arguments"][marks] = recording.step_arguments(numbers)
     counts = plane.number("opclock_steps")[marks]
     recording.steps_per_mark |= dict(
         zip(numbers[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True)

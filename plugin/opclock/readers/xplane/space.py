@@ -130,7 +130,7 @@ def _add_group_steps(recording: Recording, planes: list[Plane]) -> None:
         lane=recording.lanes[Lane("Steps", nests=False)],
         kind=Kind.STEP,
         name=recording.strings["Step"],
-        value=max_by(group, numbers, len(first)),
+        arguments=recording.step_arguments(max_by(group, numbers, len(first))),
     )
 
 

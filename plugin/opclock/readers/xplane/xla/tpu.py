@@ -70,7 +70,7 @@ def add_tpu_steps(plane: Plane, recording: Recording) -> bool:
         lane=recording.lanes[Lane("Steps", nests=False)] if len(rows) else 0,
         kind=Kind.STEP,
         name=recording.strings["Step"],
-        value=np.array(numbers)[plane.type[rows]],
+        arguments=recording.step_arguments(np.array(numbers)[plane.type[rows]]),
     )
     return bool(len(rows))
 
