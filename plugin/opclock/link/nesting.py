@@ -101,8 +101,8 @@ def _without_overhangs(start: Ints, end: Ints) -> Ints:
     for _ in range(_DEEPEST_OVERHANG):
         child, parent = _crossings(start, end, parents_by_end(end))
         overhang = end[child] - end[parent]
-        # An event that lies mostly outside is a sibling whose start was rounded down.
-        is_child = (overhang <= _ROUNDING_NS) & (overhang < end[parent] - start[child])
+        # An event with over a third of its time outside is a sibling that overlaps.
+        is_child = (overhang <= _ROUNDING_NS) & (2 * overhang <= end[parent] - start[child])
         if not is_child.any():
             break
         end[child[is_child]] = end[parent[is_child]]
