@@ -55,6 +55,7 @@ def test_what_stayed_on_the_cpu_what_do_copies_cost_and_what_should_move(open_ta
     tab.get_by_role("searchbox").fill("network/backbone/stage pool")
     expect(tab.locator("[role=gridcell][data-field=device]")).to_have_text(["CPU"] * len(POOLS))
 
+    tab.get_by_role("tab", name="Traffic").click()
     tab.get_by_role("tab", name="Transfers").click()
     copies = tab.get_by_role("table", name="Copies")
     expect(copies.first.locator("td[data-field=exposed_ns]")).to_have_text([TIME, TIME])

@@ -20,12 +20,18 @@ def _texts(node):
     return [node.value] if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
 
 
+def _dotted_name(node):
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted_name(node.value)}.{node.attr}"
+    return getattr(node, "id", "")
+
+
 def _codes(node):
     """Of diagnostics, findings and a benchmark's warnings."""
     if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", "") in _TABLES_OF_CODES:
         tables = [table for table in ast.walk(node) if isinstance(table, ast.Dict)]
         return [text for table in tables for key in table.keys for text in _texts(key)]
-    if not (isinstance(node, ast.Call) and _REPORTERS.fullmatch(ast.unparse(node.func))):
+    if not (isinstance(node, ast.Call) and _REPORTERS.fullmatch(_dotted_name(node.func))):
         return []
     given = [*node.args[:1], *(word.value for word in node.keywords if word.arg == "code")]
     return [text for argument in given for text in _texts(argument)]
@@ -51,8 +57,11 @@ def url_keys():
     words = {re.search(r'PREFIX = "(.*)"', sources["hash.ts"])[1]}
     words.update(f"tab={view}" for view in re.findall(r'\bid: "(\w+)"', sources["tabs.ts"]))
     for path in _FRONTEND.rglob("*.ts*"):
-        for maker, key, default in _URL_KEY.findall(path.read_text("utf-8")):
+        for maker, key, default in _URL_KEY.findall(source := path.read_text("utf-8")):
             if maker == "Choice":
+                if spread := re.search(r"\.\.\.(\w+)", default):
+                    named = re.search(rf"const {spread[1]} = (\[.*?\])", source, re.S)
+                    default += named[1] if named else ""
                 choices = re.findall(r'"(\w*)"', default.replace("GROUPINGS", groupings))
                 words.update(f"{key}={choice}" for choice in choices)
                 default = choices[0] if choices else ""

@@ -68,9 +68,5 @@ def ops(
     )
     trace = open_run(paths, run, clock_hz)
     rows = operator_records(trace, query)
-    if tree and output == Format.table:
-        rows = [
-            row | {"name": "  " * row["depth"] + row["name"].rpartition("/")[2]} for row in rows
-        ]
     shown = main_columns(query.by, sort, *(EFFICIENCY if any(query.peaks) else ()))
     print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit)

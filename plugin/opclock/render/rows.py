@@ -69,7 +69,7 @@ def table_of(
     cells = format_rows(rows, columns, estimates)
     for row, row_cells in zip(rows, cells, strict=True):
         if depth := row.get("depth"):
-            row_cells[0] = _INDENT * depth + row_cells[0].rpartition("/")[2].lstrip()
+            row_cells[0] = _INDENT * depth + row_cells[0].rpartition("/")[2]
     headings = [
         Heading(column.title, "names" if column.unit == "text" else "figures") for column in columns
     ]
