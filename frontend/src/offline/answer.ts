@@ -9,7 +9,7 @@ import { TIMELINE_ROUTES } from "./timeline";
 const ROUTES: Record<string, (question: Question) => unknown> = {
   runs: () => ({
     runs: [{ name: contents.run, modified_s: 0 }],
-    ...{ searched: [], problems: [], formats: [] },
+    ...{ searched: [], problems: [], formats: [], aliases: {} },
   }),
   status: () => ({ revision: "report", error: null, loading_s: null, progress: null }),
   plannable: () => ({ reason: lacking("the planner").message }),

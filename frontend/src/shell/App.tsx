@@ -19,6 +19,11 @@ export function App() {
     withoutHistory(() => (run.value = newest.name));
   }, [list, run.value]);
 
+  const renamed = new Map(Object.entries(list?.aliases ?? {})).get(run.value);
+  useEffect(() => {
+    if (renamed) withoutHistory(() => (run.value = renamed));
+  }, [renamed]);
+
   if (!list) {
     return error ? (
       <Failed title="The runs could not be listed" error={error} />
@@ -36,7 +41,8 @@ export function App() {
       {names.includes(run.value) ? (
         <RunPage runs={names} />
       ) : (
-        run.value && (
+        run.value &&
+        !renamed && (
           <>
             <Header runs={names} />
             <Empty title={`There is no run named “${run.value}”`}>

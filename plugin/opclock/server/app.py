@@ -53,6 +53,8 @@ class RunList(msgspec.Struct):
     searched: list[str]
     problems: list[str]
     formats: list[str]
+    aliases: dict[str, str]
+    """From the names that runs may have in older links to their present ones."""
 
 
 class Status(msgspec.Struct):
@@ -114,7 +116,8 @@ class App:
             for name, entry in listing.runs.items()
         ]
         formats = sorted({reader.format for reader in readers()})
-        return _json(RunList(runs, list(self._index.folders), list(listing.problems), formats))
+        searched = self._index.folders
+        return _json(RunList(runs, searched, listing.problems, formats, listing.aliases))
 
     def _status(self, request: Request) -> Response:
         self._index.listing()  # Notices files that have changed.
