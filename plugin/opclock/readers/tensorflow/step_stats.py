@@ -244,8 +244,9 @@ def _json_field(source: Source) -> str:
 
 
 def _text_field(source: Source) -> str:
-    is_text = b"\x12" not in source.head[:4096]
-    start = printed_steps.FIELD.search(source.head_text) if is_text else None
+    text = source.head_text
+    is_text = b"\x12" not in source.head[:4096] and ("_stats" in text or "_graphs" in text)
+    start = printed_steps.FIELD.search(text) if is_text else None
     return start[1] if start else ""
 
 
