@@ -9,6 +9,7 @@ import { OperatorsView } from "./views/operators/OperatorsView";
 import { OverviewView } from "./views/overview/OverviewView";
 import { PlanView } from "./views/plan/PlanView";
 import { RanksView } from "./views/ranks/RanksView";
+import { RooflineView } from "./views/roofline/RooflineView";
 import { TimelineView } from "./views/timeline/TimelineView";
 import { TransfersView } from "./views/transfers/TransfersView";
 import type { ViewProps } from "./views/view";
@@ -36,6 +37,7 @@ export const TABS: readonly Tab[] = [
   ] },
   { title: "Operators", views: [
     { id: "operators", title: "Table", View: OperatorsView, perStep: true },
+    { id: "roofline", title: "Roofline", View: RooflineView, perStep: true },
   ] },
   { title: "Graph", views: [
     { id: "graph", title: "Graph", View: GraphView, perStep: true },

@@ -1,5 +1,6 @@
 /** The run's headline figures. */
 import type { RunInfo, Summary } from "../answers";
+import { useQuery } from "../api";
 import { Estimate } from "../components/marks";
 import { COPIES, type Direction } from "../copies";
 import { formatBytes, formatCount, formatShare, formatTime, plural } from "../format";
@@ -57,8 +58,42 @@ export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) 
           help={["The sum of all copies.", ...copies.map(describe)].join("\n")}
         />
       )}
+      <HardwareFigures />
       <GraphFigure graph={graph} rebuilt={info.graph_rebuilt} />
     </dl>
+  );
+}
+
+/** With a figure for less of the time than this, the share would say little. */
+const LEAST_COUNTED = 0.5;
+
+/** The accelerators' model, and the run's share of their peak FLOP/s. */
+function HardwareFigures() {
+  const { data } = useQuery("hardware", { per_step: perStep.value });
+  if (!data) return null;
+  const models = Object.entries(data.models).map(([model, count]) =>
+    count > 1 ? `${count} × ${model}` : model,
+  );
+  const { peak_share } = data.usage;
+  const counted = data.usage.counted_share ?? 0;
+  return (
+    <>
+      {models.length > 0 && (
+        <Figure
+          name="Device"
+          value={models.join(", ").replace(/ \(.*?\)/g, "")}
+          estimated={models.some((model) => model.includes("(by its"))}
+          help={models.join("\n")}
+        />
+      )}
+      {peak_share !== null && counted >= LEAST_COUNTED && (
+        <Figure
+          name="Of peak FLOP/s"
+          value={`${counted < 0.99 ? "≥ " : ""}${formatShare(peak_share)}`}
+          help={`The operators’ FLOPs, as a share of what the devices could do in the wall time. ${formatShare(counted)} of the kernels’ time has a figure`}
+        />
+      )}
+    </>
   );
 }
 

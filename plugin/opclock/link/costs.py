@@ -26,7 +26,10 @@ def describe_work(trace: Trace, calls: Iterable[tuple[int, int, int]]) -> list[W
             work = next(filter(None, stated), None)
         except (ArithmeticError, LookupError, ValueError):
             return None  # An input is missing, or the shapes are not those of the signature.
-        is_possible = work and 0 <= work.flops < _MOST and (work.bytes_accessed or 0) < _MOST
+        is_possible = work and all(
+            0 <= amount < _MOST
+            for amount in (work.flops, work.bytes_accessed or 0, work.fusable_elements)
+        )
         return work if is_possible else None
 
     operators = trace.operators

@@ -37,6 +37,8 @@ class Work(Struct, frozen=True):
     """What it computes in, which decides the peak."""
     sizes: tuple[int, ...] = ()
     """Those that matrix units tile: M, N and K, or a convolution's channels in and out."""
+    fusable_elements: int = 0
+    """The size of its largest tensor, if a compiler could fuse it with its neighbours."""
 
 
 NO_WORK = Work("none", 0, 0)
@@ -189,7 +191,7 @@ def normalization(data: Tensor, backward: bool = False) -> Work:
     """Also a softmax. The backward pass reads the data and a gradient, and writes a gradient."""
     flops = elements(data) * (_NORMALIZE_BACKWARD if backward else _NORMALIZE)
     moved = traffic([data] * (3 if backward else 2))
-    return Work("normalization", flops, moved, data.dtype)
+    return Work("normalization", flops, moved, data.dtype, fusable_elements=elements(data))
 
 
 def elementwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> Work:
@@ -199,19 +201,22 @@ def elementwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> Wor
         widest = max(inputs, key=lambda tensor: (bool(tensor.shape), _element_bytes(tensor)))
         outputs = [Tensor(widest.dtype, broadcast(*(tensor.shape for tensor in inputs)))]
     largest = max(outputs, key=elements)
-    return Work("elementwise", elements(largest), traffic([*inputs, *outputs]), largest.dtype)
+    size, moved = elements(largest), traffic([*inputs, *outputs])
+    return Work("elementwise", size, moved, largest.dtype, fusable_elements=size)
 
 
 def reduction(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> Work:
     """One FLOP for each element that is reduced. Also pooling, and losses."""
     largest = max([*inputs, *outputs], key=elements)
-    return Work("reduction", elements(largest), traffic([*inputs, *outputs]), largest.dtype)
+    size, moved = elements(largest), traffic([*inputs, *outputs])
+    return Work("reduction", size, moved, largest.dtype, fusable_elements=size)
 
 
 def copy(*moved: Value) -> Work:
     """Data that is read or written, and no arithmetic."""
     tensors = list(tensors_in(moved))
-    return Work("copy", 0, traffic(tensors), tensors[-1].dtype)
+    size = max(map(elements, tensors))
+    return Work("copy", 0, traffic(tensors), tensors[-1].dtype, fusable_elements=size)
 
 
 def lookup(indices: Tensor, output: Tensor) -> Work:
@@ -244,7 +249,8 @@ def total(parts: Sequence[Work]) -> Work:
     """The work of a call that does several things of one kind."""
     sizes = [part.bytes_accessed for part in parts]
     moved = None if None in sizes else sum(filter(None, sizes))
-    return Work(parts[0].formula, sum(part.flops for part in parts), moved, parts[0].dtype)
+    flops, size = sum(part.flops for part in parts), sum(part.fusable_elements for part in parts)
+    return Work(parts[0].formula, flops, moved, parts[0].dtype, fusable_elements=size)
 
 
 def _element_bytes(tensor: Tensor) -> int:

@@ -26,6 +26,8 @@ interface Props<Row> {
   widths?: Record<string, number>;
   /** Keeps only the rows whose text holds all these words. */
   search?: string;
+  /** Left out: the row that was last clicked. */
+  isSelected?: (row: Row) => boolean;
   onSelect?: (row: Row) => void;
 }
 
@@ -87,7 +89,7 @@ function Rows<Row extends object>(
       loading={props.loading}
       sorting={{ field, descending }}
       onSort={setSorting}
-      isSelected={({ row }) => row === selected}
+      isSelected={({ row }) => props.isSelected?.(row) ?? row === selected}
       onSelect={({ row }) => {
         setSelected(row);
         props.onSelect?.(row);

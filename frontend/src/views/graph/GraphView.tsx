@@ -7,20 +7,22 @@ import { COPIES } from "../../copies";
 import { formatCount, formatShare, formatTime, shorten } from "../../format";
 import { useShortcuts } from "../../shortcuts";
 import { criticalPath, run, selection, urlChoice, urlParam } from "../../state";
-import { byDevice, byTime } from "./colorings";
+import { byDevice, byEfficiency, byTime } from "./colorings";
 import { CANVAS_SHORTCUTS, GraphCanvas } from "./GraphCanvas";
 import type { Box, Picture } from "./picture";
 import { Provenance } from "./Provenance";
 import { usePicture } from "./usePicture";
 
-const colorBy = urlChoice("color", ["time", "device"]);
+const colorBy = urlChoice("color", ["time", "device", "efficiency"]);
 const detail = urlChoice("detail", ["main", "timed", "all"]);
 const search = urlParam("find", "");
 
 const COLORS = [
   { value: "time", label: "Time" },
   { value: "device", label: "Device" },
+  { value: "efficiency", label: "Efficiency", title: "How close each box comes to its roof" },
 ] as const;
+const COLORINGS = { time: byTime, device: byDevice, efficiency: byEfficiency };
 const DETAILS = [
   { value: "main", label: "Main", title: "Fold away plumbing and operators that take little time" },
   { value: "timed", label: "Timed", title: "Every node that was timed" },
@@ -41,7 +43,10 @@ function RunGraph() {
   const graph = usePicture(detail.value, query, useSize(stage));
   const { data: picture, error } = graph;
   const chosen = selection.value;
-  const coloring = picture && (colorBy.value === "time" ? byTime(picture) : byDevice());
+  const hasRoof = picture?.boxes.some(({ roof_share }) => roof_share !== null);
+  const colors = COLORS.filter(({ value }) => hasRoof || value !== "efficiency");
+  const color = colors.some(({ value }) => value === colorBy.value) ? colorBy.value : "time";
+  const coloring = picture && COLORINGS[color](picture);
   useShortcuts("Graph", CANVAS_SHORTCUTS);
 
   const matches = picture?.matches ?? [];
@@ -79,8 +84,8 @@ function RunGraph() {
         )}
         <Segmented
           label="Colour"
-          value={colorBy.value}
-          options={COLORS}
+          value={color}
+          options={colors}
           onChange={(value) => (colorBy.value = value)}
         />
         <Segmented

@@ -1,7 +1,7 @@
 /** What the colours of the boxes mean. */
 import type { ComponentChildren } from "preact";
 import { HeatLegend } from "../../components/marks";
-import { formatTime } from "../../format";
+import { formatShare, formatTime, MISSING } from "../../format";
 import { heat, mix, palette, textOn } from "../../theme";
 import type { Paint } from "./BoxShape";
 import { hottest } from "./GraphCanvas";
@@ -24,6 +24,18 @@ export function byTime(picture: Picture): Coloring {
       return { fill, text: textOn(fill) };
     },
     legend: <HeatLegend low="0" high={formatTime(most)} />,
+  };
+}
+
+export function byEfficiency(): Coloring {
+  return {
+    paint({ roof_share }) {
+      if (roof_share === null)
+        return { fill: "var(--background)", text: "var(--muted)", value: MISSING };
+      const fill = heat(1 - roof_share);
+      return { fill, text: textOn(fill), value: formatShare(roof_share) };
+    },
+    legend: <HeatLegend low="At its roof" high="0% of it" />,
   };
 }
 

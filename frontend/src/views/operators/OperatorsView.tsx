@@ -9,6 +9,7 @@ import { usePages, type Pages } from "../../components/table/usePages";
 import { useViewport, type Viewport } from "../../components/table/useViewport";
 import { plural } from "../../format";
 import { GROUPINGS, perStep, run, selection, type Selection } from "../../state";
+import { givenPeaks } from "../roofline/peaks";
 import type { ViewProps } from "../view";
 import { tableColumns, treePlace } from "./columns";
 import { sumOverRanks } from "./ranks";
@@ -36,6 +37,7 @@ export function OperatorsView({ info }: ViewProps) {
     per_step: perStep.value,
     tree: isTree,
     critical: true,
+    ...givenPeaks(),
   };
   const shown = { ...params, open: isTree ? openScopes.value : null };
   const viewport = useViewport();

@@ -1,21 +1,20 @@
 """The least time in which each call's device could have done its work."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from opclock.analysis.efficiency import kernel_names
 from opclock.analysis.efficiency.counts import CallCounts, Floats, call_counts
 from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks, Roof, precision_of, roof_of
 from opclock.analysis.operators.calls import operator_calls
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, number_groups
 from opclock.memo import memoized
 from opclock.model.events import Kind
+from opclock.model.launches import named
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 from opclock.model.work import MATRIX_FORMULAS
-
-_PLAIN_FLOAT32 = re.compile(r"sgemm|scudnn|simt|ffma|gemv|gemmk1|dot_kernel|Cijk(?!.*_S_MX_)")
 
 
 @dataclass
@@ -88,23 +87,25 @@ def is_matrix_work(counts: CallCounts) -> Mask:
 
 @memoized
 def main_kernels(trace: Trace) -> Ints:
-    """Parallel to ``CallCounts``: the name of each call's longest kernel, as a string, or NONE."""
+    """Parallel to ``CallCounts``: the event of each call's longest kernel, or NONE."""
     events, counts = trace.events, call_counts(trace)
     kernels = np.flatnonzero(events.kind == Kind.KERNEL)
     row = look_up(counts.counted_under, operator_calls(trace).of_events(trace, kernels))
     kernels, row = kernels[row != NONE], row[row != NONE]
     duration = events.duration[kernels]
     longest = duration == max_by(row, duration, len(counts.call))[row]
-    names = np.full(len(counts.call), NONE, np.int32)
-    names[row[longest]] = events.name[kernels[longest]]
-    return names
+    main = np.full(len(counts.call), NONE, np.int32)
+    main[row[longest]] = kernels[longest]
+    return main
 
 
 def _is_plain_float32(trace: Trace) -> Mask:
     """Where the kernel's name does not say, the higher roof applies, which no call can exceed."""
-    names, index = np.unique(main_kernels(trace), return_inverse=True)
-    plain = [name != NONE and bool(_PLAIN_FLOAT32.search(trace.strings[name])) for name in names]
-    return np.array(plain, bool)[index]
+    kernels = main_kernels(trace)
+    plain = named(trace, kernels, kernel_names.FLOAT32)
+    plain |= named(trace, kernels, kernel_names.WITHOUT_MATRIX_UNITS)
+    plain &= (kernels != NONE) & ~named(trace, kernels, kernel_names.TF32)
+    return plain
 
 
 def _has_peaks(roofs: list[Roof]) -> Mask:

@@ -76,6 +76,16 @@ def efficiency_of(
     }
 
 
+def times_beside_roof(trace: Trace, chosen: Mask) -> tuple[Ints, Ints, Ints]:
+    """The chosen calls that have a roof, their measured time, and their time at the roof."""
+    if not has_tensors(trace) or not trace.devices:
+        nothing = np.zeros(0, np.int64)
+        return nothing, nothing, nothing
+    counts, roof_ns = call_counts(trace), call_limits(trace).roof_ns
+    rows = chosen[counts.call] & (counts.time_ns > 0) & ~np.isnan(roof_ns)
+    return counts.call[rows], counts.time_ns[rows], np.rint(roof_ns[rows]).astype(np.int64)
+
+
 def _listed(values: Floats) -> list[float | None]:
     return [None if value != value else value for value in values.tolist()]
 

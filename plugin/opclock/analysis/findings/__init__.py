@@ -1,6 +1,12 @@
 """What is worth changing in a run, with the evidence and a bound on the gain."""
 
-from opclock.analysis.findings import communication, from_gaps, from_ledger, from_operators
+from opclock.analysis.findings import (
+    communication,
+    from_efficiency,
+    from_gaps,
+    from_ledger,
+    from_operators,
+)
 from opclock.analysis.findings.finding import Evidence, Finding
 from opclock.analysis.ledger.accounts import ledger
 from opclock.analysis.subset import Subset
@@ -22,6 +28,9 @@ _CHECKS = (
     communication.straggler,
     from_operators.cpu_island,
     from_operators.layout_transposes,
+    from_efficiency.slow_precision,
+    from_efficiency.unaligned_sizes,
+    from_efficiency.unfused_chains,
 )
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.efficiency.sums import times_beside_roof
 from opclock.analysis.graph.flow import Detail, node_of_operators
 from opclock.analysis.graph.outline import graph_outline
 from opclock.analysis.graph.scene import Item, Scene
@@ -48,6 +49,8 @@ class Box(Struct, kw_only=True):
     device_busy_ns: float | None = None
     copy_ns: float | None = None
     total_ns: float | None = None
+    roof_share: float | None = None
+    """As in the operator table."""
     estimated: bool = False
     folded: int = 0
     """The timed nodes that an open group does not draw."""
@@ -173,6 +176,14 @@ def _set_times(boxes: Sequence[Box], times: Times, divisor: int) -> None:
 
 
 @memoized
+def _node_roofs(trace: Trace, subset: Subset) -> tuple[Ints, Ints]:
+    """For each node, the time of its calls that have a roof, and their time at that roof."""
+    call, measured, at_roof = times_beside_roof(trace, chosen_calls(trace, subset))
+    node, count = node_of_operators(trace)[operator_calls(trace).op[call]], len(trace.graph.nodes)
+    return sum_by(node, measured, count), sum_by(node, at_roof, count)
+
+
+@memoized
 def _node_flags(trace: Trace) -> tuple[Mask, Mask, Mask]:
     """Whether each node is timed, is on a device, and has an estimated time."""
     nodes, calls = trace.graph.nodes, operator_calls(trace)
@@ -195,10 +206,12 @@ def _set_counts(
         return listed
 
     time, device_time, device_nodes = sums(times), sums(times * on_device), sums(on_device)
+    measured, at_roof = map(sums, _node_roofs(scene.trace, subset))
     counts = zip(sums(is_timed), sums(estimated), sums(selected), sums(found), strict=True)
     for index, (timed, guessed, chosen, matching) in enumerate(counts):
         box = boxes[index]
         box.timed, box.estimated, box.selected, box.found = timed, guessed > 0, chosen, matching
+        box.roof_share = at_roof[index] / measured[index] if measured[index] else None
         size = max(items[index].last - items[index].first, 1)
         box.device_share = (
             device_time[index] / time[index] if time[index] else device_nodes[index] / size

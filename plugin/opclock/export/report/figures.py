@@ -36,7 +36,8 @@ class Figures(Struct):
 
 def figures(trace: Trace, subset: Subset) -> Figures:
     tables = list(_tables(trace, subset))
-    answers = [stored_answer(trace, subset, Request("summary", {})), *view_answers(trace, subset)]
+    header = [stored_answer(trace, subset, Request(route, {})) for route in ("summary", "hardware")]
+    answers = [*header, *view_answers(trace, subset)]
     return Figures(answers, tables, _details(trace, subset, tables))
 
 

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from opclock.model import work
 from opclock.model.arguments import Tensor, Value
 from opclock.model.operators import OperatorKind
@@ -58,7 +60,7 @@ def memory_work(name: str, kind: OperatorKind, inputs: Sequence[Value]) -> Work 
 def fused_work(inputs: Sequence[Value]) -> Work | None:
     """A kernel of Inductor's is given its outputs too, and touches each tensor at least once."""
     tensors = list(tensors_in(inputs))
-    return work.elementwise([], tensors) if tensors else None
+    return replace(work.elementwise([], tensors), fusable_elements=0) if tensors else None
 
 
 def with_list_dtypes(inputs: Sequence[Value], kernel: str) -> Sequence[Value]:

@@ -1,0 +1,19 @@
+"""What the name of a matmul's or a convolution's kernel tells of its arithmetic."""
+
+import re
+
+_TENSILE = r"Cijk_A[a-z]{3}_B[a-z]{3}_"
+"""How AMD's matmul kernels begin. Their types follow."""
+
+WITHOUT_MATRIX_UNITS = re.compile(
+    r"[sh]gemm|[sh]cudnn|simt|ffma|gemv|gemmk1|dot_kernel|implicit_convolve"
+    r"|[wd]grad_(alg\d_)?engine"
+)
+"""NVIDIA's kernels that use the ordinary cores."""
+HALF = re.compile(r"half|fp?16|bfloat|hgemm|hcudnn", re.IGNORECASE)
+FLOAT32 = re.compile(
+    rf"^(?!.*({HALF.pattern})).*(sgemm|scudnn|f32f32_f32f32|_engine\w*<float|{_TENSILE}S_?B)"
+)
+TF32 = re.compile(rf"[tx]f32|tensorop_s1688gemm_\d|nvjet\w*_sss_|{_TENSILE}S_MX_")
+UNALIGNED = re.compile(r"_align[124](?!\d)")
+"""CUTLASS's kernels that load fewer elements at a time, because a size forces them to."""
