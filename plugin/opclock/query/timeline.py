@@ -20,8 +20,9 @@ from opclock.analysis.timeline.window import picture, touching
 from opclock.columns.arrays import NONE, Ints
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
+from opclock.query.counters import stored_counters
 from opclock.query.filters import Filter
-from opclock.query.view import View, no_requests
+from opclock.query.view import View
 
 # With the most bars that a window has, these keep its JSON under 1 MB.
 _MAX_CELLS = 170_000
@@ -365,4 +366,4 @@ QUERIES = {
     "timeline_walk": walk,
     "timeline_locate": locate,
 }
-VIEWS = {"timeline": View(lambda trace: len(trace.events) > 0, no_requests)}
+VIEWS = {"timeline": View(lambda trace: len(trace.events) > 0, stored_counters)}

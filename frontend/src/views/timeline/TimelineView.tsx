@@ -6,6 +6,7 @@ import { Empty, Failed, Loading } from "../../components/states";
 import { useSize } from "../../components/useSize";
 import { rank, run } from "../../state";
 import { Controls } from "./Controls";
+import { CounterTracks } from "./CounterTracks";
 import { Footer } from "./Footer";
 import { listen } from "./gestures";
 import { Hover } from "./Hover";
@@ -63,6 +64,7 @@ function OpenTimeline({ outline, params }: { outline: Outline; params: Params })
     <>
       <Controls timeline={timeline} />
       <Stage timeline={timeline} />
+      <CounterTracks view={timeline.view} namesWidth={NAMES_WIDTH} />
       <Footer timeline={timeline} />
       <Hover timeline={timeline} />
     </>
