@@ -65,6 +65,10 @@ class Arguments(Struct, frozen=True):
     bytes_accessed: Annotated[int | None, Key("Bytes accessed, as recorded", "bytes")] = None
     source: Annotated[str, Key("Source")] = ""
     """The line of the user's program, where a compiler recorded it."""
+    stack: tuple[str, ...] = ()
+    """The Python frames that called this operator, the outermost first."""
+    in_library: bool = False
+    """Whether a frame is known to be a library's, though its name may not show that."""
     module_path: str = ""
     """A module's whole path, with slashes, where the modules around it do not spell that."""
     program_id: str = ""

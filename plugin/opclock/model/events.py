@@ -80,6 +80,10 @@ class Flag(IntEnum):
     """Autograd calls this operator when it saves a tensor, so a recomputation has more of them."""
     RECOMPUTED = 2048
     """This host event is forward work that a checkpoint runs again. Linking sets it."""
+    FRAME = 4096
+    """This host event is a call of a Python function."""
+    REGION = 8192
+    """This container is a region that the user marked, not one of the framework's own."""
 
 
 COLUMNS: dict[str, tuple[type[np.integer[Any]], int]] = {

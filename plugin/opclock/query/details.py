@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.rows import grouped_rows
 from opclock.analysis.operators.selection import selected_calls, selected_events
 from opclock.analysis.operators.table import (
     OperatorRow,
@@ -119,7 +120,7 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
 
 def _row(trace: Trace, query: DetailsQuery, chosen: Mask) -> OperatorRow:
     if query.by != "scope":
-        rows = operator_rows(trace, query.by, query.subset, None)
+        rows = grouped_rows(trace, query.by, query.subset, None)
         return next(row for row in rows if row.key == query.key)
     # As in the tree of scopes: with all that ran within it, and as a share of the nodes' totals.
     group = np.where(chosen, 0, NONE)

@@ -7,7 +7,12 @@ COLUMNS = [
     Column("name", "Name", "text", "The node, or the group that this row stands for."),
     Column("type", "Type", "text", "The type that ran. A fused node shows the fused type."),
     Column("device", "Device", "text", "Where its kernels ran, or else where it was placed."),
-    Column("calls", "Calls", "count", "How often it ran. One call may launch many kernels."),
+    Column(
+        "calls",
+        "Calls",
+        "count",
+        "How often it ran, or a region was entered. One call may launch many kernels.",
+    ),
     Column(
         "defined",
         "Defined",
@@ -20,7 +25,8 @@ COLUMNS = [
         "Host sum",
         "ns",
         "Sum of its calls on the host, with launches, waits and nested operators. By scope, "
-        "device or phase, a call nested in another of the same row counts once.",
+        "device or phase, a call nested in another of the same row counts once. For a region, "
+        "the time from entering it to leaving it.",
     ),
     Column(
         "host_self_ns",
@@ -28,6 +34,13 @@ COLUMNS = [
         "ns",
         "Self time on the host: the sum, less nested operators and time spent waiting for the "
         "device. Launching kernels is host time.",
+    ),
+    Column(
+        "outside_ns",
+        "Outside operators",
+        "ns",
+        "A region's time on the host in which no operator, launch or wait ran, as in plain Python. "
+        "It is part of the region's total.",
     ),
     Column(
         "device_ns",
@@ -95,6 +108,7 @@ _MAIN = (
 EFFICIENCY = ("flops", "flops_per_s", "peak_share", "bound", "counted_share")
 _ALSO_MAIN = {
     "kind": EFFICIENCY,
+    "region": ("host_ns", "outside_ns"),
     "node": ("type", "device"),
     "scope": ("forward_ns", "backward_ns", "recompute_ns"),
     "phase": ("mean_ns", "recompute_ns"),

@@ -12,8 +12,9 @@ from msgspec import Meta, Struct
 from opclock.analysis.efficiency.roofs import GivenPeaks
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.rows import grouped_rows
 from opclock.analysis.operators.scope_tree import ROOT, scope_of_nodes, scope_tree
-from opclock.analysis.operators.table import OperatorRow, operator_rows
+from opclock.analysis.operators.table import OperatorRow
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import occurs
 from opclock.memo import memoized, stored
@@ -78,7 +79,7 @@ def operator_records(trace: Trace, query: OperatorsQuery) -> list[dict[str, Any]
 def record_fields(query: OperatorsQuery) -> list[str]:
     fields = [field for field in _FIELDS if query.critical or field != "critical_ns"]
     # Programs may read CSV by position, so newer fields follow the older ones.
-    later = [column.field for column in (*EFFICIENCY_COLUMNS, COUNTED)]
+    later = [column.field for column in (*EFFICIENCY_COLUMNS, COUNTED)] + ["outside_ns"]
     first = [field for field in fields if field not in later]
     return [*first, "estimated", "key", *(["depth"] if query.tree else []), *later]
 
@@ -100,7 +101,7 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         opened = _scopes_around(trace, query.reveal) if query.reveal is not None else []
         rows = list(_tree_rows(trace, query, opened))
     else:
-        every_row = operator_rows(
+        every_row = grouped_rows(
             trace, query.by, query.subset, query.device, query.critical, query.peaks
         )
         rows = _matching(every_row, query.search)
@@ -152,7 +153,7 @@ def _maxima(
     if tree and by == "scope":
         rows = scope_tree(trace, subset, device, critical, peaks)[ROOT]
     else:
-        rows = operator_rows(trace, by, subset, device, critical, peaks)
+        rows = grouped_rows(trace, by, subset, device, critical, peaks)
     maxima = {}
     for field in (column.field for column in COLUMNS if column.unit != "text"):
         if known := [it for it in map(attrgetter(field), rows) if it is not None]:

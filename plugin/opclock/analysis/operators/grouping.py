@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.source.regions import regions
 from opclock.columns.arrays import Ints, look_up, number_groups
 from opclock.memo import memoized
 from opclock.model.errors import QueryError
@@ -14,10 +15,11 @@ from opclock.model.operators import Operator
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 
-GroupBy = Literal["node", "type", "kind", "scope", "shape", "device", "phase"]
+GroupBy = Literal["node", "type", "kind", "scope", "shape", "device", "phase", "region"]
 GROUPINGS: tuple[GroupBy, ...] = get_args(GroupBy)
 
 NO_SCOPE = "(no scope)"
+NO_REGION = "(no region)"
 _UNKNOWN = "(unknown)"
 _WAITS = "(device waits)"
 
@@ -35,6 +37,10 @@ def group_calls(trace: Trace, by: GroupBy) -> Grouping:
     calls = operator_calls(trace)
     if by == "node":
         return Grouping(trace.operator_keys, calls.op)
+    if by == "region":
+        found = regions(trace)
+        innermost = look_up(found.name, visits_of_calls(trace), len(found.names))
+        return Grouping([*found.names, NO_REGION], innermost)
     keys: Interner[str] = Interner()
     labels: Iterable[str]
     if by == "device":
@@ -56,6 +62,11 @@ def group_calls(trace: Trace, by: GroupBy) -> Grouping:
         if stalls.any():
             of_call[stalls] = keys[_WAITS]
     return Grouping(list(keys), of_call)
+
+
+def visits_of_calls(trace: Trace) -> Ints:
+    """For each operator call, the innermost of ``Regions``' visits that it ran within, or NONE."""
+    return look_up(regions(trace).of_event, operator_calls(trace).event)
 
 
 def _shape_key(operator: Operator, shape: str) -> str:

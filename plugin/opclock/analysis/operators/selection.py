@@ -4,7 +4,8 @@ import numpy as np
 
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, group_calls
-from opclock.columns.arrays import NONE, Mask
+from opclock.analysis.source.regions import regions, within_regions
+from opclock.columns.arrays import NONE, Mask, look_up
 from opclock.memo import memoized
 from opclock.model.events import Kind
 from opclock.model.trace import Trace
@@ -12,10 +13,13 @@ from opclock.model.trace import Trace
 
 @memoized
 def selected_calls(trace: Trace, by: GroupBy, key: str) -> Mask:
-    """Over ``operator_calls``. A scope includes the scopes within it."""
+    """Over ``operator_calls``. A scope includes the scopes within it, as does a region."""
     keys, of_call = group_calls(trace, by)
+    if by == "region" and key in (names := regions(trace).names):
+        within = within_regions(trace, np.array([name == key for name in names]))
+        return look_up(within, operator_calls(trace).event, False)
     inner = f"{key}/"
-    chosen = [it == key or (by == "scope" and it.startswith(inner)) for it in keys]
+    chosen = [own == key or (by == "scope" and own.startswith(inner)) for own in keys]
     selected: Mask = np.array(chosen, np.bool_)[of_call]
     return selected
 

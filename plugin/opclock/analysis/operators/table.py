@@ -70,6 +70,8 @@ class OperatorRow(Struct):
     children: int = 0
     recompute_ns: float | None = None
     """The part of ``backward_ns`` in which checkpoints ran forward operators again."""
+    outside_ns: float | None = None
+    """Of a region: its time on the host outside operators."""
     flops: float | None = None
     bytes_accessed: float | None = None
     flops_per_s: float | None = None

@@ -1,5 +1,6 @@
 """The arguments of Kineto's events."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec import Raw, field
@@ -16,6 +17,7 @@ class _Args(Args, frozen=True, gc=False):
     old_dims: Raw = field(name="Input dims", default=Raw())
     types: Raw = field(name="Input type", default=Raw())
     values: Raw = field(name="Concrete Inputs", default=Raw())
+    stack: Raw = field(name="Call stack", default=Raw())
     sequence: int = field(name="Sequence number", default=NONE)
     forward_thread: Id = field(name="Fwd thread id", default=None)
 
@@ -57,6 +59,7 @@ class Call(NamedTuple):
     values: bytes = b""
     forward_thread: Id = None
     message: Arguments | None = None
+    stack: bytes = b""
 
     @property
     def shape(self) -> str:
@@ -66,7 +69,8 @@ class Call(NamedTuple):
     def arguments(self) -> Arguments:
         inputs = inputs_of(self.dims, self.types, self.values)
         known = self.message or NO_ARGUMENTS
-        return replace(known, inputs=inputs) if inputs else known
+        stack = _frames(self.stack)
+        return replace(known, inputs=inputs, stack=stack) if inputs or stack else known
 
 
 class Work(NamedTuple):
@@ -127,7 +131,14 @@ def _attributes(batch: list[_Args]) -> list[tuple[Any, ...]]:
     all_values = as_bytes([args.values for args in batch])
     # Nearly all events are calls, and a plain tuple is several times cheaper to make than a Call.
     return [
-        (dims, types, values, args.forward_thread, _message(args) if args.collective else None)
+        (
+            dims,
+            types,
+            values,
+            args.forward_thread,
+            _message(args) if args.collective else None,
+            bytes(args.stack) if args.stack else b"",
+        )
         if dims
         or args.device is args.stream is args.copied is args.device_type is args.task_type is None
         else (_other_attributes(args),)
@@ -166,6 +177,13 @@ def _message(args: _Args) -> Arguments:
         group="" if args.group is None else str(args.group),
         group_size=count_or_none(args.group_size),
     )
+
+
+@lru_cache(maxsize=4096)
+def _frames(text: bytes) -> tuple[str, ...]:
+    """Before it timed Python calls, PyTorch noted each operator's stack, the innermost first."""
+    stack = decoded(text) if text else None
+    return tuple(filter(None, reversed(stack.split(";")))) if isinstance(stack, str) else ()
 
 
 def _sizes(text: bytes) -> tuple[int, ...]:

@@ -25,6 +25,10 @@ _MAY_CLIP = re.compile(
     r"|_amp_foreach_non_finite_check_and_unscale_)"
 )
 _COLLECTIVE = re.compile(r"(\w{1,3}ccl|gloo|mpi|ucc):\w+$")
+_FRAMEWORKS_MARK = re.compile(
+    r"(Distributed|FullySharded)?DataParallel\.|FSDP::|## Call CompiledFxGraph|Torch-Compiled "
+    r"|CompiledFunction|TorchDynamo |.*\(dynamo_timed\)$|Unfinished step$"
+)
 _SYNCHRONISES = re.compile(r"synchronize|^(ur|pi)(EventWait|EventsWait|QueueFinish)", re.IGNORECASE)
 _LAUNCHES = re.compile(r"launch|memcpy|memset", re.IGNORECASE)
 
@@ -44,8 +48,10 @@ def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
         return Label(Kind.SCOPE, module, detail=path, arguments=Arguments(module_path=path))
     if name.startswith(_MODULE) and not has_module_marks:
         return Label(Kind.SCOPE, name.removeprefix(_MODULE))
-    if category in _PYTHON or category == "overhead":
-        return Label(Kind.BOOKKEEPING, _ADDRESS.sub("", name))
+    if category in _PYTHON:
+        return Label(Kind.BOOKKEEPING, _ADDRESS.sub("", name), flags=Flag.FRAME)
+    if category == "overhead":
+        return Label(Kind.BOOKKEEPING, name)
     if category.endswith(("runtime", "driver")):
         if _SYNCHRONISES.search(name):
             return Label(Kind.WAIT, name)
@@ -56,7 +62,8 @@ def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
         return Label(Kind.INPUT, name, _operator(name))
     if category in _OPERATORS or _COLLECTIVE.match(name):
         return _operator_label(sort)
-    return Label(Kind.CONTAINER, name)
+    is_region = category == "user_annotation" and not _FRAMEWORKS_MARK.match(name)
+    return Label(Kind.CONTAINER, name, flags=Flag.REGION if is_region else 0)
 
 
 def _operator_label(sort: Sort) -> Label:

@@ -14,7 +14,7 @@ from opclock.model.recording import Recording
 from opclock.readers.common.labels import Label, classify
 from opclock.readers.tensorflow.op_types import host_kind
 from opclock.readers.tensorflow.tensors import printed_inputs
-from opclock.readers.xplane import memory
+from opclock.readers.xplane import memory, python
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import enclosing
 from opclock.readers.xplane.tf_context import (
@@ -33,11 +33,12 @@ from opclock.readers.xplane.tf_context import (
 _STATS = (
     "_c", "_ct", "_p", "_pt", "correlation_id", "device_ordinal", "equation", "group_id",
     "hlo_module", "hlo_op", "id", "kernel_type", "module_name", "name", "opclock_steps",
-    "program_id", "run_id", "shape", "size", "step_name", "step_num", *memory.STATS,
+    "program_id", "run_id", "shape", "size", "step_name", "step_num", "tf_function_call",
+    *memory.STATS, *python.STATS,
 )  # fmt: skip
 _WITHOUT_STATS = ("ThreadpoolListener::", "Iterator::", "ExecutorDone")
 _BOOKKEEPING = re.compile(
-    r"(?!Iterator::)\S*::|TFE_|Eager[A-Z]|Executor|FunctionRun|Memory(De)?[Aa]llocation|\$"
+    r"(?!Iterator::)\S*::|TFE_|Eager[A-Z]|Executor|FunctionRun|Memory(De)?[Aa]llocation"
     r"|ValidateInput|_Send input|\w+(Produce|Consume)$|tf\.constant$|convert_to_tensor$"
 )
 _WAITS_FOR_BATCH = re.compile(r"IteratorGetNext\w*Op::DoCompute")
@@ -96,15 +97,23 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
     correlation = plane.number("correlation_id")
     is_runtime = plane.has("correlation_id")
     is_launch = is_runtime & np.isin(correlation, launched)
-    is_node = plane.named(NODE_AND_TYPE.fullmatch) & ~is_runtime
+    is_marked = plane.has(python.REGION)
+    is_node = plane.named(NODE_AND_TYPE.fullmatch) & ~is_runtime & ~is_marked
     rows = np.flatnonzero(is_node | is_launch)
     program = np.zeros(len(plane), np.int32)
     program[rows] = programs_of(plane, recording, rows)
     eager_type = _eager_types(plane, np.flatnonzero(is_node))
+    users_files = python.users_files(plane, recording)
     texts = list(recording.strings)
 
-    def label_of(event_type: int, runtime: int, program: int, eager_type: int) -> Label:
+    def label_of(
+        event_type: int, runtime: int, program: int, eager_type: int, marked: int
+    ) -> Label:
         name = plane.types[event_type].name
+        if marked:
+            return Label(Kind.CONTAINER, name, flags=Flag.REGION)
+        if name.startswith(python.FRAME):
+            return python.frame_label(name, users_files)
         if runtime:
             idle = Kind.WAIT if _SYNCHRONISES.search(name) else Kind.RUNTIME
             return Label(Kind.LAUNCH if runtime > 1 else idle, name)
@@ -120,12 +129,13 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
         return Label(Kind.BOOKKEEPING if _BOOKKEEPING.match(name) else Kind.CONTAINER, name)
 
     runtime = is_runtime.astype(np.int8) + is_launch
-    columns = classify(recording, label_of, plane.type, runtime, program, eager_type)
+    columns = classify(recording, label_of, plane.type, runtime, program, eager_type, is_marked)
     background = np.array([is_background(it) for it in plane.lines], np.bool_)[plane.line]
     background |= is_launch & (program == recording.strings[DATA])
     columns["flags"] = columns["flags"] | (background * np.uint16(Flag.BACKGROUND))
+    columns["flags"] |= python.annotations(plane, columns) * np.uint16(Flag.REGION)
     columns["shape"] = plane.text("shape")
-    columns["arguments"] = _recorded_inputs(plane, recording, is_node)
+    columns["arguments"] = _recorded_inputs(plane, recording, is_node, columns["arguments"])
     columns["value"] = memory.allocated_in(plane, np.flatnonzero(is_node))
     _mark_steps(plane, recording, columns)
     columns |= {"duration": plane.duration, "correlation": correlation}
@@ -139,11 +149,11 @@ def _call_label(name: str, op_type: str, program: str) -> Label:
     return Label(kind, name, operator, flags | (Flag.BACKGROUND if program == DATA else 0))
 
 
-def _recorded_inputs(plane: Plane, recording: Recording, is_node: Mask) -> Ints:
+def _recorded_inputs(plane: Plane, recording: Recording, is_node: Mask, known: Ints) -> Ints:
     """The ``arguments`` column. TensorFlow records input shapes from host tracer level 3."""
     rows = np.flatnonzero(is_node & (plane.has("shape") | plane.has("equation")))
     if not len(rows):
-        return np.broadcast_to(np.int32(0), len(plane))
+        return known
     shape, equation = plane.text("shape")[rows], plane.text("equation")[rows]
     texts = list(recording.strings)
     group, first = number_groups(shape, equation)
@@ -153,7 +163,7 @@ def _recorded_inputs(plane: Plane, recording: Recording, is_node: Mask) -> Ints:
         attributes = (("equation", stated),) if stated else ()
         inputs = printed_inputs(texts[shape[row]])
         sets.append(recording.arguments[Arguments(inputs, attributes=attributes)])
-    column = np.zeros(len(plane), np.int32)
+    column = np.array(known)
     column[rows] = np.array(sets, np.int32)[group]
     return column
 

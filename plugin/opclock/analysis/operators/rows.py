@@ -1,0 +1,21 @@
+"""The rows of any grouping."""
+
+from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
+from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.region_rows import region_rows
+from opclock.analysis.operators.table import OperatorRow, operator_rows
+from opclock.analysis.subset import Subset
+from opclock.model.trace import Trace
+
+
+def grouped_rows(
+    trace: Trace,
+    by: GroupBy,
+    subset: Subset,
+    device: str | None,
+    critical: bool = False,
+    peaks: GivenPeaks = NOT_GIVEN,
+) -> list[OperatorRow]:
+    if by == "region":
+        return region_rows(trace, subset, device, critical, peaks)
+    return operator_rows(trace, by, subset, device, critical, peaks)

@@ -1,0 +1,1 @@
+"""Which of the program's functions and regions the time belongs to."""

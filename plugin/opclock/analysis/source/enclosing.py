@@ -1,0 +1,79 @@
+"""Finds the frame or region that an event ran under, across threads and devices."""
+
+import numpy as np
+
+from opclock.columns.arrays import NONE, Ints, Mask, look_up
+from opclock.columns.hierarchy import at_or_under, nearest, nearest_above
+from opclock.memo import memoized
+from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
+from opclock.model.launches import launch_of
+from opclock.model.trace import Trace
+
+
+def enclosing(trace: Trace, marked: Mask) -> Ints:
+    """For each event, the innermost marked event that it is, or ran under, or NONE.
+
+    Device work ran under whatever its launch did. Work on a framework's own thread, such as
+    autograd's or an executor's, ran under what the main thread was in when that work began.
+    """
+    events = trace.events
+    if not marked.any():
+        return np.broadcast_to(np.int32(NONE), len(events))
+    found = nearest(events.parent, marked)
+    helpers = np.flatnonzero(is_delegated(trace) & (found == NONE))
+    found[helpers] = _open_on_main_thread(trace, marked, helpers)
+    work = np.flatnonzero(events.of_kind(*LAUNCHED_WORK, Kind.EXECUTION))
+    launch = launch_of(events, work)
+    launch = np.where(launch == NONE, events.call[work], launch)
+    found[work] = found[np.where(launch == NONE, work, launch)]
+    return found
+
+
+@memoized
+def main_lanes(trace: Trace) -> dict[int, int]:
+    """Each rank's thread that marks the steps, or else whose frames and regions hold most work."""
+    events, count = trace.events, len(trace.lanes)
+    is_mark = events.flagged(Flag.FRAME | Flag.REGION)
+    has_marks = np.bincount(events.lane[is_mark], minlength=count) > 0
+    steps = np.bincount(events.lane[events.kind == Kind.STEP], minlength=count)
+    held = np.bincount(events.lane[at_or_under(events.parent, is_mark) & ~is_mark], minlength=count)
+    ranked = sorted(range(count), key=lambda lane: (steps[lane] > 0, held[lane]))
+    return {
+        trace.lanes[lane].rank: lane
+        for lane in ranked
+        if trace.lanes[lane].nests and (steps[lane] or has_marks[lane])
+    }
+
+
+@memoized
+def is_delegated(trace: Trace) -> Mask:
+    """Mark the host events that a framework's threads run on behalf of the main thread."""
+    events = trace.events
+    in_graph = np.array([operator.in_graph for operator in trace.operators], np.bool_)
+    runs_graph = look_up(in_graph, look_up(events.op, events.call), False)
+    delegated: Mask = runs_graph | at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    delegated &= events.of_kind(*HOST_WORK, Kind.RUNTIME, Kind.INNER_CPU)
+    delegated &= ~at_or_under(events.parent, events.flagged(Flag.BACKGROUND))
+    is_main = np.isin(np.arange(len(trace.lanes)), list(main_lanes(trace).values()))
+    return delegated & ~is_main[events.lane]
+
+
+def _open_on_main_thread(trace: Trace, marked: Mask, rows: Ints) -> Ints:
+    events = trace.events
+    found = np.full(len(rows), NONE)
+    if not len(rows):
+        return found
+    outer, ranks = nearest_above(events.parent, marked), trace.rank_of(rows)
+    for rank, lane in main_lanes(trace).items():
+        marks, asked = np.flatnonzero(marked & (events.lane == lane)), np.flatnonzero(ranks == rank)
+        if not len(marks):
+            continue
+        began = events.start[rows[asked]]
+        found[asked] = look_up(marks, np.searchsorted(events.start[marks], began, "right") - 1)
+        # Climb from the latest mark to one that is still open.
+        while len(asked):
+            mark = found[asked]
+            ended = events.start[mark] + events.duration[mark] <= events.start[rows[asked]]
+            asked = asked[(mark != NONE) & ended]
+            found[asked] = outer[found[asked]]
+    return found

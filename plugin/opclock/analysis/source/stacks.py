@@ -1,0 +1,136 @@
+"""The Python stack of every event, as a tree of frames.
+
+A profiler either times each Python call, or notes a stack or a line on each operator.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opclock.analysis.source.enclosing import enclosing
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, places_of
+from opclock.columns.hierarchy import nearest, nearest_above
+from opclock.memo import memoized, stored
+from opclock.model.arguments import Arguments
+from opclock.model.events import Flag
+from opclock.model.frames import is_library_frame
+from opclock.model.recording import Interner
+from opclock.model.trace import Trace
+
+_DEEPEST = 1000
+"""Python's own limit on recursion. Deeper frames count as their ancestor at this depth."""
+
+
+class Stacks(NamedTuple):
+    """Each distinct stack is a node, which comes after the stack of its caller."""
+
+    frames: list[str]
+    is_library: Mask
+    """For each frame."""
+    frame: Ints
+    """For each stack, its innermost frame."""
+    caller: Ints
+    """For each stack, the one that is a frame shorter, or NONE."""
+    is_timed: Mask
+    """For each stack, whether its calls are events. Otherwise it was noted on operators."""
+    of_event: Ints
+    """For each event its stack, or NONE. Device work has the stack of its launch."""
+
+    def spelled_out(self, stack: int) -> list[int]:
+        """Its frames, the innermost first."""
+        frames = []
+        while stack != NONE:
+            frames.append(int(self.frame[stack]))
+            stack = int(self.caller[stack])
+        return frames
+
+
+class UserFrames(NamedTuple):
+    names: list[str]
+    of_event: Ints
+    """For each event, the index of a name. NONE where no frame of the user's is known."""
+
+
+@memoized
+def has_source(trace: Trace) -> bool:
+    return bool(trace.events.flagged(Flag.FRAME).any()) or any(map(_noted, trace.arguments))
+
+
+@memoized
+def user_frames(trace: Trace) -> UserFrames:
+    """The nearest frame that is not a library's, for every event."""
+    tree = stacks(trace)
+    own = nearest(tree.caller, ~tree.is_library[tree.frame])
+    return UserFrames(tree.frames, look_up(look_up(tree.frame, own), tree.of_event))
+
+
+@stored
+def stacks(trace: Trace) -> Stacks:
+    events = trace.events
+    frames: Interner[str] = Interner()
+    is_frame = events.flagged(Flag.FRAME)
+    rows = np.flatnonzero(is_frame)
+    names, name = np.unique(events.name[rows], return_inverse=True)
+    frame = np.array([frames[trace.strings[text]] for text in names.tolist()], np.int32)[name]
+    place = places_of(is_frame)
+    around = enclosing(trace, is_frame)
+    of_frame, nodes = _merge_calls(frame, look_up(place, _callers(trace, is_frame, rows)))
+    of_event = look_up(of_frame, look_up(place, around))
+    timed = len(nodes)
+    of_event = _add_noted(trace, of_event, frames, nodes)
+
+    is_library = np.array([is_library_frame(text) for text in frames], np.bool_)
+    stated = np.array([arguments.in_library for arguments in trace.arguments], np.bool_)
+    is_library[frame[stated[events.arguments[rows]]]] = True
+    caller, innermost = np.array(nodes, np.int32).reshape(-1, 2).T
+    is_timed = np.arange(len(nodes)) < timed
+    return Stacks(list(frames), is_library, innermost, caller, is_timed, of_event)
+
+
+def _callers(trace: Trace, is_frame: Mask, rows: Ints) -> Ints:
+    return nearest_above(trace.events.parent, is_frame)[rows] if len(rows) else rows
+
+
+def _merge_calls(frame: Ints, caller: Ints) -> tuple[Ints, list[tuple[int, int]]]:
+    """Give calls with the same stack one node. Returns each call's, and the (caller, frame)s."""
+    node = np.full(len(frame), NONE, np.int32)
+    nodes: list[tuple[int, int]] = []
+    depth, above = (caller != NONE).astype(np.int32), caller
+    while (above != NONE).any():
+        depth, above = depth + look_up(depth, above, 0), look_up(above, above)
+    order = np.argsort(depth, kind="stable")
+    for level in np.split(order, np.flatnonzero(np.diff(depth[order])) + 1)[:_DEEPEST]:
+        called_by = look_up(node, caller[level])
+        group, first = number_groups(called_by, frame[level])
+        node[level] = group + len(nodes)
+        nodes += zip(called_by[first].tolist(), frame[level[first]].tolist(), strict=True)
+    return node[nearest(caller, node != NONE)], nodes
+
+
+def _add_noted(
+    trace: Trace, of_event: Ints, frames: Interner[str], nodes: list[tuple[int, int]]
+) -> Ints:
+    """Put each noted stack beneath the timed stack of its event. Returns the events' stacks."""
+    events = trace.events
+    noted: Interner[tuple[str, ...]] = Interner({(): 0})
+    of_arguments = np.array([noted[_noted(arguments)] for arguments in trace.arguments], np.int32)
+    if len(noted) == 1:
+        return of_event
+    note = of_arguments[events.arguments]
+    note = look_up(note, enclosing(trace, note != 0), 0) * (note == 0) + note
+    rows = np.flatnonzero(note)
+    group, first = number_groups(of_event[rows], note[rows])
+    texts, added = list(noted), Interner[tuple[int, int]]()
+    ends = []
+    for row in rows[first].tolist():
+        stack = int(of_event[row])
+        for text in texts[note[row]][:_DEEPEST]:
+            stack = len(nodes) + added[stack, frames[text]]
+        ends.append(stack)
+    nodes += added
+    of_event[rows] = np.array(ends, np.int32)[group]
+    return of_event
+
+
+def _noted(arguments: Arguments) -> tuple[str, ...]:
+    return arguments.stack or ((arguments.source,) if arguments.source else ())
