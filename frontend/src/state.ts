@@ -2,7 +2,16 @@
 import type { Signal } from "@preact/signals";
 import { urlSignal, type Codec, type HistoryMode } from "./url";
 
-export const GROUPINGS = ["node", "type", "kind", "scope", "shape", "device", "phase"] as const;
+export const GROUPINGS = [
+  "node",
+  "type",
+  "kind",
+  "scope",
+  "shape",
+  "device",
+  "phase",
+  "region",
+] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
 export interface Selection {

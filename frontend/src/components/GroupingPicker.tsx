@@ -9,6 +9,7 @@ export const GROUPING_NAMES: Record<Grouping, [label: string, title: string]> = 
   shape: ["Shape", "By type and input shapes"],
   device: ["Device", "By where it ran"],
   phase: ["Phase", "Forward pass, backward pass, optimizer and input"],
+  region: ["Region", "By the regions that the program marked, with their time outside operators"],
 };
 
 export function GroupingPicker<T extends Grouping>(props: {

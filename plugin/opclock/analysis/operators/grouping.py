@@ -7,7 +7,7 @@ import numpy as np
 
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.source.regions import regions
-from opclock.columns.arrays import Ints, look_up, number_groups
+from opclock.columns.arrays import NONE, Ints, look_up, number_groups
 from opclock.memo import memoized
 from opclock.model.errors import QueryError
 from opclock.model.events import Kind
@@ -19,7 +19,7 @@ GroupBy = Literal["node", "type", "kind", "scope", "shape", "device", "phase", "
 GROUPINGS: tuple[GroupBy, ...] = get_args(GroupBy)
 
 NO_SCOPE = "(no scope)"
-NO_REGION = "(no region)"
+_NO_REGION = "(no region)"
 _UNKNOWN = "(unknown)"
 _WAITS = "(device waits)"
 
@@ -39,8 +39,11 @@ def group_calls(trace: Trace, by: GroupBy) -> Grouping:
         return Grouping(trace.operator_keys, calls.op)
     if by == "region":
         found = regions(trace)
-        innermost = look_up(found.name, visits_of_calls(trace), len(found.names))
-        return Grouping([*found.names, NO_REGION], innermost)
+        innermost = look_up(found.name, visits_of_calls(trace))
+        rest = len(found.names) + (look_up(trace.events.kind, calls.event, 0) == Kind.STALL)
+        return Grouping(
+            [*found.names, _NO_REGION, _WAITS], np.where(innermost == NONE, rest, innermost)
+        )
     keys: Interner[str] = Interner()
     labels: Iterable[str]
     if by == "device":

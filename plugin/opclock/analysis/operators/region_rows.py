@@ -7,7 +7,7 @@ from msgspec.structs import fields
 
 from opclock.analysis.efficiency.roofs import GivenPeaks
 from opclock.analysis.ledger.accounts import covered_time
-from opclock.analysis.operators.grouping import NO_REGION, visits_of_calls
+from opclock.analysis.operators.grouping import group_calls, visits_of_calls
 from opclock.analysis.operators.table import OperatorRow, chosen_calls, group_times, rows_of
 from opclock.analysis.source.regions import outside_operators, region_layers, regions
 from opclock.analysis.subset import Subset
@@ -57,8 +57,9 @@ def region_rows(
         row.mean_ns, row.min_ns, row.max_ns = float(times.mean()), int(times[0]), int(times[-1])
         row.p50_ns, row.p90_ns, row.p99_ns = np.percentile(times, (50, 90, 99)).tolist()
 
-    unmarked = np.where(chosen & (of_call == NONE), 0, NONE)
-    rest = rows_of(trace, "region", [NO_REGION], unmarked, divisor, critical, peaks)
+    keys, innermost = group_calls(trace, "region")
+    unmarked = np.where(chosen & (of_call == NONE), innermost, NONE)
+    rest = rows_of(trace, "region", keys, unmarked, divisor, critical, peaks)
     for row in rest:
         row.calls = row.mean_ns = row.min_ns = row.max_ns = None
         row.p50_ns = row.p90_ns = row.p99_ns = None

@@ -129,7 +129,9 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
         return Label(Kind.BOOKKEEPING if _BOOKKEEPING.match(name) else Kind.CONTAINER, name)
 
     runtime = is_runtime.astype(np.int8) + is_launch
-    columns = classify(recording, label_of, plane.type, runtime, program, eager_type, is_marked)
+    columns = classify(
+        recording, label_of, plane.type, runtime, program, eager_type, is_marked.view(np.int8)
+    )
     background = np.array([is_background(it) for it in plane.lines], np.bool_)[plane.line]
     background |= is_launch & (program == recording.strings[DATA])
     columns["flags"] = columns["flags"] | (background * np.uint16(Flag.BACKGROUND))
