@@ -7,10 +7,18 @@ from pathlib import Path
 
 import pytest
 
+TOPICS = [
+    "tensorflow",
+    "accelerators",
+    "frameworks",
+    "damaged",
+    "ledger",
+    "collectives",
+    "reports",
+]
 
-@pytest.mark.parametrize(
-    "topic", ["tensorflow", "accelerators", "frameworks", "damaged", "ledger", "collectives"]
-)
+
+@pytest.mark.parametrize("topic", TOPICS)
 def test_real_traces_give_the_right_answers(corpus, topic):
     checker = corpus.parent / "check-corpus"
     if not checker.is_file():
