@@ -78,14 +78,19 @@ _FRAMEWORKS: dict[str, tuple[str, Callable[[], bool]]] = {
 class Chooser:
     """Frameworks are often imported beside each other, so being imported is not being in use."""
 
-    def __init__(self, only: str | None) -> None:
+    def __init__(self, only: str | Backend | None) -> None:
+        """``only`` is a framework's package, or the back end itself."""
         self._only = only
         self._made: dict[str, Backend] = {}
         self._in_use: set[str] = set()
 
     def choose(self) -> Backend | None:
         """Ask again later: the program may import or start using a framework at any time."""
-        imported = [it for it in _FRAMEWORKS if self._only in (it, None) and sys.modules.get(it)]
+        if not isinstance(self._only, str | None):
+            return self._only
+        imported = [
+            name for name in _FRAMEWORKS if self._only in (name, None) and sys.modules.get(name)
+        ]
         if not imported:
             return None
         name = next(filter(self._is_in_use, imported[:-1]), imported[-1])

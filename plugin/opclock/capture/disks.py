@@ -14,6 +14,8 @@ class Disk(Protocol):
 
     def remove_folder(self, folder: str) -> None: ...
 
+    def remove(self, folder: str, name: str) -> None: ...
+
     def write(self, folder: str, name: str, data: bytes) -> None:
         """The file appears whole or not at all."""
 
@@ -27,6 +29,9 @@ class LocalDisk:
 
     def remove_folder(self, folder: str) -> None:
         shutil.rmtree(folder)
+
+    def remove(self, folder: str, name: str) -> None:
+        Path(folder, name).unlink()
 
     def write(self, folder: str, name: str, data: bytes) -> None:
         draft = Path(folder, f".{name}.tmp")
@@ -60,6 +65,10 @@ class RemoteDisk:
     def remove_folder(self, folder: str) -> None:
         with file_system(folder) as store:
             store.rm(folder, recursive=True)
+
+    def remove(self, folder: str, name: str) -> None:
+        with file_system(folder) as store:
+            store.rm_file(join(folder, name))
 
     def write(self, folder: str, name: str, data: bytes) -> None:
         with file_system(folder) as store:

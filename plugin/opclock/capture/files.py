@@ -55,6 +55,8 @@ class LogDirectory:
         self.path = storage.absolute(os.fspath(path))
         self.is_remote = storage.is_remote(self.path)
         self._disk: Disk = RemoteDisk() if self.is_remote else LocalDisk()
+        self._appended: set[str] = set()
+        self._captures: list[str] = []
 
     def check(self) -> None:
         """Raise OSError now if nothing can be saved later."""
@@ -62,7 +64,16 @@ class LogDirectory:
 
     def append(self, name: str, data: bytes) -> int:
         """Returns the file's size."""
-        return self._disk.append(self.path, name, data)
+        size = self._disk.append(self.path, name, data)
+        self._appended.add(name)
+        return size
+
+    def remove_written(self) -> None:
+        """Remove what was written through this object, and nothing else."""
+        while self._appended:
+            self._disk.remove(self.path, self._appended.pop())
+        while self._captures:
+            self._disk.remove_folder(self._captures.pop())
 
     def copy_captures(self, logdir: Path) -> None:
         """Of a local folder."""
@@ -107,6 +118,7 @@ class LogDirectory:
             with suppress(OSError):
                 self._disk.remove_folder(folder)
             raise
+        self._captures.append(folder)
 
 
 def unique_name() -> str:

@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,39 +33,53 @@ def profile_onnx(
 
     directory = LogDirectory(logdir)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        options = sess_options or onnxruntime.SessionOptions()
-        if sess_options is None:
-            # An entry cannot be taken back, so options that the program owns do not get it.
-            options.add_session_config_entry(_WEIGHTS_FILE, "weights")
-        optimised = Path(options.optimized_model_filepath or Path(folder, "model.onnx"))
-        capture = Capture()
-
-        def create(**settings: object) -> Any:
-            prefix = str(Path(folder, "profile"))
-            with _changed(options, enable_profiling=True, profile_file_prefix=prefix, **settings):
-                return onnxruntime.InferenceSession(model, options, **session_arguments)
-
+        profile = SessionProfile(
+            folder,
+            sess_options,
+            lambda options: onnxruntime.InferenceSession(model, options, **session_arguments),
+        )
         try:
-            session = create(optimized_model_filepath=str(optimised))
-        except Exception as error:
-            # Providers that compile nodes cannot save them. Any other error will come again.
-            session = create(optimized_model_filepath="")
-            message = f"The optimised model could not be saved ({error}), so there is no graph."
-            capture.notes.append(("graph_not_recorded", f"{message} Give the original beside it."))
-        try:
-            yield session
+            yield profile.session
         finally:
             try:
-                _add_files(capture, session, optimised)
-                directory.write_capture(capture, f"onnxruntime {onnxruntime.__version__}")
+                directory.write_capture(profile.end(), f"onnxruntime {onnxruntime.__version__}")
             except Exception as error:
                 _log.warning("opclock: cannot save to %s: %s.", directory.path, error)
 
 
-def _add_files(capture: Capture, session: Any, optimised: Path) -> None:
-    capture.files.append(File("profile.json", Path(session.end_profiling()).read_bytes()))
-    if not capture.notes and optimised.suffix != ".ort":
-        capture.files.append(File("optimised.onnx", optimised.read_bytes()))
+class SessionProfile:
+    """A session that is profiled from its creation, with its working files in ``folder``."""
+
+    def __init__(self, folder: str, sess_options: Any, create: Callable[[Any], Any]) -> None:
+        """``create`` makes the session from its options."""
+        import onnxruntime
+
+        options = sess_options or onnxruntime.SessionOptions()
+        if sess_options is None:
+            # An entry cannot be taken back, so options that the program owns do not get it.
+            options.add_session_config_entry(_WEIGHTS_FILE, "weights")
+        self._optimised = Path(options.optimized_model_filepath or Path(folder, "model.onnx"))
+        self._notes: list[tuple[str, str]] = []
+
+        def create_with(**settings: object) -> Any:
+            prefix = str(Path(folder, "profile"))
+            with _changed(options, enable_profiling=True, profile_file_prefix=prefix, **settings):
+                return create(options)
+
+        try:
+            self.session = create_with(optimized_model_filepath=str(self._optimised))
+        except Exception as error:
+            # Providers that compile nodes cannot save them. Any other error will come again.
+            self.session = create_with(optimized_model_filepath="")
+            message = f"The optimised model could not be saved ({error}), so there is no graph."
+            self._notes.append(("graph_not_recorded", f"{message} Give the original beside it."))
+
+    def end(self) -> Capture:
+        """End profiling. The capture's first file is the profile."""
+        files = [File("profile.json", Path(self.session.end_profiling()).read_bytes())]
+        if not self._notes and self._optimised.suffix != ".ort":
+            files.append(File("optimised.onnx", self._optimised.read_bytes()))
+        return Capture(files, self._notes)
 
 
 @contextmanager

@@ -40,7 +40,10 @@ class Recorder:
     """
 
     def __init__(
-        self, logdir: str | os.PathLike[str], schedule: Schedule, framework: str | None = None
+        self,
+        logdir: str | os.PathLike[str],
+        schedule: Schedule,
+        framework: str | Backend | None = None,
     ) -> None:
         self._directory = LogDirectory(logdir)
         self._schedule = schedule
@@ -144,6 +147,13 @@ class Recorder:
                 f"none of the steps that ran, up to {self._position + self._count - 1}, is in it",
             )
         self._steps_seen = 0
+
+    def discard(self) -> None:
+        """Close, and remove all that this recorder wrote."""
+        self._steps_seen = 0
+        self.close()
+        with self._guard():
+            self._directory.remove_written()
 
     def _end_period(self, *, closes_window: bool, is_followed: bool) -> None:
         """Close the mark of the step that ended last, and record its time."""
