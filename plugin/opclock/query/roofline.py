@@ -43,7 +43,7 @@ _NO_FIGURES = (
 
 class RooflineQuery(PeaksFilter, frozen=True, kw_only=True):
     by: RooflineBy | None = None
-    """None: by shape, or by node where the nodes have fixed shapes, as in a compiled program."""
+    """None: by shape, or by node where some calls show no shapes."""
     device: str | None = None
     """None: the accelerators, or the CPU in a run without one."""
 
@@ -76,7 +76,7 @@ def roofline(trace: Trace, query: RooflineQuery) -> Roofline:
     by = query.by or ("shape" if _has_shapes(trace) else "node")
     rows = roofline_rows(trace, by, subset, query.device, given)
     roofs = plotted_roofs(trace, subset, query.device, given)
-    notes = [*_totals(total), *map(_describe, roofs), *_beyond_the_roof(rows)]
+    notes = [_totals(total), *map(_describe, roofs), *_beyond_the_roof(rows)]
     return Roofline(rows=rows, columns=COLUMNS, notes=notes, by=by, roofs=roofs, usage=total)
 
 
@@ -100,14 +100,15 @@ def _has_shapes(trace: Trace) -> bool:
     return bool(((calls.shape[counted] != 0) | of_operator[calls.op[counted]]).all())
 
 
-def _totals(total: Usage) -> Iterator[str]:
-    yield (
-        f"{total.counted_share:.0%} of the operators' time has a figure, and did "
-        f"{format_flops(total.flops or 0)}. Transfers and collectives are left out."
-    )
+def _totals(total: Usage) -> str:
+    of_peak = ""
     if total.peak_share is not None:
         share = f"{total.peak_share:.1%}" if total.peak_share >= 0.0005 else "under 0.1%"
-        yield f"Over the wall time, that is {share} of peak FLOP/s."
+        of_peak = f", which over the wall time is {share} of peak FLOP/s"
+    return (
+        f"Of the operators' time, without transfers and collectives, {total.counted_share:.0%} "
+        f"has a figure. It did {format_flops(total.flops or 0)}{of_peak}."
+    )
 
 
 def _describe(roof: Roof) -> str:
@@ -118,8 +119,8 @@ def _describe(roof: Roof) -> str:
     if roof.flops_per_s and roof.bytes_per_s:
         return known.strip()
     return (
-        f"{known}The roof of {name} is not known, so there are only achieved rates. "
-        "Give its peak FLOP/s and bandwidth (--peak-flops, --peak-bandwidth) to see the rest."
+        f"{known}The roof of {name} is not fully known. To see what bounds each row, give its "
+        "peak FLOP/s and its bandwidth (--peak-flops, --peak-bandwidth)."
     )
 
 

@@ -15,7 +15,7 @@ import { ceilingsOf, logScale, type Point, type Roofline, type Row } from "./geo
 
 const MARGIN = { left: 96, right: 16, top: 10, bottom: 40 };
 const [SMALLEST, LARGEST] = [3, 18];
-const LABEL_HEIGHT = 14;
+const [LABEL_HEIGHT, LETTER_WIDTH] = [14, 6.4];
 const COLORS: Partial<Record<Row["kind"], ColorName>> = {
   matmul: "device",
   convolution: "d2h",
@@ -55,7 +55,10 @@ function Drawing(props: Props & { width: number; height: number }) {
   const [hover, setHover] = useState<{ point: Point; x: number; y: number }>();
   const ceilings = ceilingsOf(roofs).toSorted((a, b) => b.peak - a.peak);
   const ridges = ceilings.flatMap(({ peak, bandwidth }) => (bandwidth ? [peak / bandwidth] : []));
-  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
+  const labels = ceilings.map(({ label, peak }) => `${formatFlopRate(peak)} ${label}`);
+  const labelWidth = Math.max(0, ...labels.map(({ length }) => length * LETTER_WIDTH));
+  const right = width - MARGIN.right - Math.min(labelWidth, width / 4);
+  const bottom = height - MARGIN.bottom;
   const across = logScale([...points.map(({ intensity }) => intensity), ...ridges], width / 90);
   const up = logScale(
     [...points.map(({ flops_per_s }) => flops_per_s), ...ceilings.map(({ peak }) => peak)],
@@ -64,6 +67,10 @@ function Drawing(props: Props & { width: number; height: number }) {
   const x = (intensity: number) => MARGIN.left + across.place(intensity) * (right - MARGIN.left);
   const y = (rate: number) => bottom - up.place(rate) * (bottom - MARGIN.top);
   const [leftmost, rightmost] = across.ends;
+  // Labels of peaks that lie close together move down, one below the other.
+  const labelTops: number[] = [];
+  for (const { peak } of ceilings)
+    labelTops.push(Math.max(y(peak), (labelTops.at(-1) ?? -Infinity) + LABEL_HEIGHT));
   const longest = points[0]!.time_ns;
   const radius = ({ time_ns }: Point) => Math.max(LARGEST * Math.sqrt(time_ns / longest), SMALLEST);
 
@@ -77,7 +84,11 @@ function Drawing(props: Props & { width: number; height: number }) {
       from < to && (
         <g key={bandwidth}>
           <line class="roof" {...{ x1, y1, x2, y2 }} />
-          <text transform={`translate(${x1} ${y1}) rotate(${angle})`} x={16} y={-6}>
+          <text
+            transform={`translate(${(x1 + x2) / 2} ${(y1 + y2) / 2}) rotate(${angle})`}
+            y={-6}
+            text-anchor="middle"
+          >
             Memory: {formatRate(bandwidth)}
           </text>
         </g>
@@ -117,14 +128,12 @@ function Drawing(props: Props & { width: number; height: number }) {
           return bytes_per_s && slope(bytes_per_s, peaks.length ? Math.max(...peaks) : up.ends[1]);
         })}
         {ceilings.map(({ label, peak, bandwidth }, index) => {
-          const above = ceilings[index - 1];
-          const isCrowded = above && y(peak) - y(above.peak) < LABEL_HEIGHT + 4;
           const from = bandwidth ? x(peak / bandwidth) : MARGIN.left;
           return (
             <g key={label}>
               <line class="roof" x1={from} x2={right} y1={y(peak)} y2={y(peak)} />
-              <text x={right} y={y(peak) + (isCrowded ? LABEL_HEIGHT : -5)} text-anchor="end">
-                {label}: {formatFlopRate(peak)}
+              <text x={right + 6} y={labelTops[index]! + 4}>
+                {labels[index]}
               </text>
             </g>
           );

@@ -16,6 +16,8 @@ class Chip(NamedTuple):
     source: str
     signature: tuple[tuple[int, int], int, int] | None = None
     """Compute capability, cores and GiB of memory, by which a chip without a name is known."""
+    per_core: bool = False
+    """Its figures are of one core, and a device has as many as ran."""
 
 
 def _peaks(
@@ -36,7 +38,8 @@ def _nvidia(product: str) -> str:
 _HOPPER = _peaks(67, 67, 494.7, 989.4, 1978.9)
 _AMPERE = _peaks(19.5, 19.5, 156, 312, int8=624)
 _CDNA3 = _peaks(163.4, 163.4, 653.7, 1307.4, 2614.9)
-_JAX = "JAX's table of TPUs (pallas.tpu.get_tpu_info)"
+_CDNA2 = "ROCm's page on the MI250's architecture"
+_JAX = "JAX's table of TPUs"
 _NEURON = "AWS Neuron's architecture guide, divided by the chip's cores"
 
 # The first that matches wins.
@@ -49,7 +52,7 @@ CHIPS = (
          ((9, 0), 114, 80)),
     Chip("H100 SXM", "H100.*(HBM3|SXM)", 3350, _HOPPER, _nvidia("H100"), ((9, 0), 132, 80)),
     Chip("A100 80GB PCIe", "A100 80GB PCIe", 1935, _AMPERE, _nvidia("A100")),
-    Chip("A100 80GB", "A100", 2039, _AMPERE, _nvidia("A100"), ((8, 0), 108, 80)),
+    Chip("A100 80GB", "A100(?!.*40GB)", 2039, _AMPERE, _nvidia("A100"), ((8, 0), 108, 80)),
     Chip("A100 40GB", "A100", 1555, _AMPERE, _nvidia("A100"), ((8, 0), 108, 40)),
     Chip("L40S", "L40S", 864, _peaks(0, 91.6, 183, 362, 733), _nvidia("L40S")),
     Chip("L4", "L4", 300, _peaks(0, 30.3, 60, 121, 242.5), _nvidia("L4"), ((8, 9), 58, 22)),
@@ -65,19 +68,21 @@ CHIPS = (
     Chip("MI300X", "MI300X", 5300, _CDNA3, "AMD's MI300X data sheet", ((9, 4), 304, 192)),
     Chip("MI300A", "MI300A", 5300, _peaks(122.6, 122.6, 490.3, 980.6, 1961.2),
          "AMD's MI300A data sheet"),
-    Chip("MI210, or one die of an MI250", "MI2[15]0X?", 1600, _peaks(45.3, 45.3, 0, 181, int8=181),
-         "ROCm's page on the MI250's architecture", ((9, 0), 104, 64)),
+    Chip("MI210 or MI250 die", "MI2[15]0", 1600, _peaks(45.3, 45.3, 0, 181, int8=181), _CDNA2,
+         ((9, 0), 104, 64)),
+    Chip("MI250X die", "MI250X", 1600, _peaks(47.9, 47.9, 0, 191.5, int8=191.5), _CDNA2,
+         ((9, 0), 110, 64)),
     Chip("TPU v6e", "TPU v6( lite|e)", 1640, _peaks(fp16=920, fp8=920, int8=1840), _JAX),
     Chip("TPU v5e", "TPU v5( lite|e)", 820, _peaks(fp16=197, int8=394), _JAX),
     Chip("TPU v5p", "TPU v5p?", 2460, _peaks(fp16=459, int8=918), _JAX),
     Chip("TPU v4", "TPU v4(?! lite)", 1230, _peaks(fp16=275), _JAX),
-    Chip("One core of a Trainium2", "trn2|Trainium2", 2900 / 8,
-         _peaks(0, 181 / 8, 667 / 8, 667 / 8, 1299 / 8), _NEURON),
-    Chip("One core of a Trainium", "trn1|Trainium", 880 / 2,
-         _peaks(0, 47.5 / 2, 190 / 2, 190 / 2, 190 / 2, 380 / 2), _NEURON),
+    Chip("Trainium2", "trn2|Trainium2", 2900 / 8,
+         _peaks(0, 181 / 8, 667 / 8, 667 / 8, 1299 / 8), _NEURON, per_core=True),
+    Chip("Trainium", "trn1n?|Trainium", 880 / 2,
+         _peaks(0, 47.5 / 2, 190 / 2, 190 / 2, 190 / 2, 380 / 2), _NEURON, per_core=True),
 )  # fmt: skip
 
-_NAMELESS = ("", "AMD Radeon Graphics")
+NAMELESS = ("", "AMD Radeon Graphics")
 _MEMORY_TOLERANCE = 0.08
 
 
@@ -85,7 +90,7 @@ def find_chip(device: Device) -> Chip | None:
     """None also for a part of a chip, such as a MIG slice or a partition of an MI300X."""
     if "MIG" in device.model:
         return None
-    if device.model in _NAMELESS:
+    if device.model in NAMELESS:
         if None in (device.compute_capability, device.cores, device.memory_bytes):
             return None
         candidates = [chip for chip in CHIPS if _has_capability(chip, device)]

@@ -17,3 +17,4 @@ FLOAT32 = re.compile(
 TF32 = re.compile(rf"[tx]f32|tensorop_s1688gemm_\d|nvjet\w*_sss_|{_TENSILE}S_MX_")
 UNALIGNED = re.compile(r"_align[124](?!\d)")
 """CUTLASS's kernels that load fewer elements at a time, because a size forces them to."""
+LOADS_FOUR = re.compile(r"_align4(?!\d)")

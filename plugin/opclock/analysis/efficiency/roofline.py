@@ -113,6 +113,8 @@ def plotted_roofs(
     for index in np.unique(limits.roof[plotted]):
         roof = limits.roofs[index]
         peaks = {name: peak for name in sorted(used) if (peak := roof.peak_for(name))}
+        if "float32" in peaks and peaks["float32"] == roof.flops_per_s.get("bfloat16"):
+            peaks["bfloat16"] = peaks["float32"]  # It computes float32 as that.
         if not any(replace(roof, device=seen.device, flops_per_s=peaks) == seen for seen in roofs):
             roofs.append(replace(roof, flops_per_s=peaks))
     return roofs

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from opclock.analysis.efficiency.chips import find_chip
+from opclock.analysis.efficiency.chips import NAMELESS, find_chip
 from opclock.model.devices import Device
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
@@ -55,10 +55,11 @@ def roof_of(trace: Trace, device: str, rank: int, given: GivenPeaks = NOT_GIVEN)
     )
     roof = Roof(device, described.model, {}, None, [])
     if chip := find_chip(described):
-        roof.flops_per_s = {name: peak * 1e12 for name, peak in chip.teraflops.items()}
-        roof.bytes_per_s = chip.gigabytes_per_s * 1e9
+        units = (described.cores or 1) if chip.per_core else 1
+        roof.flops_per_s = {name: peak * units * 1e12 for name, peak in chip.teraflops.items()}
+        roof.bytes_per_s = chip.gigabytes_per_s * units * 1e9
         roof.sources.append(chip.source)
-        if not described.model or "Radeon Graphics" in described.model:
+        if described.model in NAMELESS:
             roof.model = f"{chip.name} (by its cores and memory)"
         if chip.name.startswith("TPU"):
             # By default a TPU multiplies float32 as bfloat16.

@@ -20,6 +20,8 @@ _LEAST_TILE_SHARE = 0.02
 _LEAST_KERNEL_NS = 20_000
 """Shorter kernels are mostly latency, which no precision shortens."""
 _ALIGNMENT = 8
+_ALIGNED_ELEMENTS = {"float16": 8, "bfloat16": 8, "float32": 4}
+"""Matrix units load 16 bytes at a time."""
 
 
 def slow_precision(run: Evidence) -> Finding | None:
@@ -73,17 +75,20 @@ def unaligned_sizes(run: Evidence) -> Finding | None:
         return None
     counts, limits = call_counts(trace), call_limits(trace)
     odd_sizes = [
-        [size for size in work.sizes if size % _ALIGNMENT and size > _ALIGNMENT]
-        if work.dtype in ("float16", "bfloat16")
-        else []
+        [size for size in work.sizes if size > aligned and size % aligned]
         for work in counts.works
+        for aligned in [_ALIGNED_ELEMENTS.get(work.dtype, 1)]
     ]
     is_odd = np.array(list(map(bool, odd_sizes)), bool)[counts.work]
     rows = np.flatnonzero(_beyond_latency(run) & is_matrix_work(counts) & is_odd)
-    rows = rows[named(trace, main_kernels(trace)[rows], kernel_names.UNALIGNED)]
+    kernels = main_kernels(trace)[rows]
+    is_float32 = np.array([work.dtype == "float32" for work in counts.works], bool)[counts.work]
+    # Four elements of float32 are a whole load.
+    is_whole = is_float32[rows] & named(trace, kernels, kernel_names.LOADS_FOUR)
+    rows = rows[named(trace, kernels, kernel_names.UNALIGNED) & ~is_whole]
     lost = np.maximum(counts.time_ns[rows] - limits.roof_ns[rows], 0)
     saving = round(lost.sum() / len(run.subset.ranks(trace)))
-    if saving < _LEAST_TILE_SHARE * run.wall_ns:
+    if not saving or saving < _LEAST_TILE_SHARE * run.wall_ns:
         return None
     worst = int(np.bincount(counts.work[rows], lost).argmax())
     example = rows[counts.work[rows] == worst]

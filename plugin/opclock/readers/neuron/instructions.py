@@ -10,6 +10,7 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, number_groups
 from opclock.model.arguments import Arguments
+from opclock.model.devices import Device
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Interner, Recording, string_table
@@ -113,6 +114,8 @@ def to_recording(profile: DeviceProfile) -> Recording:
         return np.array([recording.lanes[Lane(it, device, nests=False)] for it in names])[group]
 
     work = Instructions(*map(np.concatenate, zip(*profile.instructions, strict=True)))
+    if profile.instance_type:
+        recording.devices = [Device(device, profile.instance_type, cores=len(np.unique(work.core)))]
     execution = execution_of(work.start)
     recording.extend(
         work.start,
