@@ -5,6 +5,7 @@ import { CallsView } from "./views/calls/CallsView";
 import { CollectivesView } from "./views/collectives/CollectivesView";
 import { CompareView } from "./views/compare/CompareView";
 import { GraphView } from "./views/graph/GraphView";
+import { KernelsView } from "./views/kernels/KernelsView";
 import { OperatorsView } from "./views/operators/OperatorsView";
 import { OverviewView } from "./views/overview/OverviewView";
 import { PlanView } from "./views/plan/PlanView";
@@ -37,6 +38,7 @@ export const TABS: readonly Tab[] = [
   ] },
   { title: "Operators", views: [
     { id: "operators", title: "Table", View: OperatorsView, perStep: true },
+    { id: "kernels", title: "Kernels", View: KernelsView, perStep: true },
     { id: "roofline", title: "Roofline", View: RooflineView, perStep: true },
   ] },
   { title: "Graph", views: [

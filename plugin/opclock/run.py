@@ -8,6 +8,7 @@ import msgspec
 
 from opclock.analysis.collectives.table import CollectivesBy
 from opclock.analysis.efficiency.roofline import RooflineBy
+from opclock.analysis.kernels.table import KernelsBy
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.ranks.spread import SpreadBy
 from opclock.analysis.transfers.copies import TransferBy
@@ -20,6 +21,7 @@ from opclock.query.calls import calls
 from opclock.query.collectives import CollectivesQuery, collectives
 from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, judged_comparison
 from opclock.query.filters import Filter
+from opclock.query.kernels import KernelsQuery, for_text, kernels
 from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
@@ -98,6 +100,22 @@ class Run:
             warm_up=warm_up,
         )
         return Rows(operator_records(self._trace, query), main_columns(by))
+
+    def kernels(
+        self,
+        by: KernelsBy = "name",
+        *,
+        step: int | None = None,
+        rank: int | None = None,
+        search: str = "",
+        per_step: bool = False,
+        warm_up: bool = True,
+    ) -> Rows:
+        """The kernels that ran on the devices, largest sum first."""
+        query = KernelsQuery(
+            by=by, step=step, rank=rank, search=search, per_step=per_step, warm_up=warm_up
+        )
+        return rows_of(for_text(kernels(self._trace, query)))
 
     def roofline(
         self,

@@ -17,8 +17,8 @@ from opclock.model.errors import InputError, QueryError
 UNUSABLE_INPUT = 2
 UNEXPECTED_ERROR = 3
 COMMANDS = (
-    "view", "summary", "overview", "ops", "roofline", "calls", "transfers", "plan", "ranks",
-    "collectives", "compare", "export", "bench", "ingest",
+    "view", "summary", "overview", "ops", "kernels", "roofline", "calls", "transfers", "plan",
+    "ranks", "collectives", "compare", "export", "bench", "ingest",
 )  # fmt: skip
 """Each is the function of that name, in the module of that name."""
 

@@ -15,7 +15,7 @@ from msgspec import Struct
 import opclock.query
 from opclock.memo import stored
 from opclock.model.trace import Trace
-from opclock.query import compare, operators
+from opclock.query import compare, kernels, operators
 from opclock.query.filters import Filter
 from opclock.query.view import View
 
@@ -52,6 +52,7 @@ QUERIES |= {name: stored(QUERIES[name]) for name in ("ops", "overview", "run_inf
 
 DOWNLOADS: dict[str, Callable[..., str]] = {
     "ops.csv": operators.operator_csv,
+    "kernels.csv": kernels.kernels_csv,
     "compare.csv": compare.comparison_csv,
 }
 """Queries that answer in CSV."""

@@ -26,6 +26,8 @@ interface Props<Row> {
   widths?: Record<string, number>;
   /** Keeps only the rows whose text holds all these words. */
   search?: string;
+  /** The fields that a search looks in. Left out: the columns of text. */
+  searched?: string[];
   /** Left out: the row that was last clicked. */
   isSelected?: (row: Row) => boolean;
   onSelect?: (row: Row) => void;
@@ -64,9 +66,11 @@ function Rows<Row extends object>(
       ),
     [answer],
   );
+  const searched =
+    props.searched ?? columns.filter(({ unit }) => unit === "text").map(({ field }) => field);
   const rows = useMemo(
     () =>
-      sortRows(matching(answer.rows, columns, search), (row) => valueOf(row, field), descending),
+      sortRows(matching(answer.rows, searched, search), (row) => valueOf(row, field), descending),
     [answer, search, field, descending],
   );
   return (
@@ -117,9 +121,8 @@ function defaultWidth({ unit, title }: Column, index: number): number {
   return Math.max(unit.endsWith("/s") ? 120 : 96, 36 + 7 * title.length);
 }
 
-function matching<Row extends object>(rows: Row[], columns: Column[], search: string): Row[] {
+function matching<Row extends object>(rows: Row[], fields: string[], search: string): Row[] {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const fields = columns.filter(({ unit }) => unit === "text").map(({ field }) => field);
   return rows.filter((row) => {
     const text = fields.map((field) => valueOf(row, field)).join(" ");
     return words.every((word) => text.toLowerCase().includes(word));

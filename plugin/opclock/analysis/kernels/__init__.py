@@ -1,0 +1,1 @@
+"""The kernels: what ran on the devices, by name and by kind."""
