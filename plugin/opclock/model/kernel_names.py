@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from pydemumble import demangle
@@ -133,7 +133,8 @@ def _distinctions(words: dict[str, list[str]], depth: int = 0) -> dict[str, list
     """For each name, the words that set it apart from the others; at worst a number."""
     if len(words) == 1:
         return {name: [] for name in words}
-    shared = len(commonprefix(list(words.values())))
+    places = zip(*words.values(), strict=False)
+    shared = len(list(takewhile(lambda place: len(set(place)) == 1, places)))
     if depth == _MOST_DISTINCTIONS or all(len(own) == shared for own in words.values()):
         return {name: [f"#{number}"] for number, name in enumerate(words, 1)}
     branches: dict[str, dict[str, list[str]]] = defaultdict(dict)

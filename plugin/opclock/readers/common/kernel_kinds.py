@@ -14,7 +14,8 @@ _LIBRARY_WORDS: dict[OperatorKind, str] = {
     "attention": r"flash_?(fwd|bwd|attn)|fmha|sdpa|(prefill|decode)with\w*kvcache|(^|_)mla_",
     "convolution": r"fprop|[dw]grad|winograd|[sh]\d*cudnn|convolve|convolution|im\d?d?2col|col2im"
     r"|^miopen\w*conv|^igemm_(fwd|bwd|wrw)",
-    "matmul": r"(?<!fb)gem[mv]|^cijk_|^nvjet|marlin|machete|splitkreduce|^fused_moe_kernel|^wvsplitk",
+    "matmul": r"(?<!fb)gem[mv]|^cijk_|^nvjet|marlin|machete|splitkreduce"
+    r"|^fused_moe_kernel|^wvsplitk",
     "normalization": r"^bn_(fw|bw)|batchnorm|soft_?max|rowwisemoments|gammabeta",
 }
 _PATTERNS = {kind: re.compile(words, re.IGNORECASE) for kind, words in _LIBRARY_WORDS.items()}
