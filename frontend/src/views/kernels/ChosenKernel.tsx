@@ -53,8 +53,8 @@ export function ChosenKernel(props: { row: Row; onList?: () => void; onClose: ()
         )}
         {(row.configurations ?? 0) > 1 && (
           <span class="muted">
-            Launched in {formatCount(row.configurations!)} configurations. The row shows the one
-            that took most time.
+            Launched in {formatCount(row.configurations)} configurations. The row shows the one that
+            took most time.
           </span>
         )}
         <Spacer />
