@@ -24,6 +24,10 @@ def test_each_row_says_what_bounds_it_and_what_the_roof_would_save(tmp_path):
     assert [row["bound"] for row in rows.values()] == ["compute", "memory", "latency"]
 
 
+def test_latency_does_not_explain_a_long_call_with_little_work(tmp_path):
+    assert run_of(tmp_path, call("aten::mul", [8], [8], us=120)).ops()[0]["bound"] == "memory"
+
+
 def test_a_total_with_an_unknown_part_is_unknown_but_its_rate_is_not(tmp_path):
     (row,) = run_of(tmp_path, MATMUL, call("custom::gemm", SQUARE, us=600)).ops("kind")
     assert (row["flops"], row["counted_share"]) == (None, 0.25)

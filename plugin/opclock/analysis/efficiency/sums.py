@@ -15,6 +15,8 @@ Bound = Literal["compute", "memory", "latency"]
 
 LATENCY_NS = 2_000
 """About the shortest kernel. Work that would take less at its roof cannot reach the roof."""
+SHORT_CALL_NS = 20_000
+"""Latency does not explain a call that takes longer."""
 
 
 def efficiency_of(
@@ -46,7 +48,8 @@ def efficiency_of(
     roof_ns = limits.roof_ns
     roofed = timed & ~np.isnan(roof_ns)
     bound = np.where(limits.compute_ns >= limits.memory_ns, 0, 1)
-    bound[roof_ns < LATENCY_NS * counts.repeats] = 2
+    is_short = counts.time_ns < SHORT_CALL_NS * counts.repeats
+    bound[is_short & (roof_ns < LATENCY_NS * counts.repeats)] = 2
     by_bound = np.nan_to_num([added(counts.time_ns, roofed & (bound == way)) for way in range(3)])
     ways = get_args(Bound)
 
