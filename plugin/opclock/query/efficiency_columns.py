@@ -37,7 +37,7 @@ EFFICIENCY_COLUMNS = [
     ),
     Column(
         "saving_ns",
-        "Saved at roof",
+        "Est. saving",
         "ns",
         "An estimate: how much shorter its calls would be at their roof, which no kernel reaches.",
     ),
