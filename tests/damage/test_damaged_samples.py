@@ -15,7 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_format_has_a_sample():
     found = (find_reader(Source(str(path))) for path in SAMPLES)
     # The lesser tables of a Parquet export are only ever read along with the leading one.
-    wanted = {it.format for it in readers()} - {"neuron-parquet-table"}
+    # Only `nsys` reads a report, and what it exports has a sample.
+    wanted = {it.format for it in readers()} - {"neuron-parquet-table", "nsight-report"}
     assert wanted <= {it.format for it in found if it}
 
 

@@ -60,6 +60,12 @@ VERDICTS = {
     "tf-runmetadata/dynamic-stitch.runmetadata.pbtxt": {},
     "neuron/baseline_bf16_s512.ntff": {},
     "qnn/resnet50.csv": {},
+    # Pinned copies of about 110 MB run back to back on the kernels' stream: 921 ms on each GPU.
+    "nsight/pytorch-2gpu.sqlite": {"exposed_copies": 0.95},
+    # Five kernels of under 2 µs, between calls that load a module and instantiate a graph.
+    "nsight/cuda-graph.sqlite": {"host_bound": 0.83},
+    # 1,310 RCCL kernels run for 4.2 s, three of them for 1.8 s. No host call was recorded.
+    "rocprof/kernels.json.gz": {"exposed_communication": 0.26},
     # Constructed. The island's copy back to the device takes 2 ms of 10 ms.
     "constructed/reports/island": {"cpu_island": 0.215},
     "constructed/reports/one-gap.json": {"host_bound": 0.71},

@@ -12,6 +12,7 @@ from werkzeug.test import Client
 import opclock
 from opclock.query.registry import DOWNLOADS, QUERIES
 from opclock.server.app import App
+from vendors.constructed import rocprof_process, save_rocprof, training_export
 from xla.spaces import event, plane
 
 SECRET = "hunter2-planted"
@@ -39,6 +40,24 @@ def xspace(folder):
     (folder / "trace.xplane.pb").write_bytes(host + environment)
 
 
+def nsight(folder):
+    export = training_export(CONTROL)
+    export.add("TARGET_INFO_SYSTEM_ENV", name="Environment", value=COMMAND)
+    export.add("META_DATA_CAPTURE", name="PROCESS_0:COMMAND", value=COMMAND)
+    export.add("PROCESSES", pid=export.pid, name=SECRET)
+    export.add("ProcessStreams", contentId=export.string(f"TOKEN={SECRET}"))
+    export.tables["TARGET_INFO_GPU"][1]["uuid"] = SECRET
+    export.save(folder / "report.sqlite")
+
+
+def rocprof(folder):
+    process = rocprof_process(f"aten::{CONTROL}")
+    process["metadata"] |= {"node": MACHINE, "command": [COMMAND], "config": MACHINE}
+    process["code_objects"] = [{"uri": f"file:///{SECRET}"}]
+    process["agents"][2]["uuid"] = SECRET
+    save_rocprof(folder / "results.json", process)
+
+
 TRACES = {
     "kineto": chrome_trace(
         "kineto-gpu.json",
@@ -50,6 +69,8 @@ TRACES = {
     ),
     "tensorflow": chrome_trace("tf-trace.json", "MatMul", metadata=MACHINE, otherData=MACHINE),
     "xplane": xspace,
+    "nsight": nsight,
+    "rocprof": rocprof,
 }
 
 

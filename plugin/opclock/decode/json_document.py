@@ -43,9 +43,9 @@ _MESSAGES = REPAIRS | {
 }
 _OPENING = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*[{\]])', re.MULTILINE)
 _SPACE = re.compile(r"\s*")
-_SEPARATORS = re.compile(r"[\s,\x00]*")
+SEPARATORS = re.compile(r"[\s,\x00]*")
 _CLOSERS = re.compile(r"[\s,\x00}\]]*")
-_KEY = re.compile(r'"((?:[^"\\\n]|\\.)*)"\s*:\s*')
+KEY = re.compile(r'"((?:[^"\\\n]|\\.)*)"\s*:\s*')
 _NEXT_MEMBER = re.compile(r'(?=,\s*(?:\{\s*"|"[^"\n]{0,200}"\s*:))')
 _FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
@@ -166,7 +166,7 @@ class JsonDocument:
             in_list = streamed is not None and window.peek() == "{" and goes_on
             if in_list:
                 self._report("json_damaged" if has_strays else "json_brackets")
-            elif key := _KEY.match(window.text, window.at):
+            elif key := KEY.match(window.text, window.at):
                 window.at, closed, has_strays = key.end(), False, True
                 if key[1] in lists and window.peek() == "[":
                     window.at += 1
@@ -210,7 +210,7 @@ class JsonDocument:
     def _elements(self, window: TextWindow, as_type: type[T]) -> Iterator[list[T]]:
         """Decode a list, from just inside its opening bracket up to its closing one."""
         decoder = _decoder(list[as_type])  # type: ignore[valid-type]
-        window.skip(_SEPARATORS)
+        window.skip(SEPARATORS)
         while window.peek() not in ("", "]"):
             window.look_ahead(CHUNK_SIZE // 2)
             comma = _last_boundary(window.text, window.at)
@@ -239,7 +239,7 @@ class JsonDocument:
         texts: list[str] = []
         text = window.text
         while window.text is text:
-            if window.peek() in ("", "]", "}") or _KEY.match(text, window.at):
+            if window.peek() in ("", "]", "}") or KEY.match(text, window.at):
                 return texts, True
             try:
                 texts.append(self._value(window, is_element=True))
@@ -252,7 +252,7 @@ class JsonDocument:
         return texts, False
 
     def _pass_comma(self, window: TextWindow) -> None:
-        commas = window.skip(_SEPARATORS).count(",")
+        commas = window.skip(SEPARATORS).count(",")
         if window.peek():
             self._report("json_commas", commas != (window.peek() not in "]}"))
 
@@ -276,7 +276,7 @@ class JsonDocument:
             swallowed = 0 if is_sound else self._elements_within(text, at, end)
             if (
                 len(text) - end < CHUNK_SIZE
-                and _SEPARATORS.fullmatch(text, end)
+                and SEPARATORS.fullmatch(text, end)
                 and swallowed < _MANY_ELEMENTS
                 and window.read_more()
             ):

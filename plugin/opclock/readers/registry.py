@@ -27,6 +27,8 @@ _MODULES = (
     "tenstorrent.op_report",
     "qnn",
     "chrome.dialects",
+    "nsight",
+    "rocprof",
     "tensorflow.step_stats",
     "tensorflow.graph_def",
     "pytorch.module_graph",

@@ -71,6 +71,8 @@ def why_unreadable(source: Source) -> str:
         return "it is an archive. Unpack it first; only a single gzipped file is read as it is."
     if event_file.is_event_file(source):
         return "this event file holds no step stats and no graph. Give its folder instead."
+    if source.head.startswith(b"SQLite") and b"rocpd_" in source.head:
+        return "it is a rocpd database. Record with 'rocprofv3 --output-format json' instead."
     return (
         f"it seems to be {_appearance(source)}, in no format that opclock reads. "
         "The formats are listed in docs/formats.md."

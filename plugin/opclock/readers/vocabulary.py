@@ -11,7 +11,9 @@ from opclock.model.work import Work
 
 _MODULES = {
     "kineto": ("pytorch",),
+    "nsight": ("pytorch",),
     "onnxruntime": ("onnx_runtime",),
+    "rocprof": ("pytorch",),
     "tf-": ("xplane.xla", "tensorflow"),
     "tfprof": ("tensorflow",),
     "xplane": ("xplane.xla", "tensorflow"),

@@ -8,7 +8,7 @@ from opclock.model.operators import Operator
 from opclock.readers.chrome.decoding import whole_number
 from opclock.readers.chrome.table import Sort
 from opclock.readers.common.labels import Label
-from opclock.readers.pytorch.args import call_of
+from opclock.readers.pytorch.args import Call, call_of
 
 STEP_MARK = re.compile(r"ProfilerStep ?#(\d{1,18})(?:\+(\d{1,9}))?")
 
@@ -53,21 +53,30 @@ def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
     if category == "overhead":
         return Label(Kind.BOOKKEEPING, name)
     if category.endswith(("runtime", "driver")):
-        if _SYNCHRONISES.search(name):
-            return Label(Kind.WAIT, name)
-        return Label(Kind.LAUNCH if _LAUNCHES.search(name) else Kind.RUNTIME, name)
+        return runtime_label(name)
+    return range_label(name, category, call_of(sort.traits))
+
+
+def runtime_label(name: str) -> Label:
+    """A call of a device's runtime or driver."""
+    if _SYNCHRONISES.search(name):
+        return Label(Kind.WAIT, name)
+    return Label(Kind.LAUNCH if _LAUNCHES.search(name) else Kind.RUNTIME, name)
+
+
+def range_label(name: str, category: str, call: Call) -> Label:
+    """An operator or an annotation. ``category`` is as Kineto names it."""
     if name.startswith("Optimizer."):
         return Label(Kind.CONTAINER, name, flags=Flag.OPTIMIZER)
     if _WAITS_FOR_BATCH.match(name):
         return Label(Kind.INPUT, name, _operator(name))
     if category in _OPERATORS or _COLLECTIVE.match(name):
-        return _operator_label(sort)
+        return _operator_label(name, call)
     is_region = category == "user_annotation" and not _FRAMEWORKS_MARK.match(name)
     return Label(Kind.CONTAINER, name, flags=Flag.REGION if is_region else 0)
 
 
-def _operator_label(sort: Sort) -> Label:
-    name, call = sort.name, call_of(sort.traits)
+def _operator_label(name: str, call: Call) -> Label:
     kind, flags = Kind.OPERATOR, 0
     if name.startswith("neuron::forward"):
         kind, flags = Kind.WAIT, Flag.OFFLOAD

@@ -47,9 +47,7 @@ class Module:
     def opcode(self, name: str, stated: str = "") -> str:
         if found := self._instructions.get(name):
             return found.node.attributes["opcode"]
-        # XLA names an instruction after its opcode, unless it has a better name for it.
-        stem = re.sub(r"(\.(\d+|clone|remat\d*))+$", "", name)
-        return stated or ("fusion" if stem.endswith("fusion") else stem)
+        return stated or opcode_by_name(name)
 
     def operator(
         self, name: str, op_type: str = "", op_name: str = "", shape: str = ""
@@ -198,3 +196,9 @@ class Modules:
 
 def _unsigned(program_id: int | None) -> int | None:
     return None if program_id is None else program_id % 2**64
+
+
+def opcode_by_name(name: str) -> str:
+    """XLA names an instruction after its opcode, unless it has a better name for it."""
+    stem = re.sub(r"(\.(\d+|clone|remat\d*))+$", "", name)
+    return "fusion" if stem.endswith("fusion") else stem
