@@ -50,10 +50,9 @@ def link_tasks(tracks: Tracks, links: Links, window_start: Ints) -> None:
     starved = (call != NONE) & (launched_at > free_at)
     latency = _usual((tasks.start - launched_at)[starved], _LONGEST_USUAL_LATENCY_NS)
 
-    links.add(look_up(end_key, ahead), start_key, Reason.STREAM_ORDER, usual_ns=gap)
-    # However short the work ahead becomes, work that overlaps it does not start before it.
-    overlaps = free_at > tasks.start
-    links.add(start_key[ahead[overlaps]], start_key[overlaps], Reason.SEQUENCE)
+    # A task that overlaps the one ahead waits only until that one has come as far.
+    followed = tracks.key(look_up(tasks.track, ahead), tasks.start)
+    links.add(followed, start_key, Reason.STREAM_ORDER, usual_ns=gap)
     links.add(tracks.key(thread, launched_at), start_key, Reason.LAUNCH, by_name, latency)
     links.add(window_start[tasks.window[ahead == NONE]], start_key[ahead == NONE], Reason.SEQUENCE)
 
@@ -84,13 +83,13 @@ def _work_ahead(tracks: Tracks, queue: Ints) -> Ints:
 
 
 def _launches(tracks: Tracks) -> tuple[Ints, Mask, Ints]:
-    """Each task's host call, whether only its operator's name led to it, and the call's thread."""
+    """Each task's host call, whether only its operator's name led to it, and the call's track."""
     events, work = tracks.trace.events, tracks.tasks.event
     launch, operator = launch_of(events, work), events.call[work]
     by_name = (launch == NONE) & look_up(events.of_kind(*HOST_WORK), operator, False)
     call = np.where(by_name, operator, launch)
     thread = tracks.track_of(call)
-    known = (thread != NONE) & (thread < tracks.thread_count)
+    known = (thread != NONE) & (thread != tracks.tasks.track)
     known &= tracks.window[thread] == tracks.tasks.window
     return np.where(known, call, NONE), by_name, np.where(known, thread, NONE)
 

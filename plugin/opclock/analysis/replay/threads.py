@@ -91,8 +91,9 @@ def _wait_for(
     """Within each stretch (thread, start, end), the time up to the awaited instant is a wait."""
     thread, start, end = waiting
     thread = np.where(awaited.track == NONE, NONE, thread)
-    release = tracks.key(thread, np.clip(awaited.time, start, end))
-    links.add_waits(tracks.key(thread, start), release)
+    links.add_waits(tracks.key(thread, start), tracks.key(thread, np.minimum(awaited.time, end)))
+    # Where there was no need to wait, a change could make one: it then lies inside the stretch.
+    release = tracks.key(thread, np.minimum(np.maximum(awaited.time, start + 1), end))
     links.add(tracks.key(*awaited), release, reason, inferred)
 
 

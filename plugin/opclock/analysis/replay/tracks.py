@@ -11,7 +11,7 @@ import numpy as np
 
 from opclock.analysis.ledger.threads import work_pieces
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, match, number_groups
-from opclock.model.events import Kind
+from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
 
@@ -93,7 +93,8 @@ def lay_tracks(trace: Trace) -> Tracks:
     opened, closed = window_bounds(trace)
     on_thread = is_thread[lane]
     # What only waits beside the threads has no time of its own, and is left out.
-    kept = (window != NONE) & (on_thread | ((kind != Kind.STALL) & (kind != Kind.WAIT)))
+    only_waits = (kind == Kind.STALL) | ((kind == Kind.WAIT) & ~events.flagged(Flag.OFFLOAD)[event])
+    kept = (window != NONE) & (on_thread | ~only_waits)
     kept &= (start <= look_up(closed, window)) & (end >= look_up(opened, window))
 
     def work(chosen: Mask) -> Work:

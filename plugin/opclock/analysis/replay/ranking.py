@@ -1,0 +1,87 @@
+"""What each change would save by itself, beside what simple multiplication suggests."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import group_calls
+from opclock.analysis.replay.changes import Change, Scenario
+from opclock.analysis.replay.graph import dependency_graph
+from opclock.analysis.replay.prediction import Periods, Prediction, predict
+from opclock.analysis.replay.selections import ACTIVITIES, selected_stretches
+from opclock.analysis.subset import Subset
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up, occurs, sum_by
+from opclock.memo import stored
+from opclock.model.trace import Trace
+
+_TYPES_TRIED = 10
+_LEAST_SHARE = 0.005
+
+
+class Outcome(NamedTuple):
+    """What is kept of a replay: enough to answer for any steps and ranks."""
+
+    periods: Periods
+    times: Ints
+    """For each step and then each window: the time of what was changed, and how much less it is."""
+
+    @classmethod
+    def of(cls, trace: Trace, prediction: Prediction) -> "Outcome":
+        graph, steps = dependency_graph(trace), trace.steps
+        points = np.flatnonzero(prediction.changed)
+        event, window, time = graph.event[points], graph.window[points], graph.time[points]
+        step = look_up(trace.events.step, event)
+        if steps and len(gaps := np.flatnonzero(event == NONE)):
+            rank, since, until = np.array(
+                [(one.rank, one.start - one.lead_ns, one.until) for one in steps]
+            ).T
+            found = latest_before(rank, since, graph.rank[points[gaps]], time[gaps])
+            step[gaps] = np.where(time[gaps] < until[found], found, NONE)
+        length = graph.length[points]
+        less = length - prediction.schedule.length[points]
+        times = [
+            np.append(
+                sum_by(step + 1, column, len(steps) + 1)[1:],
+                sum_by(window, column, len(trace.windows)),
+            )
+            for column in (length, less)
+        ]
+        return cls(Periods.of(trace, prediction.schedule.time), np.column_stack(times))
+
+    def changed_ns(self, trace: Trace, subset: Subset) -> tuple[int, int]:
+        """The two ``times`` within a subset. For several ranks, their mean."""
+        of_steps = subset.is_of_steps(trace)
+        steps = [of_steps and holds for holds in subset.holds(trace)]
+        windows = [not of_steps and subset.rank in (None, one.rank) for one in trace.windows]
+        whole, less = self.times[steps + windows].sum(axis=0) // len(subset.ranks(trace))
+        return int(whole), int(less)
+
+
+@stored
+def halving(trace: Trace) -> list[tuple[str, Outcome]]:
+    """What halving each activity does, and each of the operator types that take longest."""
+    changes = [Change(what, 0.5) for what in _candidates(trace)]
+    return [(one.what, Outcome.of(trace, predict(trace, Scenario((one,))))) for one in changes]
+
+
+def _candidates(trace: Trace) -> list[str]:
+    graph, calls = dependency_graph(trace), operator_calls(trace)
+    least = _LEAST_SHARE * sum(window.end - window.start for window in trace.windows)
+    activities = [
+        what for what in ACTIVITIES if graph.length[selected_stretches(trace, what)].sum() > least
+    ]
+    # Beside a device, a type's time is that of its kernels. Input and collectives have their rows.
+    counted = selected_stretches(trace, "kernels")
+    on_host = selected_stretches(trace, "host") & (graph.event != NONE)
+    events = trace.events
+    launching = occurs(events.call[graph.event[counted]], len(events))
+    while (outer := occurs(events.parent[launching], len(events)) & ~launching).any():
+        launching |= outer
+    counted |= on_host & ~look_up(launching, look_up(events.call, graph.event), False)
+    points = np.flatnonzero(counted)
+    keys, of_call = group_calls(trace, "type")
+    row = look_up(of_call, calls.of_events(trace, graph.event[points]))
+    times = sum_by(row + 1, graph.length[points], len(keys) + 1)[1:]
+    largest = np.argsort(-times, kind="stable")[:_TYPES_TRIED]
+    return [*activities, *(f"type:{keys[row]}" for row in largest if times[row] > least)]

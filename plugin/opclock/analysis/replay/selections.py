@@ -1,0 +1,78 @@
+"""Finds the stretches of the dependency graph that a word such as ``type:aten::mm`` stands for."""
+
+from difflib import get_close_matches
+
+import numpy as np
+
+from opclock.analysis.ledger.host_communication import host_collectives
+from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
+from opclock.analysis.operators.selection import selected_calls
+from opclock.analysis.replay.graph import GAP, dependency_graph
+from opclock.columns.arrays import NONE, Mask, look_up, occurs
+from opclock.columns.hierarchy import at_or_under, nearest
+from opclock.model.errors import QueryError
+from opclock.model.events import KERNELS, LAUNCHED_WORK, Kind, is_among
+from opclock.model.trace import Trace
+
+ACTIVITIES: dict[str, tuple[Kind, ...]] = {
+    "kernels": (Kind.KERNEL,),
+    "host": (Kind.OPERATOR, Kind.INNER_CPU, Kind(int(GAP))),
+    "launch": (Kind.LAUNCH,),
+    "input": (Kind.INPUT,),
+    "communication": (Kind.COLLECTIVE,),
+    "h2d": (Kind.H2D,),
+    "d2h": (Kind.D2H,),
+}
+_WITH_NESTED_CALLS = ("node", "type", "shape")
+"""In the other groupings, a nested call belongs to a row for reasons of its own."""
+
+
+def selected_stretches(trace: Trace, what: str) -> Mask:
+    """Over the graph's points. A name that the run lacks is an error."""
+    graph = dependency_graph(trace)
+    if what in ACTIVITIES:
+        communicates = look_up(host_collectives(trace), graph.event, False)
+        kind = np.where(communicates, np.uint8(Kind.COLLECTIVE), graph.kind)
+        return is_among(kind, ACTIVITIES[what])
+    by, colon, key = what.partition(":")
+    if colon and by == "kernel":
+        return look_up(_kernels(trace, key), graph.event, False)
+    for grouping in GROUPINGS:
+        if colon and by == grouping:
+            return look_up(_work_of_row(trace, grouping, key), graph.event, False)
+    prefixes = ", ".join(f"{prefix}:" for prefix in ("kernel", *GROUPINGS))
+    raise QueryError(
+        f"cannot select {what!r}: write one of {', '.join(ACTIVITIES)}, or a name after one of "
+        f"{prefixes}"
+    )
+
+
+def _kernels(trace: Trace, text: str) -> Mask:
+    events, wanted = trace.events, text.casefold()
+    holds = np.array([wanted in name.casefold() for name in trace.strings], np.bool_)
+    selected: Mask = events.of_kind(*KERNELS, Kind.INNER_CPU) & holds[events.name]
+    if not selected.any():
+        raise QueryError(f"no kernel's name holds {text!r}")
+    return selected
+
+
+def _work_of_row(trace: Trace, by: GroupBy, key: str) -> Mask:
+    """Over events: the calls' kernels and copies; for a call that has none, its time on the host.
+
+    A faster kernel takes as long to launch, so the host's part of such a call stays as it is.
+    """
+    events, chosen = trace.events, selected_calls(trace, by, key)
+    if not chosen.any():
+        keys = group_calls(trace, by).keys
+        alike = [name for name in keys if key.casefold() in name.casefold() and name != key][:3]
+        alike = alike or [name for name in get_close_matches(key, keys) if name != key]
+        hint = f"; there is {', '.join(map(repr, alike))}" if alike else ""
+        raise QueryError(f"the run has no {by} {key!r}{hint}")
+    is_head = occurs(operator_calls(trace).event[chosen], len(events))
+    inside = at_or_under(events.parent, is_head)
+    outermost = nearest(events.parent, is_head & ~look_up(inside, events.parent, False))
+    around = look_up(outermost, events.call)
+    is_work = events.of_kind(*LAUNCHED_WORK)
+    selected: Mask = (around != NONE) & (is_work | ~occurs(around[is_work], len(events))[around])
+    return selected if by in _WITH_NESTED_CALLS else selected & is_head[events.call]
