@@ -6,15 +6,17 @@ from msgspec import Struct
 from opclock.analysis.findings import Finding, findings
 from opclock.analysis.ledger.accounts import Ledger, as_ledger, ledger
 from opclock.analysis.ledger.reconciliation import Reconciliation, reconcile
-from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.launch_cost import CostlyLaunch, costly_launches
-from opclock.analysis.operators.table import chosen_calls
-from opclock.analysis.replay.critical_path import critical_activities, critical_time_of_calls
+from opclock.analysis.replay.critical_path import (
+    by_activity,
+    by_operator,
+    critical_path,
+    measured_times,
+)
 from opclock.analysis.steps.drift import Shift, find_shifts
 from opclock.analysis.steps.series import OperatorSeries, StepRow, operator_series, step_rows
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import sum_by
 from opclock.model.errors import QueryError
 from opclock.model.events import LAUNCHED_WORK
 from opclock.model.operators import HOST
@@ -45,7 +47,7 @@ class CriticalOperator(Struct):
 
 
 class CriticalPath(Struct):
-    """Inferred from the order of events, where the trace records no dependency."""
+    """The longest path through the dependency graph. For several ranks, the mean of theirs."""
 
     ledger: Ledger
     """The path's own split of wall time. Idle is the gaps in it."""
@@ -104,12 +106,11 @@ def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:
 
 
 def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
-    ranks, chosen = len(subset.ranks(trace)), chosen_calls(trace, subset)
-    op, time = operator_calls(trace).op[chosen], critical_time_of_calls(trace)[chosen]
-    times = sum_by(op, time, len(trace.operators)) // ranks
+    path, covered = critical_path(trace), measured_times(trace, subset)
+    times = by_operator(trace, path, covered) // len(covered)
     largest = np.argsort(-times, kind="stable")[: min(_ROWS_LISTED, (times > 0).sum())]
     return CriticalPath(
-        as_ledger(trace, critical_activities(trace, subset), ranks)[1],
+        as_ledger(trace, by_activity(path, covered), len(covered))[1],
         [
             CriticalOperator(trace.operator_keys[it], trace.operators[it].name, int(times[it]))
             for it in largest.tolist()

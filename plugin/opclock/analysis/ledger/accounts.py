@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger.host_communication import collective_callers, host_collectives
-from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.ledger.threads import Pieces, work_pieces
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import Ints
 from opclock.columns.intervals import Intervals, join, union, without
@@ -49,9 +49,17 @@ def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Interva
     With a ``device``, the other devices' work is left out. A collective on a host thread is
     communication only while no other work goes on.
     """
-    event, kind, start, end = work_pieces(trace)
+    return activities_in(trace, work_pieces(trace), rank, device)
+
+
+def activities_in(
+    trace: Trace, pieces: Pieces, rank: int, device: str | None
+) -> dict[str, Intervals]:
+    """Likewise for any stretches of the trace's events, such as those of a replay."""
+    event, kind, start, end = pieces
     counted = [
-        it.rank == rank and (device is None or it.device in (device, HOST)) for it in trace.lanes
+        lane.rank == rank and (device is None or lane.device in (device, HOST))
+        for lane in trace.lanes
     ]
     chosen = np.array(counted, np.bool_)[trace.events.lane[event]]
     of_activity = {name: chosen & is_among(kind, kinds) for name, kinds in ACTIVITIES.items()}

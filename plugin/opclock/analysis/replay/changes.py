@@ -114,7 +114,9 @@ def _as_cuda_graph(trace: Trace) -> Effect:
     around = latest_before(rank[first], since, graph.rank, graph.time)
     captured = graph.on_thread & (around != NONE) & (graph.time < until[around])
     captured &= is_among(graph.kind, (Kind.OPERATOR, Kind.LAUNCH, Kind(int(GAP))))
-    captured &= ~look_up(occurs(launch, len(events)) & ~occurs(singles, len(events)), graph.event, 0)
+    captured &= ~look_up(
+        occurs(launch, len(events)) & ~occurs(singles, len(events)), graph.event, 0
+    )
 
     is_work = events.of_kind(*HOST_WORK)
     outermost = nearest(events.parent, is_work & (nearest_above(events.parent, is_work) == NONE))
@@ -148,7 +150,8 @@ def _without_syncs(trace: Trace, operator: str | None) -> Effect:
         heads = look_up(is_named, events.op, False) & ~events.of_kind(*LAUNCHED_WORK)
         chosen = nearest(events.parent, heads)[call] != NONE
     waits = graph.is_wait & look_up(occurs(call[chosen], len(events)), graph.event, False)
-    return Effect(scaled(waits, 0).factor, occurs(rows[chosen], len(edges.source)))
+    removed = occurs(rows[chosen], len(edges.source)) if chosen.any() else None
+    return Effect(scaled(waits, 0).factor, removed)
 
 
 def _prefetched(trace: Trace) -> Effect:
@@ -165,13 +168,19 @@ def _with_hidden_copies(trace: Trace) -> Effect:
     return scaled(copies, max(1 - computing / max(copying, 1), 0))
 
 
+def knows_roofs(trace: Trace, peaks: GivenPeaks) -> bool:
+    return has_tensors(trace) and not np.isnan(call_limits(trace, peaks).roof_ns).all()
+
+
 def _at_roof(trace: Trace, within: Mask | None, peaks: GivenPeaks) -> Effect:
     graph = dependency_graph(trace)
-    if not has_tensors(trace):
-        raise QueryError("no roof is known: the run recorded no shapes to count FLOPs from")
+    if not knows_roofs(trace, peaks):
+        raise QueryError(
+            "no roof is known: give the device's peak FLOP/s and bandwidth"
+            if has_tensors(trace)
+            else "no roof is known: the run recorded no shapes to count FLOPs from"
+        )
     counts, roof_ns = call_counts(trace), call_limits(trace, peaks).roof_ns
-    if np.isnan(roof_ns).all():
-        raise QueryError("no roof is known: give the device's peak FLOP/s and bandwidth")
     least = np.maximum(roof_ns, LATENCY_NS * counts.repeats)
     factor = np.append(np.minimum(least / np.maximum(counts.time_ns, 1), 1), np.nan)
     points = np.flatnonzero(graph.event != NONE)
@@ -217,3 +226,4 @@ _WITHOUT_ARGUMENT: dict[str, Callable[[Trace], Effect]] = {
     "hide-copies": _with_hidden_copies,
     "no-straggler": _without_straggler,
 }
+NAMED_CHANGES = (*_WITHOUT_ARGUMENT, "no-sync", "roof")

@@ -7,7 +7,7 @@ import numpy as np
 
 from opclock.analysis.replay.changes import Effect, Scenario, effect_of
 from opclock.analysis.replay.graph import dependency_graph
-from opclock.analysis.replay.schedule import Schedule, replay
+from opclock.analysis.replay.schedule import Schedule, replay, unchanged
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import Ints, Mask
 from opclock.columns.intervals import Intervals, union
@@ -61,5 +61,7 @@ def with_effects(trace: Trace, effects: Iterable[Effect]) -> Prediction:
         changed |= touched
         if effect.removed is not None:
             removed |= effect.removed
+    if not changed.any() and not removed.any():
+        return Prediction(unchanged(trace), changed)
     length = np.rint(graph.length * factors).astype(np.int64)
     return Prediction(replay(trace, length, removed if removed.any() else None), changed)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opclock.analysis.efficiency.roofs import GivenPeaks
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import group_calls
-from opclock.analysis.replay.changes import Change, Scenario
+from opclock.analysis.replay.changes import NAMED_CHANGES, Change, Scenario, effect_of, knows_roofs
 from opclock.analysis.replay.graph import dependency_graph
-from opclock.analysis.replay.prediction import Periods, Prediction, predict
+from opclock.analysis.replay.prediction import Periods, Prediction, predict, with_effects
 from opclock.analysis.replay.selections import ACTIVITIES, selected_stretches
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, latest_before, look_up, occurs, sum_by
@@ -25,6 +26,8 @@ class Outcome(NamedTuple):
     periods: Periods
     times: Ints
     """For each step and then each window: the time of what was changed, and how much less it is."""
+    is_empty: bool
+    """The change touched nothing."""
 
     @classmethod
     def of(cls, trace: Trace, prediction: Prediction) -> "Outcome":
@@ -47,7 +50,8 @@ class Outcome(NamedTuple):
             )
             for column in (length, less)
         ]
-        return cls(Periods.of(trace, prediction.schedule.time), np.column_stack(times))
+        periods = Periods.of(trace, prediction.schedule.time)
+        return cls(periods, np.column_stack(times), not len(points))
 
     def changed_ns(self, trace: Trace, subset: Subset) -> tuple[int, int]:
         """The two ``times`` within a subset. For several ranks, their mean."""
@@ -59,10 +63,22 @@ class Outcome(NamedTuple):
 
 
 @stored
-def halving(trace: Trace) -> list[tuple[str, Outcome]]:
+def halving(trace: Trace) -> list[tuple[Change, Outcome]]:
     """What halving each activity does, and each of the operator types that take longest."""
     changes = [Change(what, 0.5) for what in _candidates(trace)]
-    return [(one.what, Outcome.of(trace, predict(trace, Scenario((one,))))) for one in changes]
+    return [(one, Outcome.of(trace, predict(trace, Scenario((one,))))) for one in changes]
+
+
+@stored
+def named_outcomes(trace: Trace, peaks: GivenPeaks) -> list[tuple[Change, Outcome]]:
+    """What each named change does, of those that apply to the run."""
+    outcomes = []
+    for change in map(Change, NAMED_CHANGES):
+        if change.what != "roof" or knows_roofs(trace, peaks):
+            effect = effect_of(trace, change, peaks)
+            if effect.removed is not None or not np.isnan(effect.factor).all():
+                outcomes.append((change, Outcome.of(trace, with_effects(trace, [effect]))))
+    return outcomes
 
 
 def _candidates(trace: Trace) -> list[str]:

@@ -120,7 +120,9 @@ def replay(trace: Trace, length: Ints, removed: Mask | None = None) -> Schedule:
     if removed is not None:
         weight[look_up(removed, chains.edge, False)] = _NEVER // 2
     times = chains.earliest.tolist()
-    for source, target, after in zip(chains.source.data, chains.target.data, weight.data, strict=True):
+    for source, target, after in zip(
+        chains.source.data, chains.target.data, weight.data, strict=True
+    ):
         if (reached := times[source] + after) > times[target]:
             times[target] = reached
     began = np.array(times, np.int64)

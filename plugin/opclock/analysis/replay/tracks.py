@@ -101,9 +101,14 @@ def lay_tracks(trace: Trace) -> Tracks:
         rows = np.flatnonzero(chosen)
         rows = rows[np.argsort(start[rows], kind="stable")]
         queue = window[rows] * len(trace.lanes) + lane[rows]
-        rows = rows[np.argsort(queue.astype(np.min_scalar_type(queue.max(initial=0))), kind="stable")]
+        rows = rows[
+            np.argsort(queue.astype(np.min_scalar_type(queue.max(initial=0))), kind="stable")
+        ]
         inside = window[rows]
-        began, ended = np.maximum(start[rows], opened[inside]), np.minimum(end[rows], closed[inside])
+        began, ended = (
+            np.maximum(start[rows], opened[inside]),
+            np.minimum(end[rows], closed[inside]),
+        )
         return Work(event[rows], kind[rows], began, ended, inside, rows)
 
     on_threads, tasks = work(kept & on_thread), work(kept & ~on_thread)

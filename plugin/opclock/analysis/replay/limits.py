@@ -1,0 +1,96 @@
+"""Where a replay's time goes, and what its end waits for."""
+
+import numpy as np
+from msgspec import Struct
+
+from opclock.analysis.ledger.accounts import Ledger, activities_in, as_ledger, split_time
+from opclock.analysis.ledger.threads import Pieces
+from opclock.analysis.replay.critical_path import by_activity, by_operator, path_in
+from opclock.analysis.replay.graph import dependency_graph
+from opclock.analysis.replay.links import Reason
+from opclock.analysis.replay.prediction import Periods
+from opclock.analysis.replay.schedule import Schedule, last_points, longest_paths, unchanged
+from opclock.analysis.subset import Subset
+from opclock.columns.arrays import NONE, Ints
+from opclock.memo import stored
+from opclock.model.events import Kind
+from opclock.model.trace import Trace
+
+_USUAL_DELAY_NS = 50_000
+"""A longer delay between a dependency and what waited for it has some other cause."""
+_NOTABLE_SHARE = 0.2
+_WORDS = (
+    "the device's kernels",
+    "communication",
+    "copies to the device",
+    "copies to the host",
+    "copies on the device",
+    "the host's operators",
+    "launching",
+    "input",
+    "the host's waits",
+    "time outside all recorded work, such as Python",
+)
+"""For each activity of the ledger, and for idle time."""
+
+
+class Limit(Struct):
+    """The largest part of a critical path."""
+
+    activity: str
+    """A field of the ledger."""
+    share: float
+    operator: str | None
+    """The key of the operator that has most of the path, if it has a fifth of it."""
+    words: str
+
+
+def limit_of(trace: Trace, schedule: Schedule, subset: Subset) -> Limit | None:
+    path, times = path_in(trace, schedule), Periods.of(trace, schedule.time).times(trace, subset)
+    parts = by_activity(path, times)
+    if (whole := int(parts.sum())) <= 0:
+        return None
+    largest = int(parts.argmax())
+    share = int(parts[largest]) / whole
+    words = f"{_WORDS[largest]}, with {share:.0%} of the critical path"
+    of_operators, operator = by_operator(trace, path, times), None
+    if of_operators.max(initial=0) >= _NOTABLE_SHARE * whole:
+        operator = trace.operator_keys[int(of_operators.argmax())]
+        words += f"; {operator} has {of_operators.max() / whole:.0%}"
+    return Limit(Ledger.__struct_fields__[largest], share, operator, words)
+
+
+def pieces_in(trace: Trace, schedule: Schedule) -> tuple[Ints, Pieces]:
+    """The work of a replay, in the form in which the ledger takes a recording's, and its points."""
+    graph, time = dependency_graph(trace), schedule.time
+    points = np.flatnonzero(graph.event != NONE)
+    start, end, kind = time[points], time[points + 1], graph.kind[points]
+    # A launch that now takes longer than its own length is blocked.
+    blocked = (kind == Kind.LAUNCH) & (end - start > schedule.length[points])
+    kind = np.where(blocked, np.uint8(Kind.WAIT), kind)
+    kept = end > start
+    return points[kept], Pieces(graph.event[points[kept]], kind[kept], start[kept], end[kept])
+
+
+def ledger_of(trace: Trace, schedule: Schedule, subset: Subset) -> Ledger:
+    pieces = pieces_in(trace, schedule)[1]
+    times = Periods.of(trace, schedule.time).times(trace, subset)
+    totals = [
+        split_time(activities_in(trace, pieces, rank, None), *time).sum(axis=0)
+        for rank, time in times.items()
+    ]
+    return as_ledger(trace, np.sum(totals, axis=0), len(times))[1]
+
+
+@stored
+def unexplained_share(trace: Trace) -> float:
+    """The share of the critical path in which work started late for no recorded reason.
+
+    The replay keeps those delays as they were, whatever is changed.
+    """
+    edges, ends = dependency_graph(trace).edges, list(last_points(trace).values())
+    taken = np.concatenate([path.edges for path in longest_paths(trace, unchanged(trace), ends)])
+    taken = taken[~np.isin(edges.reason[taken], (Reason.SEQUENCE, Reason.COLLECTIVE))]
+    delays = edges.delay[taken]
+    wall = sum(window.end - window.start for window in trace.windows)
+    return min(int(delays[delays > _USUAL_DELAY_NS].sum()) / max(wall, 1), 1.0)
