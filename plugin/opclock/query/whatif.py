@@ -91,10 +91,9 @@ def whatif(trace: Trace, query: WhatIfQuery) -> WhatIf:
         found = []
         for change, outcome in outcomes:
             saving = replayed - outcome.periods.wall_ns(trace, subset)
-            times = (
-                _divided(time, divisor) for time in (*outcome.changed_ns(trace, subset), saving)
-            )
-            found.append(WhatIfRow(change.what, change.factor, *times, saving / wall))
+            whole, less = outcome.changed_ns(trace, subset)
+            time, suggested, saved = (_divided(ns, divisor) for ns in (whole, less, saving))
+            found.append(WhatIfRow(*change, time, suggested, saved, saving / wall))
         return sorted(found, key=lambda row: (-row.saving_ns, -row.suggested_ns))
 
     each = _each_alone(trace, Scenario(changes, query.peaks), prediction) if changes else []

@@ -99,7 +99,7 @@ def scaled(stretches: Mask, factor: float | Floats) -> Effect:
 
 
 def _as_cuda_graph(trace: Trace) -> Effect:
-    """From a step's first launch of a kernel to its last, the host no longer dispatches anything."""
+    """From a step's first launch of a kernel to its last, the host dispatches nothing."""
     graph, events = dependency_graph(trace), trace.events
     launch = launch_of(events, np.flatnonzero(events.of_kind(*KERNELS)))
     launch = launch[look_up(events.kind, launch, 0) == Kind.LAUNCH]

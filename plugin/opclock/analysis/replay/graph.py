@@ -60,12 +60,11 @@ class DependencyGraph:
     """A row for each of ``Trace.windows``: the points of its start and its end."""
     step_points: Ints
     """Likewise for the period of each of ``Trace.steps``."""
-    is_main: Mask
-    """For each thread, whether it leads its window."""
 
     @property
     def on_thread(self) -> Mask:
-        return (self.track < self.tracks.thread_count) & (self.kind != NOTHING)
+        marked: Mask = (self.track < self.tracks.thread_count) & (self.kind != NOTHING)
+        return marked
 
     @property
     def rank(self) -> Ints:
@@ -86,7 +85,7 @@ def dependency_graph(trace: Trace) -> DependencyGraph:
     windows, (opened, closed) = np.arange(len(trace.windows)), window_bounds(trace)
     window_start = links.add_instants(windows, opened)
     link_tasks(tracks, links, window_start)
-    is_main = link_threads(tracks, links, window_start)
+    link_threads(tracks, links, window_start)
     _link_collectives(tracks, links)
     step_keys = _link_steps(tracks, links, window_start)
     window_keys = np.column_stack([window_start, links.add_instants(windows, closed)])
@@ -133,7 +132,6 @@ def dependency_graph(trace: Trace) -> DependencyGraph:
         _with_clock_shifts(Edges(source, target, delay, reason, inferred.astype(np.bool_)), usual),
         np.searchsorted(key, window_keys),
         np.searchsorted(key, step_keys),
-        is_main,
     )
 
 

@@ -100,7 +100,7 @@ def _bars(trace: Trace, lane: int, pieces: Pieces, changed: Mask, times: Ints) -
     event, kind = look_up(pieces.event, row), look_up(pieces.kind, row, 0)
     kind[look_up(host_collectives(trace), event, False)] = Kind.COLLECTIVE
     op = look_up(events.op, look_up(events.call, event))
-    first = np.flatnonzero(run_starts(op, kind, changed[row]))
+    first = np.flatnonzero(run_starts(op, kind, changed[row].view(np.uint8)))
     return [
         Bar(
             int(column),

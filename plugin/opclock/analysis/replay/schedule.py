@@ -40,7 +40,7 @@ class Schedule(NamedTuple):
     """Of each point."""
     length: Ints
     spare: Ints
-    """For each edge of ``Chains``, how much later it could have come without delaying its target."""
+    """For each edge of ``Chains``, how much later it could come and not delay its target."""
 
 
 class Path(NamedTuple):
@@ -60,8 +60,8 @@ def chains_of(trace: Trace) -> Chains:
     opens = opens_track | occurs(edges.target, len(opens_track))
     first, of_point = np.flatnonzero(opens), np.cumsum(opens, dtype=np.int32) - 1
     continued = np.flatnonzero(~opens_track[first])
-    source = np.append(of_point[edges.source], continued - 1)
-    target = np.append(of_point[edges.target], continued)
+    source: Ints = np.append(of_point[edges.source], continued - 1)
+    target: Ints = np.append(of_point[edges.target], continued)
     place = _places_in_order(source, target, graph.time[first])
     # An edge that closes a circle cannot hold, as when clocks disagree. It is left out.
     rows = np.flatnonzero(place[source] < place[target])
@@ -89,7 +89,7 @@ def _places_in_order(source: Ints, target: Ints, time: Ints) -> Ints:
 
 
 def _sorted_topologically(source: Ints, target: Ints, by_time: Ints) -> list[int]:
-    """Kahn's algorithm. Where a circle stops it, it goes on with the earliest chain that is left."""
+    """Kahn's algorithm. Where a circle stops it, it takes the earliest chain that is left."""
     source, target = source[source != target], target[source != target]
     followers = target[np.argsort(source, kind="stable")].tolist()
     bounds = np.append(0, np.cumsum(np.bincount(source, minlength=len(by_time)))).tolist()
@@ -175,7 +175,7 @@ def longest_paths(trace: Trace, schedule: Schedule, ends: list[int]) -> list[Pat
 
 def _preference(trace: Trace, edge: Ints) -> Ints:
     reason = look_up(dependency_graph(trace).edges.reason, edge, Reason.SEQUENCE)
-    return (edge == NONE) * np.uint8(2) + (reason == Reason.STREAM_ORDER)
+    return np.where(edge == NONE, np.uint8(2), reason == Reason.STREAM_ORDER)
 
 
 def slack_of_stretches(trace: Trace) -> Ints:

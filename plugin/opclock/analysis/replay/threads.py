@@ -42,30 +42,30 @@ class _Pauses(NamedTuple):
     """The event that ended it."""
     is_call: Mask
 
+    def only(self, chosen: Mask) -> "_Pauses":
+        return self._make(column[chosen] for column in self)
+
 
 class _Instants(NamedTuple):
     track: Ints
     time: Ints
 
 
-def link_threads(tracks: Tracks, links: Links, window_start: Ints) -> Mask:
-    """Returns a mark for each window's main thread."""
+def link_threads(tracks: Tracks, links: Links, window_start: Ints) -> None:
     threads = np.arange(tracks.thread_count)
     links.add(window_start[tracks.window[threads]], tracks.first_key[threads], Reason.SEQUENCE)
     if not len(threads):
-        return np.zeros(0, np.bool_)
-    is_main = _main_threads(tracks)
+        return
     _link_device_waits(tracks, links)
     pauses = _pauses(tracks, links)
     explained = _link_data(tracks, links, pauses)
     long = (pauses.end - pauses.start > _SHORTEST_PAUSE_NS) | pauses.is_call
-    pauses = _Pauses(*(column[long & ~explained] for column in pauses))
+    pauses = pauses.only(long & ~explained)
     if len(pauses.thread):
-        joins = is_main[pauses.thread] | pauses.is_call
-        _link_wake_ups(tracks, links, _Pauses(*(column[~joins] for column in pauses)))
-        _link_joins(tracks, links, _Pauses(*(column[joins] for column in pauses)))
+        joins = _main_threads(tracks)[pauses.thread] | pauses.is_call
+        _link_wake_ups(tracks, links, pauses.only(~joins))
+        _link_joins(tracks, links, pauses.only(joins))
         _link_drained_devices(tracks, links, pauses)
-    return is_main
 
 
 def _main_threads(tracks: Tracks) -> Mask:
@@ -208,7 +208,7 @@ def _link_joins(tracks: Tracks, links: Links, pauses: _Pauses) -> None:
         return
     ended = ends.time[last]
     waits = (began[last] >= pauses.start) | (ended - pauses.start >= pauses.end - ended)
-    pauses = _Pauses(*(column[(last != NONE) & (waits | pauses.is_call)] for column in pauses))
+    pauses = pauses.only((last != NONE) & (waits | pauses.is_call))
     if not len(pauses.thread):
         return
     window = tracks.window
@@ -242,9 +242,7 @@ def _link_drained_devices(tracks: Tracks, links: Links, pauses: _Pauses) -> None
     """A long pause that ends just after the device ran out of work was a wait for the device."""
     tasks = tracks.tasks
     length = pauses.end - pauses.start
-    pauses = _Pauses(
-        *(column[(length > _SHORTEST_DEVICE_WAIT_NS) | pauses.is_call] for column in pauses)
-    )
+    pauses = pauses.only((length > _SHORTEST_DEVICE_WAIT_NS) | pauses.is_call)
     if not len(tasks.event) or not len(pauses.thread):
         return
     last = _last_before(tracks, _Instants(tasks.track, tasks.end), pauses)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.ledger.threads import Pieces, work_pieces
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, match, number_groups
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST
@@ -137,5 +137,5 @@ def _with_step_marks(trace: Trace, is_thread: Mask) -> list[Ints]:
     marks = np.flatnonzero(events.kind == Kind.STEP)
     marks = marks[is_thread[events.lane[marks]]]
     times = np.append(events.start[marks], events.start[marks] + events.duration[marks])
-    added = np.tile(marks, 2), np.full(len(times), Kind.STEP, np.uint8), times, times
+    added = Pieces(np.tile(marks, 2), np.full(len(times), Kind.STEP, np.uint8), times, times)
     return [np.concatenate(pair) for pair in zip(added, work_pieces(trace), strict=True)]
