@@ -15,6 +15,7 @@ TOPICS = [
     "ledger",
     "collectives",
     "reports",
+    "replay",
 ]
 
 

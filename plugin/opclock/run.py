@@ -1,7 +1,7 @@
 """The library's view of a run. It gives the same numbers as the command line and the tab."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -31,6 +31,7 @@ from opclock.query.roofline import RooflineQuery, roofline
 from opclock.query.summary import summary
 from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
+from opclock.query.whatif import WhatIfQuery, whatif
 from opclock.render.rows import Rows, rows_of
 from opclock.render.runs import run_html, run_text
 from opclock.store.loading import load_paths
@@ -211,6 +212,40 @@ class Run:
     ) -> dict[str, Any]:
         """Each rank's ledger, the stragglers, and each operator's spread across the ranks."""
         return ranks_record(ranks(self._trace, RanksQuery(by=by, step=step, warm_up=warm_up)))
+
+    def whatif(
+        self,
+        scale: Mapping[str, float] | Sequence[str] | str = (),
+        change: Sequence[str] | str = (),
+        *,
+        step: int | None = None,
+        rank: int | None = None,
+        per_step: bool = False,
+        warm_up: bool = True,
+        peak_flops: str | float | None = None,
+        peak_bandwidth: str | float | None = None,
+    ) -> dict[str, Any]:
+        """Predict what a change would save. With none, ``rows`` rank what is worth speeding up.
+
+        ``scale`` multiplies durations, as in ``{"kernel:gemm": 0.5}``. ``change`` names changes,
+        such as ``"cuda-graph"``.
+        """
+        if isinstance(scale, Mapping):
+            scale = [f"{what}={factor}" for what, factor in scale.items()]
+        query = WhatIfQuery(
+            scale=(scale,) if isinstance(scale, str) else tuple(scale),
+            change=(change,) if isinstance(change, str) else tuple(change),
+            step=step,
+            rank=rank,
+            per_step=per_step,
+            warm_up=warm_up,
+            peak_flops=_as_text(peak_flops),
+            peak_bandwidth=_as_text(peak_bandwidth),
+        )
+        answer = whatif(self._trace, query)
+        record: dict[str, Any] = msgspec.to_builtins(answer)
+        del record["columns"]
+        return record | {"rows": rows_of(answer)}
 
     def compare(
         self,
