@@ -117,7 +117,7 @@ def _trust(answer: query.WhatIf) -> str:
     inferred = (
         ""
         if answer.inferred_share is None
-        else f", and {answer.inferred_share:.0%} of its dependencies are inferred"
+        else f", and {answer.inferred_share:.1%} of its dependencies are inferred"
     )
     return (
         f"With no change the replay is off by {abs(answer.replay_error):.1%}{inferred}. "

@@ -15,6 +15,7 @@ from opclock.analysis.replay.links import Links, Reason
 from opclock.analysis.replay.streams import link_tasks
 from opclock.analysis.replay.threads import link_threads
 from opclock.analysis.replay.tracks import Tracks, lay_tracks, window_at, window_bounds
+from opclock.analysis.source.regions import regions
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, min_by, number_groups, run_starts
 from opclock.columns.intervals import Intervals
 from opclock.memo import memoized
@@ -99,7 +100,8 @@ def dependency_graph(trace: Trace) -> DependencyGraph:
     task_start = tracks.first_key[tracks.thread_count : -1]
     task_end = tracks.first_key[tracks.thread_count + 1 :] - 1
     lone = links.first_lone_key + np.arange(len(links.lone_time))
-    key = np.concatenate([work_start, work_end, task_start, task_end, lone, source, target, *waits])
+    bounds = work_start, work_end, task_start, task_end, *waits, _region_bounds(tracks)
+    key = np.concatenate([*bounds, lone, source, target])
     key.sort()
     key = key[run_starts(key)]
 
@@ -133,6 +135,14 @@ def dependency_graph(trace: Trace) -> DependencyGraph:
         np.searchsorted(key, window_keys),
         np.searchsorted(key, step_keys),
     )
+
+
+def _region_bounds(tracks: Tracks) -> Ints:
+    """With a point at each, a change can take in just the time that lies within a region."""
+    events, rows = tracks.trace.events, regions(tracks.trace).event
+    times = np.append(events.start[rows], events.start[rows] + events.duration[rows])
+    keys = tracks.key(np.tile(tracks.track_of(rows), 2), times)
+    return keys[keys != NONE]
 
 
 def _covering(key: Ints, starts: Ints) -> Ints:

@@ -9,8 +9,10 @@ from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
 from opclock.analysis.operators.selection import selected_calls
 from opclock.analysis.replay.graph import GAP, dependency_graph
+from opclock.analysis.source.regions import regions
 from opclock.columns.arrays import NONE, Mask, look_up, occurs
 from opclock.columns.hierarchy import at_or_under, nearest
+from opclock.columns.intervals import union
 from opclock.model.errors import QueryError
 from opclock.model.events import KERNELS, LAUNCHED_WORK, Kind, is_among
 from opclock.model.trace import Trace
@@ -38,6 +40,8 @@ def selected_stretches(trace: Trace, what: str) -> Mask:
     by, colon, key = what.partition(":")
     if colon and by == "kernel":
         return look_up(_kernels(trace, key), graph.event, False)
+    if colon and by == "region" and key in regions(trace).names:
+        return _region(trace, key)
     for grouping in GROUPINGS:
         if colon and by == grouping:
             return look_up(_work_of_row(trace, grouping, key), graph.event, False)
@@ -54,6 +58,20 @@ def _kernels(trace: Trace, text: str) -> Mask:
     selected: Mask = events.of_kind(*KERNELS, Kind.INNER_CPU) & holds[events.name]
     if not selected.any():
         raise QueryError(f"no kernel's name holds {text!r}")
+    return selected
+
+
+def _region(trace: Trace, name: str) -> Mask:
+    """Its calls; and in each visit that launches nothing, also the time between them."""
+    graph, events, found = dependency_graph(trace), trace.events, regions(trace)
+    visit = found.visits_among(np.array([own == name for own in found.names]))
+    of_work = look_up(visit, found.of_event[events.of_kind(*LAUNCHED_WORK)])
+    rows = found.event[(visit == np.arange(len(visit))) & ~occurs(of_work, len(visit))]
+    thread = graph.tracks.track_of(rows)
+    start, end = (graph.tracks.key(thread, time[rows]) for time in (events.start, events.end))
+    selected: Mask = (graph.kind == GAP) & (union(start, end).covered(graph.key, graph.key + 1) > 0)
+    if selected_calls(trace, "region", name).any():
+        selected |= look_up(_work_of_row(trace, "region", name), graph.event, False)
     return selected
 
 

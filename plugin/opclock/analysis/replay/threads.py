@@ -43,7 +43,7 @@ class _Pauses(NamedTuple):
     is_call: Mask
 
     def only(self, chosen: Mask) -> "_Pauses":
-        return self._make(column[chosen] for column in self)
+        return _Pauses._make(column[chosen] for column in self)
 
 
 class _Instants(NamedTuple):
