@@ -7,6 +7,7 @@ from opclock.analysis.collectives.matching import match_collectives
 from opclock.analysis.ledger.gaps import events_with_lost_work
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.limits import unexplained_share
+from opclock.analysis.replay.links import Reason
 from opclock.analysis.replay.prediction import Prediction
 from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
@@ -56,10 +57,10 @@ def caveats_of_change(trace: Trace, prediction: Prediction, named: list[str]) ->
             f"Loading takes longer than the rest, so hiding it needs {-(-hidden // wall)} workers "
             "or more."
         )
-    if not hidden and _waits_for_prefetching(trace, wall) and (length < graph.length).any():
+    if not hidden and prediction.changed.any() and (graph.edges.reason == Reason.LOADER).any():
         notes.append(
-            "The program waits for a loader that runs in the background. The replay keeps those "
-            "waits, but they would grow as the rest gets faster. Expect a smaller saving."
+            "The program waits for a loader that works in the background. The replay takes it to "
+            "deliver no sooner than it did, and no wait for it to get shorter."
         )
     if "cuda-graph" in named:
         notes.append(
@@ -67,12 +68,3 @@ def caveats_of_change(trace: Trace, prediction: Prediction, named: list[str]) ->
             "counted, and some of the host time that it saves is the profiler's."
         )
     return notes
-
-
-def _waits_for_prefetching(trace: Trace, wall_ns: int) -> bool:
-    graph, events = dependency_graph(trace), trace.events
-    if graph.length[graph.kind == Kind.INPUT].sum() < _NOTABLE_SHARE * wall_ns:
-        return False
-    names = np.unique(events.name[events.kind == Kind.INPUT]).tolist()
-    has_workers = any("MultiProcessing" in trace.strings[name] for name in names)
-    return has_workers or bool(events.flagged(Flag.BACKGROUND).any())

@@ -12,6 +12,7 @@ import numpy as np
 from opclock.analysis.collectives.calls import collective_calls
 from opclock.analysis.collectives.matching import match_collectives
 from opclock.analysis.replay.links import Links, Reason
+from opclock.analysis.replay.loader import link_loader
 from opclock.analysis.replay.streams import link_tasks
 from opclock.analysis.replay.threads import link_threads
 from opclock.analysis.replay.tracks import Tracks, lay_tracks, window_at, window_bounds
@@ -87,6 +88,7 @@ def dependency_graph(trace: Trace) -> DependencyGraph:
     window_start = links.add_instants(windows, opened)
     link_tasks(tracks, links, window_start)
     link_threads(tracks, links, window_start)
+    link_loader(tracks, links)
     _link_collectives(tracks, links)
     step_keys = _link_steps(tracks, links, window_start)
     window_keys = np.column_stack([window_start, links.add_instants(windows, closed)])
@@ -142,7 +144,7 @@ def _region_bounds(tracks: Tracks) -> Ints:
     events, rows = tracks.trace.events, regions(tracks.trace).event
     times = np.append(events.start[rows], events.start[rows] + events.duration[rows])
     keys = tracks.key(np.tile(tracks.track_of(rows), 2), times)
-    return keys[keys != NONE]
+    return keys[np.flatnonzero(keys != NONE)]
 
 
 def _covering(key: Ints, starts: Ints) -> Ints:

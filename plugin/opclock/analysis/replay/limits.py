@@ -90,7 +90,9 @@ def unexplained_share(trace: Trace) -> float:
     """
     edges, ends = dependency_graph(trace).edges, list(last_points(trace).values())
     taken = np.concatenate([path.edges for path in longest_paths(trace, unchanged(trace), ends)])
-    taken = taken[~np.isin(edges.reason[taken], (Reason.SEQUENCE, Reason.COLLECTIVE))]
+    taken = taken[
+        ~np.isin(edges.reason[taken], (Reason.SEQUENCE, Reason.COLLECTIVE, Reason.LOADER))
+    ]
     delays = edges.delay[taken]
     wall = sum(window.end - window.start for window in trace.windows)
     return min(int(delays[delays > _USUAL_DELAY_NS].sum()) / max(wall, 1), 1.0)

@@ -23,6 +23,8 @@ class Reason(IntEnum):
     HAND_OVER = 6
     DATA = 7
     COLLECTIVE = 8
+    LOADER = 9
+    """A loader in the background takes this long from one batch to a later one."""
 
 
 class Links:

@@ -7,6 +7,7 @@ import numpy as np
 
 from opclock.analysis.replay.changes import Effect, Scenario, effect_of
 from opclock.analysis.replay.graph import dependency_graph
+from opclock.analysis.replay.links import Reason
 from opclock.analysis.replay.schedule import Schedule, replay, unchanged
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import Ints, Mask
@@ -61,6 +62,9 @@ def with_effects(trace: Trace, effects: Iterable[Effect]) -> Prediction:
         changed |= touched
         if effect.removed is not None:
             removed |= effect.removed
+    # A change to the waits for input says how long they are, in place of the loader's old pace.
+    paced = np.flatnonzero(graph.edges.reason == Reason.LOADER)
+    removed[paced] |= factors[graph.edges.target[paced] - 1] < 1
     if not changed.any() and not removed.any():
         return Prediction(unchanged(trace), changed)
     length = np.rint(graph.length * factors).astype(np.int64)

@@ -158,13 +158,18 @@ def longest_paths(trace: Trace, schedule: Schedule, ends: list[int]) -> list[Pat
             edge = edge_into[source_of[edge]]
         taken = np.array(walked[::-1], np.int64)
         first = chains.first[chains.source[taken]]
-        counts = chains.leaves_at[taken] - first
-        point = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
         edges = chains.edge[taken]
-        crosses = look_up(graph.edges.reason, edges, Reason.SEQUENCE) == Reason.COLLECTIVE
-        shift = np.cumsum((chains.delay[taken] * crosses)[::-1])[::-1]
-        start = schedule.time[point] + np.repeat(shift, counts)
-        stop = start + schedule.length[point]
+        reason = look_up(graph.edges.reason, edges, Reason.SEQUENCE)
+        loads = reason == Reason.LOADER
+        counts = chains.leaves_at[taken] - first + loads
+        point = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
+        shift = np.cumsum((chains.delay[taken] * (reason == Reason.COLLECTIVE))[::-1])[::-1]
+        start, length = schedule.time[point] + np.repeat(shift, counts), schedule.length[point]
+        # A loader's pace is one more stretch, which counts under the wait for its batch.
+        loading = np.cumsum(counts)[loads] - 1
+        point[loading] = graph.edges.target[edges[loads]] - 1
+        length[loading] = chains.delay[taken[loads]]
+        stop = start + length
         # Where work overlaps, each stretch counts until the one that waited for it begins.
         bounds = np.minimum.accumulate(np.append(start, schedule.time[end])[::-1])[::-1]
         start, stop = bounds[:-1], np.minimum(stop, bounds[1:])
