@@ -42,6 +42,11 @@ def test_each_call_of_a_module_is_timed_on_its_own_shapes(torch):
     assert "constructed_targets" in result["warnings"]
 
 
+def test_the_backward_pass_has_an_overhead_of_its_own(torch):
+    assert torch["training"].result["states_backward_overhead"]
+    assert not torch["attention"].result["states_backward_overhead"]
+
+
 def test_training_goes_on_bit_for_bit_as_if_it_had_not_been_profiled(torch):
     assert torch["training"].result["identical"]
 

@@ -42,6 +42,7 @@ def nvml(monkeypatch, device):
         ),
     )
     monkeypatch.setitem(sys.modules, "pynvml", module)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return module
 
 
@@ -75,6 +76,31 @@ def test_a_sensor_that_fails_midway_keeps_the_result_and_is_no_pass(nvml, device
     assert timing.readings["GPU 0 clock (MHz)"][8:11] == [1410, None, None]
     assert timing.cooldowns[-1].verified is False
     assert "GPU is lost" in timing.warnings[-1].message
+
+
+@pytest.fixture
+def three_gpus(nvml):
+    gpus = [SimpleNamespace(temperature=40 + index, throttles_at=90) for index in range(3)]
+    nvml.nvmlDeviceGetCount = lambda: len(gpus)
+    nvml.nvmlDeviceGetHandleByIndex = gpus.__getitem__
+    nvml.nvmlDeviceGetIndex = gpus.index
+    nvml.nvmlDeviceGetUUID = lambda handle: f"GPU-{gpus.index(handle)}abc-def"
+    nvml.nvmlDeviceGetHandleByUUID = {"MIG-77": "a part of GPU 2"}.get
+    nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle = {"a part of GPU 2": gpus[2]}.get
+
+
+@pytest.mark.parametrize(("visible", "index"), [("2,0", 2), ("GPU-1a", 1), ("MIG-77", 2)])
+def test_the_gpu_is_the_one_that_the_program_sees_first(three_gpus, monkeypatch, visible, index):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert bench.NvidiaGpu().read()[f"GPU {index} temperature (°C)"] == 40 + index
+    assert bench.NvidiaGpu(index=0).read()["GPU 0 temperature (°C)"] == 40
+
+
+@pytest.mark.parametrize("visible", ["", "-1", "GPU-9"])
+def test_no_gpu_is_watched_if_the_program_sees_none(three_gpus, monkeypatch, visible):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    with pytest.raises(bench.SensorError, match="names no GPU"):
+        bench.NvidiaGpu()
 
 
 def test_without_nvml_the_message_says_what_to_install(monkeypatch):

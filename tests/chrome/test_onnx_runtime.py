@@ -94,6 +94,12 @@ def test_providers_place_nodes_and_memcpy_nodes_are_copies(save):
     assert [(it["name"], it["host_ns"]) for it in run.calls()] == [("TRTKernel_0", 30_000)]
 
 
+def test_the_cuda_plugin_launches_kernels_as_the_built_in_provider_does(save):
+    run = opclock.load(save([node("conv", "Conv", 0, 5, "CudaPlugin"), kernel("sgemm", 20, 7)]))
+    assert [(row["device"], row["device_ns"]) for row in run.ops()] == [("GPU:0", 7000)]
+    assert run.calls() == []
+
+
 @pytest.mark.parametrize("is_sorted", [False, True])
 def test_kernels_count_under_their_node(save, is_sorted):
     def parent(name):

@@ -3,6 +3,9 @@ import subprocess
 import sys
 from urllib.request import urlopen
 
+import ntpath
+from types import SimpleNamespace
+
 import pytest
 
 from opclock.server.plugin import log_folders
@@ -21,6 +24,11 @@ from small_runs import write_step
 )
 def test_logdir_spec_is_split_into_named_folders(spec, folders):
     assert log_folders("", spec) == folders
+
+
+def test_on_windows_a_drive_is_no_name_whichever_way_its_slashes_lean(monkeypatch):
+    monkeypatch.setattr("opclock.server.plugin.os", SimpleNamespace(path=ntpath))
+    assert log_folders("", "C:/logs,new:D:/logs") == [("", "C:/logs"), ("new", "D:/logs")]
 
 
 def test_tensorboard_serves_the_runs_of_a_logdir_spec(tmp_path):

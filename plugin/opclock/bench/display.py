@@ -72,8 +72,12 @@ def _method(report: BenchmarkReport, unit: str | None) -> str:
     ]
     if report.overhead_ns is not None:
         sentences.append(
-            f"Times of {report.kind} are medians, and each includes about "
+            f"Times of {report.kind} are medians. Each forward time includes about "
             f"{time_cell(report.overhead_ns, unit)} for running it alone."
+        )
+    if report.backward_overhead_ns is not None:
+        sentences.append(
+            f"Each backward time includes about {time_cell(report.backward_overhead_ns, unit)}."
         )
     return " ".join(sentences)
 

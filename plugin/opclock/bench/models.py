@@ -104,8 +104,11 @@ def _time(subject: Subject, only: str | None, timer: Timer, name: str) -> Benchm
         if task is not None
     ]
     whole = [Series(phase, task) for phase, task in subject.whole.items()]
-    empty = Series("empty", subject.empty, is_part=True)
-    timer.run([*whole, empty, *(series for _, series in passes)])
+    empty = [Series("forward", subject.empty, is_part=True)]
+    if subject.empty_backward and any(part.backward for part in parts):
+        empty.append(Series("backward", subject.empty_backward, is_part=True))
+    timer.run([*whole, *empty, *(series for _, series in passes)])
+    overheads = {series.name: series.timing.p50 for series in empty if series.timing}
     for layer, series in passes:
         setattr(layer, series.name, series.timing)
         if series.failure and not isinstance(series.failure, NothingToTimeError):
@@ -120,7 +123,8 @@ def _time(subject: Subject, only: str | None, timer: Timer, name: str) -> Benchm
         framework=subject.framework,
         timings=[it.timing for it in whole if it.timing],
         layers=[it.layer for it in parts],
-        overhead=empty.timing.p50 if empty.timing else None,
+        overhead=overheads.get("forward"),
+        backward_overhead=overheads.get("backward"),
         warnings=subject.warnings,
     )
 

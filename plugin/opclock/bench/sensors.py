@@ -1,5 +1,6 @@
 """Sensors. Their readings are recorded with each repeat, and each can end a cooldown."""
 
+import os
 from importlib import import_module
 from typing import Any, Protocol, runtime_checkable
 
@@ -72,17 +73,23 @@ class CpuFrequency:
 
 
 class NvidiaGpu:
-    """Temperature, clock and throttling, from NVML. ``index`` is the GPU's in ``nvidia-smi``.
+    """Temperature, clock and throttling, from NVML.
+
+    ``index`` is the GPU's in ``nvidia-smi``. By default it is the first GPU of
+    ``CUDA_VISIBLE_DEVICES``, which a program knows as ``cuda:0``.
 
     As a predicate: whether it is not throttled, and under ``below`` degrees Celsius if given.
     Built from NVML's documentation and tested against a stand-in, not on a GPU.
     """
 
-    def __init__(self, below: float | None = None, *, index: int = 0) -> None:
+    def __init__(self, below: float | None = None, *, index: int | None = None) -> None:
         self._below = below
-        self._name = f"GPU {index}"
+        self._name = "the GPU"
         self._nvml = _imported("pynvml", "nvidia-ml-py")
         self._ask("nvmlInit")
+        if index is None:
+            index = self._first_visible()
+        self._name = f"GPU {index}"
         self._handle = self._ask("nvmlDeviceGetHandleByIndex", index)
         self.read()
 
@@ -105,6 +112,23 @@ class NvidiaGpu:
     def __call__(self) -> bool:
         temperature, _, throttled = self.read().values()
         return not throttled and (self._below is None or temperature < self._below)
+
+    def _first_visible(self) -> int:
+        """NVML itself ignores the variable, whose entries are indexes or the starts of UUIDs."""
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+        first = visible.partition(",")[0].strip()
+        if first.isdecimal():
+            return int(first)
+        if first.startswith("MIG-"):
+            instance = self._ask("nvmlDeviceGetHandleByUUID", first)
+            parent = self._ask("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", instance)
+            return int(self._ask("nvmlDeviceGetIndex", parent))
+        if first.startswith("GPU-"):
+            for index in range(self._ask("nvmlDeviceGetCount")):
+                handle = self._ask("nvmlDeviceGetHandleByIndex", index)
+                if os.fsdecode(self._ask("nvmlDeviceGetUUID", handle)).startswith(first):
+                    return index
+        raise SensorError(f"CUDA_VISIBLE_DEVICES={visible!r} names no GPU that nvidia-smi lists")
 
     def _ask(self, names: str, *arguments: object) -> Any:
         """Drivers of different ages know a function by different names."""

@@ -62,6 +62,8 @@ class Subject:
     empty: Task
     """A layer that does nothing."""
     warnings: list[Caveat]
+    empty_backward: Task | None = None
+    """The backward pass of a layer that negates one number: an identity has none."""
 
 
 def flat_call(

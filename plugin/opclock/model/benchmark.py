@@ -148,7 +148,9 @@ class Benchmark(Struct, kw_only=True):
     """Of each function; for a model, of its whole ``forward``, ``backward`` and ``step``."""
     layers: list[Layer] = []
     overhead: float | None = None
-    """What running an empty layer alone costs. Every layer's time includes as much."""
+    """What running an empty layer alone costs. Every forward time includes as much."""
+    backward_overhead: float | None = None
+    """The same for a backward pass."""
     warnings: list[Caveat] = []
 
     @property

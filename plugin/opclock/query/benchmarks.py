@@ -67,6 +67,7 @@ class BenchmarkReport(Struct):
     layers: list[LayerRow]
     sums: list[PassSum]
     overhead_ns: float | None
+    backward_overhead_ns: float | None
     ratio: Ratio | None
     """In a comparison, the second time over the first."""
     warnings: list[Caveat]
@@ -81,6 +82,7 @@ def report(benchmark: Benchmark) -> BenchmarkReport:
         layers=[_layer_row(it) for it in benchmark.layers],
         sums=_sums(benchmark),
         overhead_ns=benchmark.overhead and benchmark.overhead * _NS,
+        backward_overhead_ns=benchmark.backward_overhead and benchmark.backward_overhead * _NS,
         ratio=paired_ratio(*benchmark.timings) if benchmark.kind == "comparison" else None,
         warnings=benchmark.warnings,
     )

@@ -1,5 +1,6 @@
 """The Opclock tab, as TensorBoard sees it."""
 
+import os
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -52,7 +53,8 @@ def log_folders(logdir: str | None, logdir_spec: str | None) -> list[tuple[str, 
     for part in filter(None, (logdir_spec or "").split(",")):
         name, colon, path = part.partition(":")
         is_url = path.startswith("//")
-        is_drive = len(name) == 1 and path.startswith("\\")
+        # As in TensorBoard, `C:/logs` is a path on Windows and a run named C elsewhere.
+        is_drive = os.path.splitdrive(part)[0] or (len(name) == 1 and path.startswith("\\"))
         named = colon and not (is_url or is_drive or name.startswith("/"))
         folders.append((name, path) if named else ("", part))
     return folders

@@ -22,6 +22,7 @@ def summarised(profile):
             for it in profile.layers
         ],
         "whole": [it.name for it in (profile.forward, profile.backward, profile.step) if it],
+        "states_backward_overhead": "Each backward time includes about" in str(profile),
         "warnings": [it.code for it in profile.warnings],
     }
 

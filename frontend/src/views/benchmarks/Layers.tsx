@@ -36,7 +36,7 @@ const runsOf = (timing: Timing | null) => (timing ? timing.repeats * timing.numb
 const NameCell = ({ name }: Layer) => <Name name={name} />;
 
 export function Layers({ benchmark, chosen }: { benchmark: Benchmark; chosen: string }) {
-  const { kind, overhead_ns } = benchmark;
+  const { kind, overhead_ns, backward_overhead_ns } = benchmark;
   const layers = benchmark.layers.filter((layer) => layer.case === chosen);
   const timed = layers
     .filter(({ forward }) => forward)
@@ -71,7 +71,10 @@ export function Layers({ benchmark, chosen }: { benchmark: Benchmark; chosen: st
           <>
             {sums.join(" ")} Alone, {kind} are not fused or overlapped, and work between them is
             left out.
-            {overhead_ns !== null && ` Each includes about ${formatTime(overhead_ns)} of overhead.`}
+            {overhead_ns !== null &&
+              ` Each forward time includes about ${formatTime(overhead_ns)} of overhead.`}
+            {backward_overhead_ns !== null &&
+              ` Each backward time includes about ${formatTime(backward_overhead_ns)}.`}
           </>
         }
         controls={

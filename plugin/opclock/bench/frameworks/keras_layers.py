@@ -64,8 +64,10 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
             message = "XLA fuses layers, so it was left out. Use measure() to time with it."
             warnings.append(Caveat("not_compiled", message))
         parts = _parts(keras, engine, model, seen, training)
-        empty = engine.forward(Call(lambda it: it, [keras.tensors(np.zeros(1, "f"))], [False]))
-        yield Subject(model.name, "layers", keras.description, parts, whole, empty, warnings)
+        zero = keras.tensors(np.zeros(1, "f"))
+        empty = engine.forward(Call(lambda tensor: tensor, [zero], [False]))
+        empty_backward = engine.backward(Call(lambda tensor: -tensor, [zero], [True]))
+        yield Subject(model.name, "layers", keras.description, parts, whole, empty, warnings, empty_backward)
 
 
 def _record_somehow(

@@ -71,9 +71,10 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
                 whole["step"] = restoring(step, reset)
         parts = _parts(seen, names, training)
         empty = engine.forward(Call(torch.nn.Identity(), [torch.zeros(())], [False]))
+        empty_backward = engine.backward(Call(torch.neg, [torch.zeros(())], [True]))
         del seen, outputs
         framework = f"torch {torch.__version__}"
-        yield Subject(names[model], "layers", framework, parts, whole, empty, warnings)
+        yield Subject(names[model], "layers", framework, parts, whole, empty, warnings, empty_backward)
 
 
 def _names(model: Any) -> dict[Any, str]:

@@ -15,7 +15,7 @@ from opclock.readers.onnx_runtime.graph import tensor_of
 _TIMED = "_kernel_time"
 _FENCES = ("_fence_before", "_fence_after")
 _ON_HOST = ("", "CPU", "Dnnl", "Xnnpack", "ACL", "ArmNN", "MKLDNN", "Nuphar")
-_LAUNCHING = ("CUDA", "ROCM", "Dml", "WebGpu", "Js", "CANN")
+_LAUNCHING = ("CUDA", "CudaPlugin", "ROCM", "Dml", "WebGpu", "Js", "CANN")
 _ON_GPU = (*_LAUNCHING[:-1], "Tensorrt", "NvTensorRTRTX", "MIGraphX")
 _COMPILED = ("EPContext", "DmlFusedNode")
 _DTYPES = {"float": "float32", "double": "float64"}
