@@ -2,9 +2,13 @@
 
 import os
 import sys
+import threading
 import weakref
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
+from queue import Empty, SimpleQueue
+from time import perf_counter_ns
 from typing import Any
 
 from opclock.capture.recorder import Recorder
@@ -15,6 +19,9 @@ __all__ = ["Callback"]
 
 _LEGACY = "tf_keras" in sys.modules or os.getenv("TF_USE_LEGACY_KERAS") in ("1", "true", "True")
 _keras: Any = import_module("tf_keras" if _LEGACY else "keras")
+
+_HOOK_DELAY_S = 0.1
+"""How long Keras's worker thread may take to call a hook for a batch that is done."""
 
 
 @dataclass
@@ -37,6 +44,9 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         every: Repeat the profile at this interval, in batches.
     """
 
+    async_safe = True
+    """Without this, Keras 3 waits for each batch's loss before it starts the next."""
+
     def __init__(
         self,
         logdir: str | os.PathLike[str],
@@ -45,6 +55,8 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         every: int | None = None,
     ) -> None:
         super().__init__()
+        # The same for Keras 2.
+        self._supports_tf_logs = True
         self._logdir = logdir
         self._schedule = Schedule.of(batches, every)
         self._runs: dict[str, _Run] = {}
@@ -52,6 +64,11 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         self._run = self._new_run(logdir)
         self._method: str | None = None
         self._position = self._count = self._batches_per_execution = 0
+        self._loop_thread = threading.get_ident()
+        self._is_in_batch = False
+        self._batch_ends: SimpleQueue[int] = SimpleQueue()
+        """When batches ended. Keras 3 may report that late, from worker threads."""
+        self._ends_due = self._latest_end_ns = 0
 
     def set_params(self, params: dict[str, Any]) -> None:
         """Keras calls this for each of the user's calls, but not for validation inside ``fit``."""
@@ -112,7 +129,9 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
 
     def _begin(self, method: str) -> None:
         if self._method is not None:
-            self._end_of_data()
+            # Keras calls the outstanding hooks before an epoch's end, but not before validation.
+            is_threaded = _keras.backend.backend() != "tensorflow"
+            self._end_of_data(_HOOK_DELAY_S if is_threaded else 0)
             return
         if method not in self._runs:
             # Training and inference steps in one run would be averaged together.
@@ -125,14 +144,34 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
     def _begin_batch(self, method: str, batch: int) -> None:
         if method != self._method:
             return
+        self._loop_thread = threading.get_ident()
+        self._finish_batch()
+        self._collect_ends(0)
+        self._is_in_batch = True
+        self._ends_due += 1
         self._count = self._batches_per_execution
         if in_epoch := self._batches_in_epoch():
             self._count = max(1, min(self._count, in_epoch - batch))
         self._run.recorder.begin_step(method, self._run.batches, self._position, self._count)
 
     def _end_batch(self, method: str) -> None:
-        if method == self._method:
-            self._run.recorder.end_step()
+        if method != self._method:
+            return
+        self._batch_ends.put(perf_counter_ns())
+        # On a worker thread, later batches may have begun, and the next to begin ends this one.
+        if threading.get_ident() == self._loop_thread:
+            self._finish_batch()
+
+    def _collect_ends(self, timeout_s: float) -> None:
+        with suppress(Empty):
+            while self._ends_due:
+                self._latest_end_ns = self._batch_ends.get(timeout=timeout_s)
+                self._ends_due -= 1
+
+    def _finish_batch(self, ended_ns: int | None = None) -> None:
+        if self._is_in_batch:
+            self._is_in_batch = False
+            self._run.recorder.end_step(ended_ns=ended_ns)
             self._run.batches += self._count
             self._position += self._count
 
@@ -140,8 +179,13 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         batches: int | None = (getattr(self, "params", None) or {}).get("steps")
         return batches
 
-    def _end_of_data(self) -> None:
+    def _end_of_data(self, timeout_s: float = 0) -> None:
         """Keep validation and the work between epochs out of the profile."""
+        self._collect_ends(timeout_s)
+        # A batch whose end is never reported found no data, or raised an exception.
+        if not self._ends_due:
+            self._finish_batch(self._latest_end_ns)
+        self._is_in_batch, self._ends_due, self._batch_ends = False, 0, SimpleQueue()
         if self._batches_per_execution > 1 and not self._batches_in_epoch():
             self._run.recorder.note(
                 "step_count_estimated",

@@ -100,3 +100,28 @@ def test_a_callback_works_again_after_an_interrupted_fit(runs):
     assert (run.result, run.warnings) == ("passed through", [])
     assert marks(run.logdir) == [(2, 1)]
     assert len(marks(run.logdir / "evaluate")) == 4
+
+
+def test_keras_2_waits_for_results_no_more_often(runs):
+    without, recorded = runs["keras_2_waits"].result
+    assert recorded == without < 20
+
+
+@pytest.fixture(scope="module", params=["jax", "torch"])
+def dispatched(request, run_scenarios):
+    return run_scenarios("keras_dispatch", KERAS_BACKEND=request.param)
+
+
+def test_keras_3_goes_on_dispatching_batches_asynchronously(dispatched):
+    assert dispatched["known_length"].result == {"ends": 20, "on_the_loops_thread": 0}
+    assert dispatched["known_length"].warnings == []
+
+
+@pytest.mark.parametrize("name", ["known_length", "unknown_length"])
+def test_batches_are_counted_though_their_ends_are_reported_late(dispatched, name):
+    assert marks(dispatched[name].logdir) == [(8, 1), (9, 1), (10, 1), (11, 1)]
+
+
+def test_work_between_epochs_is_no_part_of_the_last_batch(dispatched):
+    steps = own_captures(dispatched["slow_epoch_end"].logdir).steps
+    assert steps[-1].time_ns < 1e9  # The pause at the end of the epoch lasts a second.

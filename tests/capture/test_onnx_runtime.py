@@ -52,3 +52,10 @@ def test_inputs_include_the_weights_that_the_profile_leaves_out(ran):
     (call,) = arguments(opclock.load(ran["three_runs"].logdir), "FusedGemm")
     assert [tensor.shape for tensor in call.inputs] == [(4, 256), (256, 256), (256,)]
     assert dict(call.attributes)["transB"] == 0
+
+
+def test_a_directml_session_saves_no_model_and_so_keeps_its_fusion(ran):
+    assert ran["directml"].result == [True, ""]
+    summary = opclock.load(ran["directml"].logdir).summary()
+    assert summary["steps"] == 1
+    assert "DirectML" in summary["diagnostics"][0]["message"]

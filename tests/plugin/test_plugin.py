@@ -1,10 +1,9 @@
 import json
+import ntpath
 import subprocess
 import sys
-from urllib.request import urlopen
-
-import ntpath
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import pytest
 

@@ -85,6 +85,22 @@ def test_a_benchmark_is_saved(url):
     assert opclock.load(url).summary()["steps"] == 3
 
 
+def test_a_role_that_may_only_put_objects_under_a_prefix_can_record(url, monkeypatch, caplog):
+    with remote.file_system(url) as store, monkeypatch.context() as patch:
+        call = store._call_s3
+
+        async def limited(method, *args, **kwargs):
+            if method != "put_object" or not f"{BUCKET}/{kwargs['Key']}".startswith(url):
+                raise PermissionError("Access Denied")
+            return await call(method, *args, **kwargs)
+
+        store.invalidate_cache()
+        patch.setattr(store, "_call_s3", limited)
+        bench.measure(lambda: None, number=1, repeat=3, logdir=url)
+    assert "cannot save" not in caplog.text
+    assert opclock.load(url).summary()["steps"] == 3
+
+
 def test_a_bucket_that_does_not_exist_costs_one_warning_and_is_not_created(caplog):
     with opclock.Writer("s3://mistyped/train") as writer:
         for step in range(2):

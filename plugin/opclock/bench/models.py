@@ -105,7 +105,7 @@ def _time(subject: Subject, only: str | None, timer: Timer, name: str) -> Benchm
     ]
     whole = [Series(phase, task) for phase, task in subject.whole.items()]
     empty = [Series("forward", subject.empty, is_part=True)]
-    if subject.empty_backward and any(part.backward for part in parts):
+    if any(part.backward for part in parts):
         empty.append(Series("backward", subject.empty_backward, is_part=True))
     timer.run([*whole, *empty, *(series for _, series in passes)])
     overheads = {series.name: series.timing.p50 for series in empty if series.timing}

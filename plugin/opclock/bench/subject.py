@@ -62,7 +62,7 @@ class Subject:
     empty: Task
     """A layer that does nothing."""
     warnings: list[Caveat]
-    empty_backward: Task | None = None
+    empty_backward: Task
     """The backward pass of a layer that negates one number: an identity has none."""
 
 

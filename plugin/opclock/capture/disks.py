@@ -8,6 +8,8 @@ from typing import Protocol
 from opclock.io.remote import file_system
 from opclock.io.storage import join
 
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")
+
 
 class Disk(Protocol):
     def make_folder(self, folder: str) -> None: ...
@@ -54,13 +56,11 @@ class RemoteDisk:
         """The name and the content of the file that was last appended to."""
 
     def make_folder(self, folder: str) -> None:
-        """Never the bucket: a slip in its name must not create one."""
-        protocol, _, path = folder.partition("://")
-        root = f"{protocol}://{path.partition('/')[0]}"
-        with file_system(folder) as store:
-            if protocol in ("s3", "s3a", "gs", "gcs", "az", "abfs") and not store.exists(root):
-                raise OSError(f"{root} does not exist, or cannot be reached")
-            store.makedirs(folder, exist_ok=True)
+        # An object store has no folders. Its client would ask about the bucket, which a role
+        # that is limited to a prefix may not, and would create a bucket whose name is mistyped.
+        if folder.partition("://")[0] not in _OBJECT_STORES:
+            with file_system(folder) as store:
+                store.makedirs(folder, exist_ok=True)
 
     def remove_folder(self, folder: str) -> None:
         with file_system(folder) as store:
@@ -71,8 +71,12 @@ class RemoteDisk:
             store.rm_file(join(folder, name))
 
     def write(self, folder: str, name: str, data: bytes) -> None:
-        with file_system(folder) as store:
-            store.pipe_file(join(folder, name), data)
+        try:
+            with file_system(folder) as store:
+                store.pipe_file(join(folder, name), data)
+        except FileNotFoundError as error:
+            protocol, _, path = folder.partition("://")
+            raise OSError(f"{protocol}://{path.partition('/')[0]} does not exist") from error
 
     def append(self, folder: str, name: str, data: bytes) -> int:
         if name == self._growing[0]:

@@ -17,6 +17,8 @@ from opclock.capture.disks import Disk, LocalDisk, RemoteDisk
 from opclock.io import storage
 from opclock.schemas import CAPTURE_MAGIC, CAPTURE_VERSION, MANIFEST_NAME, message_class
 
+_PROBE_NAME = ".opclock-probe"
+
 
 @dataclass(frozen=True)
 class File:
@@ -61,6 +63,11 @@ class LogDirectory:
     def check(self) -> None:
         """Raise OSError now if nothing can be saved later."""
         self._disk.make_folder(self.path)
+        if self.is_remote:
+            # Only writing shows whether an object store takes writes. Deleting may be forbidden.
+            self._disk.write(self.path, _PROBE_NAME, b"")
+            with suppress(OSError):
+                self._disk.remove(self.path, _PROBE_NAME)
 
     def append(self, name: str, data: bytes) -> int:
         """Returns the file's size."""

@@ -12,6 +12,10 @@ from opclock.capture.files import Capture, File, LogDirectory
 
 _log = logging.getLogger("opclock")
 _WEIGHTS_FILE = "session.optimized_model_external_initializers_file_name"
+_FUSED_BY_DIRECTML = (
+    "Saving the optimised model would turn off DirectML's graph fusion, so there is no graph. "
+    "To time the nodes one by one, set optimized_model_filepath in the session's options."
+)
 
 
 @contextmanager
@@ -73,6 +77,13 @@ class SessionProfile:
             self.session = create_with(optimized_model_filepath="")
             message = f"The optimised model could not be saved ({error}), so there is no graph."
             self._notes.append(("graph_not_recorded", f"{message} Give the original beside it."))
+        else:
+            # DirectML fuses its graph only in a session that saves no model.
+            is_ours = not options.optimized_model_filepath
+            if is_ours and "DmlExecutionProvider" in self.session.get_providers():
+                del self.session
+                self.session = create_with()
+                self._notes.append(("graph_not_recorded", _FUSED_BY_DIRECTML))
 
     def end(self) -> Capture:
         """End profiling. The capture's first file is the profile."""

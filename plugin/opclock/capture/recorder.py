@@ -88,8 +88,9 @@ class Recorder:
         self._began_ns = perf_counter_ns()
         return self._profiling is not None
 
-    def end_step(self, failed: bool = False) -> None:
-        ended_ns = perf_counter_ns()
+    def end_step(self, failed: bool = False, ended_ns: int | None = None) -> None:
+        """``ended_ns`` is the reading of ``perf_counter_ns`` at the end, if that was earlier."""
+        ended_ns = ended_ns or perf_counter_ns()
         began_ns, self._began_ns = self._began_ns, None
         if began_ns is None:
             return

@@ -155,7 +155,15 @@ def _print(result: BenchmarkReport, unit: str | None, output: Format) -> None:
         )
         print_csv(rows, list(rows[0]))
     else:
-        fields = ("name", "kind", "framework", "sums", "overhead_ns", "backward_overhead_ns", "ratio")
+        fields = (
+            "name",
+            "kind",
+            "framework",
+            "sums",
+            "overhead_ns",
+            "backward_overhead_ns",
+            "ratio",
+        )
         about = {field: getattr(result, field) for field in fields}
         about = _in_unit(msgspec.to_builtins(about | {"rows": rows}), unit)
         print_json(about | {"diagnostics": diagnostics})

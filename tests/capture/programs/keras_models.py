@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -91,3 +93,18 @@ def keras_2(logdir):
     import tf_keras
 
     fit(make_cnn(tf_keras, steps_per_execution=2), Callback(logdir), validation_data=(X, Y))
+
+
+@scenario
+def keras_2_waits(logdir):
+    """How often Keras 2 waits for a batch's results, without the callback and with it."""
+    import tf_keras
+    from tf_keras.src.utils import tf_utils
+
+    counts = []
+    for callbacks in ([], [Callback(logdir)]):
+        wait = tf_utils.sync_to_numpy_or_python_type
+        with patch.object(tf_utils, "sync_to_numpy_or_python_type", wraps=wait) as counted:
+            fit(make_cnn(tf_keras), *callbacks)
+        counts.append(counted.call_count)
+    return counts

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
@@ -70,3 +72,18 @@ def unwritable(logdir):
     logdir.write_text("a file")
     with opclock.profile_onnx(logdir, MODEL) as session:
         return is_right(session)
+
+
+@scenario
+def directml(logdir):
+    """DirectML is for Windows, so a CPU session stands in, and only claims to have it."""
+
+    class Session(onnxruntime.InferenceSession):
+        def get_providers(self):
+            return ["DmlExecutionProvider", *super().get_providers()]
+
+    with (
+        patch.object(onnxruntime, "InferenceSession", Session),
+        opclock.profile_onnx(logdir, MODEL) as session,
+    ):
+        return [is_right(session), session.get_session_options().optimized_model_filepath]

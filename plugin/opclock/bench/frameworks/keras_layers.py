@@ -67,7 +67,9 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
         zero = keras.tensors(np.zeros(1, "f"))
         empty = engine.forward(Call(lambda tensor: tensor, [zero], [False]))
         empty_backward = engine.backward(Call(lambda tensor: -tensor, [zero], [True]))
-        yield Subject(model.name, "layers", keras.description, parts, whole, empty, warnings, empty_backward)
+        yield Subject(
+            model.name, "layers", keras.description, parts, whole, empty, warnings, empty_backward
+        )
 
 
 def _record_somehow(

@@ -43,8 +43,9 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
         whole = {phase: restoring(task, reset) for phase, task in whole.items()}
         walk = Walk(function, [Value(*it) for it in zip(tensors, wanted, strict=True)], training)
         empty = engine.forward(Call(lambda it: it, [tf.zeros(1)], [False]))
+        empty_backward = engine.backward(Call(tf.negative, [tf.zeros(1)], [True]))
         framework = f"tensorflow {tf.__version__}"
-        yield Subject(name, "nodes", framework, walk.parts, whole, empty, warnings)
+        yield Subject(name, "nodes", framework, walk.parts, whole, empty, warnings, empty_backward)
 
 
 def _training(root: Call, request: Request, warnings: list[Caveat]) -> dict[str, Task]:

@@ -74,7 +74,9 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
         empty_backward = engine.backward(Call(torch.neg, [torch.zeros(())], [True]))
         del seen, outputs
         framework = f"torch {torch.__version__}"
-        yield Subject(names[model], "layers", framework, parts, whole, empty, warnings, empty_backward)
+        yield Subject(
+            names[model], "layers", framework, parts, whole, empty, warnings, empty_backward
+        )
 
 
 def _names(model: Any) -> dict[Any, str]:
