@@ -1,6 +1,7 @@
 """What the writer adds to a step, against no writer and against the framework's own profiler."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from measuring import PROGRAMS, Figure
 
 
 def figures() -> Iterator[Figure]:
-    for framework in ("TensorFlow", "PyTorch"):
+    for framework in ("TensorFlow", "PyTorch", "JAX"):
         program = [sys.executable, str(PROGRAMS / "time_steps.py"), framework]
         found = json.loads(subprocess.run(program, check=True, stdout=subprocess.PIPE).stdout)
         for what, most in (("unprofiled", 0.01), ("profiled", 0.05)):
@@ -19,4 +20,20 @@ def figures() -> Iterator[Figure]:
                 f"Within {most:.0%}" + (" of its profiler" if what == "profiled" else ""),
                 f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
                 more <= most,
+            )
+    for backend in ("TensorFlow", "JAX", "Torch"):
+        done = subprocess.run(
+            [sys.executable, str(PROGRAMS / "time_keras.py")],
+            env=os.environ | {"KERAS_BACKEND": backend.lower()},
+            check=True,
+            stdout=subprocess.PIPE,
+        )
+        found = json.loads(done.stdout)
+        for clock, title in (("wall", "wall time"), ("cpu", "CPU time")):
+            base_ms, more, doubt = found[clock]
+            yield Figure(
+                f"Keras callback on {backend}: unprofiled batch, {title}",
+                "Within 1%",
+                f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
+                more <= 0.01,
             )

@@ -1,4 +1,4 @@
-"""Times a small model's training steps under each recorder in turn: TensorFlow or PyTorch."""
+"""Times the training steps of a small model under each recorder in turn, in one framework."""
 
 import json
 import logging
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +65,27 @@ def in_pytorch() -> tuple[Step, Recorder]:
     return train, own
 
 
+def in_jax() -> tuple[Step, Recorder]:
+    import jax
+
+    weights, batch = [jax.numpy.eye(256) for _ in range(4)], jax.numpy.ones((256, 256))
+
+    def loss(weights: list[Any], values: Any) -> Any:
+        for weight in weights:
+            values = jax.numpy.tanh(values @ weight)
+        return (values**2).mean()
+
+    @contextmanager
+    def own(folder: str) -> Iterator[Mark]:
+        options = jax.profiler.ProfileOptions()
+        options.python_tracer_level = 0
+        with jax.profiler.trace(folder, profiler_options=options):
+            yield lambda number: jax.profiler.StepTraceAnnotation("train", step_num=number)
+
+    gradients = jax.jit(jax.grad(loss))
+    return lambda: jax.block_until_ready(gradients(weights, batch)), own
+
+
 def nothing(folder: str) -> AbstractContextManager[Mark]:
     return nullcontext(nullcontext)
 
@@ -101,7 +123,7 @@ def compare(step: Step, base: Recorder, ours: Recorder) -> tuple[float, float, f
 def main(framework: str) -> None:
     # It would warn of each run in which nothing is profiled.
     logging.getLogger("opclock").setLevel(logging.ERROR)
-    step, own = {"TensorFlow": in_tensorflow, "PyTorch": in_pytorch}[framework]()
+    step, own = {"TensorFlow": in_tensorflow, "PyTorch": in_pytorch, "JAX": in_jax}[framework]()
     step_seconds(step, partial(writing, first=0))
     found = {
         "unprofiled": compare(step, nothing, partial(writing, first=10**6)),
