@@ -32,7 +32,7 @@ def main() -> None:
     batch_seconds([])
     pairs = []
     with tempfile.TemporaryDirectory() as folder:
-        sides = [], [Callback(folder, 10**6)]
+        sides: list[list[Any]] = [[], [Callback(folder, 10**6)]]
         for turn in range(ROUNDS):
             order = 1 if turn % 2 else -1
             pairs.append([batch_seconds(side) for side in sides[::order]][::order])
