@@ -18,6 +18,7 @@ const LEADING = [
   "type",
   "device",
   "host_self_ns",
+  "outside_ns",
   "device_busy_ns",
   "copy_ns",
   "total_ns",
@@ -43,6 +44,7 @@ const POINTLESS: Record<Grouping, string[]> = {
   shape: ["type"],
   device: ["type", "device"],
   phase: ["type", ...PASSES],
+  region: ["type", "defined", "cumulative_share"],
 };
 
 const WIDTHS: Record<string, number> = {

@@ -54,8 +54,12 @@ def is_delegated(trace: Trace) -> Mask:
     delegated: Mask = runs_graph | at_or_under(events.parent, events.flagged(Flag.BACKWARD))
     delegated &= events.of_kind(*HOST_WORK, Kind.RUNTIME, Kind.INNER_CPU)
     delegated &= ~at_or_under(events.parent, events.flagged(Flag.BACKGROUND))
+    return delegated & ~on_main_thread(trace)
+
+
+def on_main_thread(trace: Trace) -> Mask:
     is_main = np.isin(np.arange(len(trace.lanes)), list(main_lanes(trace).values()))
-    return delegated & ~is_main[events.lane]
+    return is_main[trace.events.lane]
 
 
 def _open_on_main_thread(trace: Trace, marked: Mask, rows: Ints) -> Ints:

@@ -36,13 +36,9 @@ class Stacks(NamedTuple):
     of_event: Ints
     """For each event its stack, or NONE. Device work has the stack of its launch."""
 
-    def spelled_out(self, stack: int) -> list[int]:
-        """Its frames, the innermost first."""
-        frames = []
-        while stack != NONE:
-            frames.append(int(self.frame[stack]))
-            stack = int(self.caller[stack])
-        return frames
+    def of_call(self, trace: Trace) -> Ints:
+        """For each event that is a frame, the stack that ends in it. NONE for other events."""
+        return np.where(trace.events.flagged(Flag.FRAME), self.of_event, NONE)
 
 
 class UserFrames(NamedTuple):
@@ -113,11 +109,14 @@ def _add_noted(
     """Put each noted stack beneath the timed stack of its event. Returns the events' stacks."""
     events = trace.events
     noted: Interner[tuple[str, ...]] = Interner({(): 0})
-    of_arguments = np.array([noted[_noted(arguments)] for arguments in trace.arguments], np.int32)
+    of_arguments = np.array(
+        [noted[_noted(arguments, is_timed=bool(nodes))] for arguments in trace.arguments], np.int32
+    )
     if len(noted) == 1:
         return of_event
     note = of_arguments[events.arguments]
-    note = look_up(note, enclosing(trace, note != 0), 0) * (note == 0) + note
+    note = np.where(note == 0, look_up(note, enclosing(trace, note != 0), 0), note)
+    note[events.flagged(Flag.FRAME)] = 0
     rows = np.flatnonzero(note)
     group, first = number_groups(of_event[rows], note[rows])
     texts, added = list(noted), Interner[tuple[int, int]]()
@@ -132,5 +131,8 @@ def _add_noted(
     return of_event
 
 
-def _noted(arguments: Arguments) -> tuple[str, ...]:
-    return arguments.stack or ((arguments.source,) if arguments.source else ())
+def _noted(arguments: Arguments, *, is_timed: bool = False) -> tuple[str, ...]:
+    """Where calls are timed, a noted stack only repeats them."""
+    if arguments.stack and not is_timed:
+        return arguments.stack
+    return (arguments.source,) if arguments.source else ()

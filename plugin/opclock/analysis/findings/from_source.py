@@ -1,0 +1,155 @@
+"""Findings on the program's own code, and the words with which other findings point into it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.ledger.start_up import compilations
+from opclock.analysis.source.enclosing import on_main_thread
+from opclock.analysis.source.own_time import Stretches, innermost, is_users_frame
+from opclock.analysis.source.places import (
+    Place,
+    PlaceKind,
+    call_sites,
+    idle_time,
+    overlap,
+    places,
+    places_of_stretches,
+)
+from opclock.analysis.source.regions import is_region
+from opclock.analysis.source.stacks import has_source
+from opclock.columns.arrays import NONE, Ints, Mask, occurs
+from opclock.columns.hierarchy import nearest_above
+from opclock.columns.intervals import Intervals, union, without
+from opclock.memo import memoized
+from opclock.model.events import Flag, Kind
+from opclock.model.trace import Trace
+from opclock.model.units import format_time
+
+_SLOW_SHARE = 0.10
+_LONG_GAP_NS = 1_000_000
+"""Shorter gaps between operators are the framework's dispatch, which tracing Python inflates."""
+_SLOW_ONCE_NS = 100_000_000
+"""Less than this in a few steps may be a garbage collection, or another process."""
+_WORTH_NAMING = 0.2
+
+
+def slow_python(run: Evidence) -> Finding | None:
+    """Everything stands still while one function, or else one region, runs no operator."""
+    trace = run.trace
+    if not trace.events.flagged(Flag.FRAME | Flag.REGION).any():
+        return None
+    gaps = _long_gaps(run)
+    function, region = _slowest(run, "function", gaps), _slowest(run, "region", gaps)
+    # A region within a long function says more than the function does.
+    if function and not (region and 2 * function.time_ns < region.time_ns):
+        evidence = (
+            f"For {run.of_wall(function.time_ns)} it ran Python or slept, and no operator, kernel "
+            f"or copy ran. Only gaps of over {format_time(_LONG_GAP_NS)} count."
+        )
+        if region:
+            evidence += f" The region “{region.name}” holds {format_time(region.time_ns)} of such gaps."
+        return run.finding(
+            "slow_python",
+            f"Python holds up the step: {function.name}",
+            evidence,
+            "Vectorise or cache that code, or move it to a loader's workers. Recording stacks "
+            "slows code that makes many calls, so confirm the time with opclock.region and no stacks.",
+            function.time_ns,
+            Link("source"),
+        )
+    if region is None:
+        return None
+    return run.finding(
+        "slow_region",
+        f"The region “{region.name}” spends its time outside operators",
+        f"For {run.of_wall(region.time_ns)} within it no operator, kernel or copy ran. Only gaps "
+        f"of over {format_time(_LONG_GAP_NS)} count.",
+        "Shorten that code, or overlap it with the model's work. "
+        + ("The Python view has" if has_source(trace) else "Record with stacks=True to see")
+        + " the functions in it.",
+        region.time_ns,
+        Link("operators", region.name, "region"),
+    )
+
+
+def where_during(run: Evidence, during: Mapping[int, Intervals], whole_ns: int) -> str:
+    """A sentence on the function and region that hold most of some time. Empty if none does."""
+    named = [
+        f"{format_time(place.time_ns)} in "
+        + (place.name if kind == "function" else f"the region “{place.name}”")
+        for kind in ("function", "region")
+        for place in places(run.trace, kind, during)[:1]
+        if place.time_ns >= _WORTH_NAMING * whole_ns
+    ]
+    return f" Meanwhile the program spent {', and '.join(named)}." if named else ""
+
+
+def called_from(run: Evidence, rows: Ints, subject: str) -> str:
+    """A sentence on the user's frame beneath which these events take longest."""
+    durations = run.trace.events.duration[rows]
+    sites = call_sites(run.trace, rows, durations)
+    if not sites or sites[0][1] < _WORTH_NAMING * durations.sum():
+        return ""
+    name, time = sites[0]
+    return f" {time / max(durations.sum(), 1):.0%} of the time of {subject} comes from {name}."
+
+
+def _long_gaps(run: Evidence) -> dict[int, Intervals]:
+    """Idle time within the steps, which leaves out the profiler's own start and end."""
+    trace, gaps = run.trace, {}
+    compiling = compilations(trace)
+    for rank, idle in idle_time(trace, run.subset._replace(per_step=True)).items():
+        own = compiling[trace.rank_of(compiling) == rank]
+        is_long = idle.end - idle.start > _LONG_GAP_NS
+        start = trace.events.start[own]
+        gaps[rank] = without(
+            Intervals(idle.start[is_long], idle.end[is_long]),
+            union(start, start + trace.events.duration[own]),
+        )
+    return gaps
+
+
+def _slowest(run: Evidence, kind: PlaceKind, gaps: dict[int, Intervals]) -> Place | None:
+    trace = run.trace
+    if sum(own.total for own in gaps.values()) < _SLOW_SHARE * run.wall_ns * len(gaps):
+        return None
+    stretches = _own_stretches(trace, kind)
+    times = overlap(trace, stretches, gaps)
+    steps = run.subset.steps(trace)
+    for place in places_of_stretches(trace, kind, stretches, times, len(gaps)):
+        if place.time_ns < _SLOW_SHARE * run.wall_ns:
+            break
+        own = trace.events.name[stretches.event] == trace.strings.index(place.name)
+        own = np.flatnonzero(own & (times > 0))
+        slowed = 0
+        for rank in gaps:
+            rows = own[trace.rank_of(stretches.event[own]) == rank]
+            periods = np.array([step.period for step in steps if step.rank == rank], np.int64)
+            running = union(stretches.start[rows], stretches.end[rows])
+            slowed += int((running.covered(*periods.reshape(-1, 2).T) > _LONG_GAP_NS / 2).sum())
+        if 2 * slowed > len(steps) or not steps or place.time_ns > _SLOW_ONCE_NS:
+            return place
+    return None
+
+
+@memoized
+def _own_stretches(trace: Trace, kind: PlaceKind) -> Stretches:
+    """The main thread's time in each place, less what the framework spends beneath it."""
+    events = trace.events
+    is_frame = events.flagged(Flag.FRAME)
+    is_frameworks = (events.kind != Kind.STEP) & ~is_frame & ~is_region(trace)
+    if kind == "region":
+        return innermost(trace, is_region(trace) & on_main_thread(trace), is_frameworks)
+    is_users = is_users_frame(trace)
+    others = is_frameworks | _dispatching(trace, is_frame & ~is_users, is_users, is_frameworks)
+    return innermost(trace, is_users & on_main_thread(trace), others)
+
+
+def _dispatching(trace: Trace, is_library: Mask, is_users: Mask, is_frameworks: Mask) -> Mask:
+    """Mark the calls from the user's code into a library that go on to run operators."""
+    parent = trace.events.parent
+    caller = nearest_above(parent, is_library | is_users)
+    is_entry = is_library & (caller != NONE) & is_users[caller]
+    return is_entry & occurs(nearest_above(parent, is_entry)[is_frameworks], len(parent))
