@@ -1,4 +1,5 @@
 import { Estimate, Swatch } from "../components/marks";
+import { Name } from "../components/Name";
 import { formatBytes, formatRate, formatTime, shorten } from "../format";
 import { describeKind } from "./kinds";
 import { CopyButton, Fact, Section } from "./parts";
@@ -59,6 +60,14 @@ export function EventSection({ event, title }: { event: EventFacts; title: strin
         </Fact>
         <Fact name="Host memory">{event.host_memory}</Fact>
         <Fact name="Started by">{event.cause && shorten(event.cause, 160)}</Fact>
+        <Fact name="Called from" help="Your own frames, the innermost first">
+          {event.called_from.length > 0 &&
+            event.called_from.map((frame, index) => (
+              <div key={index}>
+                <Name name={frame} />
+              </div>
+            ))}
+        </Fact>
         <Fact name="Delay" help="From the start of what started it to its own start">
           {event.delay_ns !== null && formatTime(event.delay_ns)}
         </Fact>

@@ -11,6 +11,7 @@ const KINDS: Record<string, [label: string, color: ColorName]> = {
   wait: ["Waiting", "waiting"],
   runtime: ["Runtime call", "idle"],
   bookkeeping: ["Bookkeeping", "idle"],
+  frame: ["Python frame", "idle"],
   execution: ["Execution of a compiled program", "device"],
   kernel: ["Kernel", "device"],
   collective: ["Communication", "communication"],

@@ -18,7 +18,12 @@ _LIBRARIES = {*_PACKAGES.split(), *sys.stdlib_module_names} - _LIKELY_SCRIPTS
 _FILE = re.compile(r"(.+?)(?:\(\d+\): |:\d+(?: |:|$))")
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib/python\d[\d.]*t?|Lib)/")
 _WRITTEN_BY_USER = ("<ipython-input", "<stdin>", "<python-input")
-_GENERATED = ("torchinductor_", "__autograph_generated")
+_IN_ANY_FOLDER = (
+    "torchinductor_",
+    "__autograph_generated",
+    "/opclock/capture/",
+    "/opclock/keras.py",
+)
 
 
 def file_of(frame: str) -> str | None:
@@ -37,4 +42,4 @@ def is_library_file(file: str) -> bool:
     if file.startswith("<"):
         return not file.startswith(_WRITTEN_BY_USER)
     package = _INSTALLED.sub("", file).partition("/")[0].removesuffix(".py")
-    return package in _LIBRARIES or any(part in file for part in _GENERATED)
+    return package in _LIBRARIES or any(part in file for part in _IN_ANY_FOLDER)

@@ -5,11 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from opclock.analysis.source.stacks import called_from
 from opclock.columns.arrays import NONE
 from opclock.model.arguments import Arguments, Key, Value
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 from opclock.model.units import format_size
+
+_MOST_CALLERS = 5
 
 
 class ShownArgument(Struct, frozen=True):
@@ -38,18 +41,26 @@ class EventFacts(Struct):
     delay_ns: int | None
     """From the start of its cause to its own, where both were measured."""
     arguments: tuple[ShownArgument, ...]
+    called_from: tuple[str, ...] = ()
+    """The user's innermost frames around it."""
+
+
+def kind_name(trace: Trace, event: int) -> str:
+    kind = Kind(int(trace.events.kind[event]))
+    is_frame = kind == Kind.BOOKKEEPING and trace.events.flags[event] & Flag.FRAME
+    return "frame" if is_frame else kind.name.lower()
 
 
 def event_facts(trace: Trace, event: int) -> EventFacts:
     events = trace.events
-    lane, kind = trace.lanes[events.lane[event]], Kind(int(events.kind[event]))
+    lane = trace.lanes[events.lane[event]]
     flags, value = int(events.flags[event]), int(events.value[event])
     step, cause = int(events.step[event]), int(events.cause[event])
     measured = cause != NONE and not (flags | int(events.flags[cause])) & Flag.ESTIMATED_START
     memory = [flag.name.lower() for flag in (Flag.PINNED, Flag.PAGEABLE) if flags & flag]
     return EventFacts(
         name=trace.strings[events.name[event]],
-        kind=kind.name.lower(),
+        kind=kind_name(trace, event),
         lane=lane.name,
         device=lane.device,
         rank=lane.rank,
@@ -65,6 +76,7 @@ def event_facts(trace: Trace, event: int) -> EventFacts:
         cause=None if cause == NONE else trace.strings[events.name[cause]],
         delay_ns=int(events.start[event] - events.start[cause]) if measured else None,
         arguments=_shown(trace.arguments_of(event)),
+        called_from=tuple(called_from(trace, event)[:_MOST_CALLERS]),
     )
 
 

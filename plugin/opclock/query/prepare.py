@@ -8,6 +8,7 @@ from opclock.query.operators import OperatorsQuery, operator_page
 from opclock.query.overview import OverviewQuery
 from opclock.query.ranks import RanksQuery
 from opclock.query.registry import QUERIES
+from opclock.query.source import SourceQuery
 
 _TABS_PAGE = 200
 
@@ -18,6 +19,7 @@ def prepare(trace: Trace) -> None:
     QUERIES["ops"](trace, OperatorsQuery(critical=True, limit=_TABS_PAGE))
     QUERIES["run_info"](trace, Filter())
     QUERIES["overview"](trace, OverviewQuery())
+    QUERIES["source"](trace, SourceQuery())
     if len(trace.ranks) > 1:
         QUERIES["ranks"](trace, RanksQuery(limit=0))
     lay_out(trace, False)

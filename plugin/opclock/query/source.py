@@ -1,8 +1,16 @@
 """Time by Python function: a table and a flame graph."""
 
+import re
+
 from msgspec import Struct
 
-from opclock.analysis.source.functions import CallNode, FunctionRow, call_tree, function_rows
+from opclock.analysis.source.functions import (
+    NO_STACK,
+    CallNode,
+    FunctionRow,
+    call_tree,
+    function_rows,
+)
 from opclock.analysis.source.stacks import has_source, stacks
 from opclock.columns.arrays import NONE
 from opclock.model.trace import Trace
@@ -36,6 +44,7 @@ COLUMNS = [
     Column("device_ns", "Device sum", "ns", "Sum of the kernels launched beneath it."),
 ]
 _NOTHING = "No Python stacks were recorded. Record with opclock.Writer(..., stacks=True)."
+_WITHOUT_FOLDER = re.compile(r"[^/]+\.py:\d+ ")
 _NARROWEST = 0.0005
 """The share of the flame graph's width below which a call is left out of it."""
 
@@ -60,24 +69,25 @@ class Flame(Struct):
 
 
 class Source(TableAnswer[FunctionRow], kw_only=True):
-    flames: list[Flame] = []
+    flames: list[Flame]
 
 
 def source(trace: Trace, query: SourceQuery) -> Source:
     subset = query.subset
     subset.check(trace)
     if not has_source(trace):
-        return Source(rows=[], columns=COLUMNS, notes=[_NOTHING])
+        return Source(rows=[], columns=COLUMNS, notes=[_NOTHING], flames=[])
     nodes, divisor = call_tree(trace, subset, libraries=query.libraries), subset.divisor(trace)
+    rows = function_rows(trace, nodes, divisor)
     return Source(
-        rows=function_rows(trace, nodes, divisor),
+        rows=rows,
         columns=COLUMNS,
-        notes=_notes(trace, query),
+        notes=_notes(trace, query, rows),
         flames=_flames(nodes, divisor),
     )
 
 
-def _notes(trace: Trace, query: SourceQuery) -> list[str]:
+def _notes(trace: Trace, query: SourceQuery, rows: list[FunctionRow]) -> list[str]:
     tree, notes = stacks(trace), []
     if tree.is_timed.any():
         notes.append("Timing every Python call slows Python, so its times are too high.")
@@ -87,6 +97,13 @@ def _notes(trace: Trace, query: SourceQuery) -> list[str]:
         )
     if not query.libraries and tree.is_library.any():
         notes.append("Frames of frameworks and libraries count as the nearest function of yours.")
+    is_stated = any(arguments.in_library for arguments in trace.arguments)
+    if not is_stated and any(map(_WITHOUT_FOLDER.match, tree.frames)):
+        notes.append(
+            "This profile names files without folders, so the framework's look like yours."
+        )
+    if any(row.name == NO_STACK for row in rows):
+        notes.append(f"{NO_STACK} holds the kernels whose launch has no recorded stack.")
     if len(query.subset.ranks(trace)) > 1:
         notes.append("Times are added over the ranks.")
     return notes

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.source.stacks import has_frames
 from opclock.analysis.timeline.highlight import Highlight, highlighted, occurrences
 from opclock.analysis.timeline.layout import Layout, Section, lay_out
 from opclock.analysis.timeline.navigation import (
@@ -21,6 +22,7 @@ from opclock.columns.arrays import NONE, Ints
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 from opclock.query.counters import stored_counters
+from opclock.query.event_facts import kind_name
 from opclock.query.filters import Filter
 from opclock.query.view import View
 
@@ -81,6 +83,7 @@ class Outline(Struct):
     """The name of each kind, by the number that a style holds."""
     estimates: bool
     has_bookkeeping: bool
+    has_frames: bool
     report_only: bool
 
 
@@ -110,6 +113,7 @@ def outline(trace: Trace, query: RowsQuery) -> Outline:
         kinds=[kind.name.lower() for kind in Kind],
         estimates=bool(trace.events.flagged(Flag.ESTIMATED_START | Flag.ESTIMATED_DURATION).any()),
         has_bookkeeping=bool((trace.events.kind == Kind.BOOKKEEPING).any()),
+        has_frames=has_frames(trace),
         report_only=bool(trace.reported) and not len(trace.events),
     )
 
@@ -340,14 +344,14 @@ def _place(trace: Trace, layout: Layout, event: int) -> Placed:
 def _describe(trace: Trace, layout: Layout, event: int) -> Described:
     events, place = trace.events, _place(trace, layout, event)
     op, step, value = int(events.op[event]), int(events.step[event]), int(events.value[event])
-    kind, flags = Kind(int(events.kind[event])), int(events.flags[event])
+    flags = int(events.flags[event])
     return Described(
         event,
         place.row,
         place.start,
         place.end,
         name=trace.strings[events.name[event]],
-        kind=kind.name.lower(),
+        kind=kind_name(trace, event),
         key="" if op == NONE else trace.operator_keys[op],
         type="" if op == NONE else trace.operators[op].type,
         step=None if step == NONE else trace.steps[step].number,

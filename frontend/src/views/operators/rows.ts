@@ -10,12 +10,13 @@ export const PREFETCH =
   "It prepares input in the background. The step waits for it only where the ledger shows Input.";
 
 /** The columns that add up to a row's total. */
-export const PARTS = ["host_self_ns", "device_busy_ns", "copy_ns"];
+export const PARTS = ["host_self_ns", "outside_ns", "device_busy_ns", "copy_ns"];
 
 /** What the bar of one of a row's columns is made of. Most columns have none. */
 export function partsOf(row: OperatorRow, field = "total_ns"): Part[] {
   const { h2d_ns, d2h_ns, copy_ns } = row;
   if (field === "host_self_ns") return [["host", row.host_self_ns]];
+  if (field === "outside_ns") return [["border", row.outside_ns]];
   if (field === "device_busy_ns") return [["device", row.device_busy_ns]];
   if (field === "copy_ns") {
     // Means per step leave a rounding error.

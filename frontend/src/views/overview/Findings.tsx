@@ -5,6 +5,7 @@ import { Section } from "../../components/report/Report";
 import { formatShare, formatTime, plural, shorten, withUnitsJoined } from "../../format";
 import { LEDGER_PARTS, type LedgerTimes } from "../../ledger";
 import { selection, tab } from "../../state";
+import { makeRoomFor } from "../operators/settings";
 import type { Overview } from "./overview";
 
 /** With no finding, where to look next, by the largest part of wall time. */
@@ -39,7 +40,7 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
       note={findings.length > 1 && "Largest first. The savings overlap, so they do not add up."}
     >
       <ol class="findings">
-        {findings.map(({ code, title, evidence, advice, saving_ns, saving_share, link }) => (
+        {findings.map(({ code, title, evidence, advice, saving_ns, saving_share, link, region }) => (
           <li key={code} data-code={code}>
             <div class="overview-line">
               <h3>{title}</h3>
@@ -54,7 +55,7 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
               {divisor > 1 && ` These are totals over ${plural(divisor, "step")}.`}
             </p>
             <p>
-              {advice} <ShowIn view={link.view} operator={link.key} />
+              {advice} <ShowIn view={link.view} operator={link.key} region={region} />
               {code === "cpu_island" && !offline && <ShowIn view="plan" operator={null} />}
             </p>
           </li>
@@ -64,11 +65,16 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
   );
 }
 
-function ShowIn({ view, operator }: { view: string; operator: string | null }) {
+function ShowIn(props: { view: string; operator: string | null; region?: string | null }) {
+  const { view, operator, region } = props;
   const show = () =>
     batch(() => {
       tab.value = view;
       selection.value = operator ? { by: "node", key: operator } : null;
+      if (region) {
+        selection.value = { by: "region", key: region };
+        makeRoomFor(selection.value);
+      }
     });
   return (
     <button type="button" class="link" onClick={show}>

@@ -17,7 +17,7 @@ const DIRECTIONS = {
 
 export function Controls({ timeline }: { timeline: Timeline }) {
   const { view } = timeline;
-  const { captures, has_bookkeeping } = view.outline.value;
+  const { captures, has_bookkeeping, has_frames } = view.outline.value;
   const cannotFit = useComputed(() => timeline.selectedSpan.value === null).value;
   const fitAll = () => view.fit(view.everything.value);
   const go = (backwards: boolean) => timeline.goToOccurrence(backwards ? "previous" : "next");
@@ -122,8 +122,8 @@ export function Controls({ timeline }: { timeline: Timeline }) {
       </span>
       {has_bookkeeping && (
         <Checkbox
-          label="Bookkeeping"
-          title="Show the runtime's own housekeeping too"
+          label={has_frames ? "Python frames" : "Bookkeeping"}
+          title={`Show ${has_frames ? "Python's calls and " : ""}the runtime's own housekeeping too`}
           value={bookkeeping.value}
           onChange={(value) => (bookkeeping.value = value)}
         />

@@ -55,7 +55,8 @@ export function Hover({ timeline }: { timeline: Timeline }) {
 }
 
 function EventFacts({ event, among }: { event: Described; among: number }) {
-  const category = categoryOf(event.kind);
+  const isFrame = event.kind === "frame";
+  const category = categoryOf(isFrame ? "bookkeeping" : event.kind);
   const facts = [
     ["Operator", event.key !== event.name && shorten(event.key, NAME_LENGTH)],
     ["Type", event.type !== event.name && shorten(event.type)],
@@ -71,7 +72,7 @@ function EventFacts({ event, among }: { event: Described; among: number }) {
       <dl class="timeline-facts">
         <dt>Kind</dt>
         <dd>
-          <CategorySwatch category={category} /> {category.label}
+          <CategorySwatch category={category} /> {isFrame ? "Python frame" : category.label}
         </dd>
         <dt>Duration</dt>
         <dd>

@@ -6,6 +6,7 @@ from opclock.analysis.findings import (
     from_gaps,
     from_ledger,
     from_operators,
+    from_source,
 )
 from opclock.analysis.findings.finding import Evidence, Finding
 from opclock.analysis.ledger.accounts import ledger
@@ -18,6 +19,7 @@ __all__ = ["Finding", "findings"]
 _CHECKS = (
     from_ledger.input_bound,
     from_ledger.compilation,
+    from_source.slow_python,
     from_gaps.late_host,
     from_gaps.start_up,
     from_gaps.graph_capture,

@@ -31,6 +31,8 @@ class Finding(Struct):
     """At most this much wall time could be saved, over all that the overview covers."""
     saving_share: float
     link: Link
+    region: str | None = None
+    """The region that it is about."""
 
 
 @dataclass

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.findings.from_source import called_from, where_during
 from opclock.analysis.ledger.accounts import ACTIVITIES, activities, split_time
 from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause, Gaps, capturing
 from opclock.analysis.ledger.start_up import SLOW_CALL_NS, set_up_calls, slow_runtime_calls
 from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.source.stacks import has_frames
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, sum_by
 from opclock.columns.hierarchy import at_or_under
 from opclock.columns.intervals import Intervals, union
@@ -51,15 +53,22 @@ def late_host(run: Evidence) -> Finding | None:
     name = _device_name(run)
     idle = sum(int((gaps.end - gaps.start).sum()) for gaps in run.gaps.values()) / len(run.gaps)
     title = f"Host-bound: the {name} is idle {idle / run.wall_ns:.0%} of the time"
+    waiting = {
+        rank: Intervals(gaps.start[late[rank]], gaps.end[late[rank]])
+        for rank, gaps in run.gaps.items()
+    }
+    rest = "Python" if has_frames(run.trace) else "nothing that was recorded, such as Python"
     evidence = (
         f"For {run.of_wall(sum(host))} the {name} had nothing to run. The host spent "
         f"{format_time(host.operators_ns)} of that in operators and "
         f"{format_time(host.launching_ns)} launching; for {format_time(host.unrecorded_ns)} it "
-        "ran nothing that was recorded, such as Python."
+        f"ran {rest}."
     )
-    return _launch_bound(run, title, evidence, sum(host)) or _host_bound(
+    finding = _launch_bound(run, title, evidence, sum(host)) or _host_bound(
         run, title, evidence, late, host
     )
+    finding.evidence += where_during(run, waiting, sum(host))
+    return finding
 
 
 def _launch_bound(run: Evidence, title: str, evidence: str, late_ns: int) -> Finding | None:
@@ -118,11 +127,13 @@ def _host_bound(
         )
         link = Link("timeline", run.largest(slow[in_slow > 0]))
     elif host.unrecorded_ns > host.operators_ns + host.launching_ns:
-        advice = (
-            "Most of that time is outside the recorded operators. Find the gaps in the timeline, "
-            "and profile the host's own code, such as with a Python profiler."
-        )
-        link = Link("timeline")
+        advice = "Most of that time is outside the recorded operators. "
+        if has_frames(trace):
+            advice += "Start with the functions that have the most Python time of their own."
+            link = Link("source")
+        else:
+            advice += "Find the gaps in the timeline, or record Python's stacks to name them."
+            link = Link("timeline")
     else:
         event, kind, start, end = work_pieces(trace)
         own = np.isin(kind, (Kind.OPERATOR, Kind.INNER_CPU, Kind.LAUNCH))
@@ -243,7 +254,8 @@ def blocking_sync(run: Evidence) -> Finding | None:
         "blocking_sync",
         "The host waits for the device in mid-step",
         f"{len(rows):,} of the host's waits{f', the longest in {key},' if key else ''} let the "
-        f"device's queue run empty. It then stands idle for {run.of_wall(saving)}.",
+        f"device's queue run empty. It then stands idle for {run.of_wall(saving)}."
+        + called_from(run, rows, "these waits"),
         "Do not read device values (.item(), .numpy(), printing), or copy from pageable memory, "
         "until the step is over.",
         saving,

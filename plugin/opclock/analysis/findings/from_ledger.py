@@ -3,6 +3,7 @@
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.findings.from_source import called_from, preparing_input
 from opclock.analysis.ledger.start_up import compilations
 from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
@@ -20,7 +21,8 @@ def input_bound(run: Evidence) -> Finding | None:
     return run.finding(
         "input_bound",
         "Input-bound: the step waits for its batch",
-        f"For {run.of_wall(waited)} nothing ran but the wait for input.",
+        f"For {run.of_wall(waited)} nothing ran but the wait for input."
+        + preparing_input(run, waited),
         "Prefetch, give the input pipeline more workers, or cache what it computes.",
         waited,
         Link("timeline", run.largest(run.rows(events.kind == Kind.INPUT))),
@@ -66,6 +68,7 @@ def exposed_copies(run: Evidence) -> Finding | None:
         size = int(events.value[sized].sum())
         which = "The copies" if len(sized) == len(copies) else "Those of known size"
         evidence += f" {which} moved {format_size(size)} at {format_rate(size * 1e9 / time)}."
+    evidence += called_from(run, copies, "the copies")
     link = Link("transfers", run.largest(copies))
     pageable = run.busy(copies[events.flagged(Flag.PAGEABLE)[copies]], exposed=True)
     if 2 * pageable >= exposed:

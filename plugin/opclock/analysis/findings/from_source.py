@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.ledger.start_up import compilations
 from opclock.analysis.source.enclosing import on_main_thread
 from opclock.analysis.source.own_time import Stretches, innermost, is_users_frame
@@ -18,9 +19,9 @@ from opclock.analysis.source.places import (
     places_of_stretches,
 )
 from opclock.analysis.source.regions import is_region
-from opclock.analysis.source.stacks import has_source
+from opclock.analysis.source.stacks import has_frames
 from opclock.columns.arrays import NONE, Ints, Mask, occurs
-from opclock.columns.hierarchy import nearest_above
+from opclock.columns.hierarchy import at_or_under, nearest_above
 from opclock.columns.intervals import Intervals, union, without
 from opclock.memo import memoized
 from opclock.model.events import Flag, Kind
@@ -49,29 +50,33 @@ def slow_python(run: Evidence) -> Finding | None:
             f"or copy ran. Only gaps of over {format_time(_LONG_GAP_NS)} count."
         )
         if region:
-            evidence += f" The region “{region.name}” holds {format_time(region.time_ns)} of such gaps."
+            evidence += (
+                f" The region “{region.name}” holds {format_time(region.time_ns)} of such gaps."
+            )
         return run.finding(
             "slow_python",
             f"Python holds up the step: {function.name}",
             evidence,
             "Vectorise or cache that code, or move it to a loader's workers. Recording stacks "
-            "slows code that makes many calls, so confirm the time with opclock.region and no stacks.",
+            "slows code that makes many calls, so confirm its time in a region, without stacks.",
             function.time_ns,
             Link("source"),
         )
     if region is None:
         return None
-    return run.finding(
+    finding = run.finding(
         "slow_region",
         f"The region “{region.name}” spends its time outside operators",
         f"For {run.of_wall(region.time_ns)} within it no operator, kernel or copy ran. Only gaps "
         f"of over {format_time(_LONG_GAP_NS)} count.",
         "Shorten that code, or overlap it with the model's work. "
-        + ("The Python view has" if has_source(trace) else "Record with stacks=True to see")
+        + ("The Python view has" if has_frames(trace) else "Record with stacks=True to see")
         + " the functions in it.",
         region.time_ns,
-        Link("operators", region.name, "region"),
+        Link("operators"),
     )
+    finding.region = region.name
+    return finding
 
 
 def where_during(run: Evidence, during: Mapping[int, Intervals], whole_ns: int) -> str:
@@ -83,7 +88,22 @@ def where_during(run: Evidence, during: Mapping[int, Intervals], whole_ns: int) 
         for place in places(run.trace, kind, during)[:1]
         if place.time_ns >= _WORTH_NAMING * whole_ns
     ]
-    return f" Meanwhile the program spent {', and '.join(named)}." if named else ""
+    return f" While the device waited, the program spent {', and '.join(named)}." if named else ""
+
+
+def preparing_input(run: Evidence, waited_ns: int) -> str:
+    """A sentence on the user's function that a loader without workers spends longest in."""
+    trace, events = run.trace, run.trace.events
+    if not has_frames(trace):
+        return ""
+    loads = is_users_frame(trace) & at_or_under(events.parent, events.kind == Kind.INPUT)
+    stretches = innermost(trace, loads & on_main_thread(trace))
+    ranks = {rank: covered_time(trace, run.subset, rank) for rank in run.subset.ranks(trace)}
+    times = overlap(trace, stretches, ranks)
+    for place in places_of_stretches(trace, "function", stretches, times, len(ranks))[:1]:
+        if place.time_ns >= _WORTH_NAMING * waited_ns:
+            return f" The loader spent {format_time(place.time_ns)} in {place.name}."
+    return ""
 
 
 def called_from(run: Evidence, rows: Ints, subject: str) -> str:

@@ -73,7 +73,9 @@ def call_tree(trace: Trace, subset: Subset, *, libraries: bool) -> list[CallNode
         return places[caller, name]
 
     place_of: list[int] = []
-    for stack, (frame, above) in enumerate(zip(tree.frame.tolist(), tree.caller.tolist(), strict=True)):
+    for stack, (frame, above) in enumerate(
+        zip(tree.frame.tolist(), tree.caller.tolist(), strict=True)
+    ):
         place, library = NONE if above == NONE else place_of[above], bool(tree.is_library[frame])
         if libraries or not library:
             place = node_for(place, tree.frames[frame], library)
@@ -117,14 +119,17 @@ def function_rows(trace: Trace, nodes: list[CallNode], divisor: int) -> list[Fun
     for name, total in totals.items():
         is_timed = bool(calls[name] or python[name])
         on_host = is_timed or total.host > 0
+        in_operators = max(total.host - total.python, 0)
         rows.append(
             FunctionRow(
                 name=name,
                 calls=per_step(calls[name], known=calls[name] > 0),
                 host_ns=per_step(total.host, known=on_host),
                 python_ns=per_step(python[name], known=is_timed),
-                operators_ns=per_step(max(total.host - total.python, 0), known=on_host),
-                waiting_ns=per_step(total.waiting, known=on_host and total.waiting > 0),
+                operators_ns=per_step(in_operators, known=on_host),
+                waiting_ns=per_step(
+                    min(total.waiting, in_operators), known=on_host and total.waiting > 0
+                ),
                 device_ns=per_step(total.device, known=has_device),
                 library=name in libraries,
             )

@@ -50,7 +50,9 @@ def idle_time(trace: Trace, subset: Subset) -> dict[int, Intervals]:
 def places(trace: Trace, kind: PlaceKind, during: Mapping[int, Intervals]) -> list[Place]:
     """Where the main thread was during each rank's intervals. Largest first."""
     stretches = main_stretches(trace, kind)
-    return places_of_stretches(trace, kind, stretches, overlap(trace, stretches, during), len(during))
+    return places_of_stretches(
+        trace, kind, stretches, overlap(trace, stretches, during), len(during)
+    )
 
 
 def places_of_stretches(

@@ -48,8 +48,14 @@ class UserFrames(NamedTuple):
 
 
 @memoized
+def has_frames(trace: Trace) -> bool:
+    """Whether Python's calls were timed."""
+    return bool(trace.events.flagged(Flag.FRAME).any())
+
+
+@memoized
 def has_source(trace: Trace) -> bool:
-    return bool(trace.events.flagged(Flag.FRAME).any()) or any(map(_noted, trace.arguments))
+    return has_frames(trace) or any(map(_noted, trace.arguments))
 
 
 @memoized
@@ -58,6 +64,21 @@ def user_frames(trace: Trace) -> UserFrames:
     tree = stacks(trace)
     own = nearest(tree.caller, ~tree.is_library[tree.frame])
     return UserFrames(tree.frames, look_up(look_up(tree.frame, own), tree.of_event))
+
+
+def called_from(trace: Trace, event: int) -> list[str]:
+    """The user's frames around an event, the innermost first."""
+    if not has_source(trace):
+        return []
+    tree, frames = stacks(trace), []
+    stack = int(tree.of_event[event])
+    if trace.events.flags[event] & Flag.FRAME:
+        stack = int(tree.caller[stack])
+    while stack != NONE:
+        if not tree.is_library[frame := tree.frame[stack]]:
+            frames.append(tree.frames[frame])
+        stack = int(tree.caller[stack])
+    return frames
 
 
 @stored
