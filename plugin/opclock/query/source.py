@@ -99,9 +99,7 @@ def _notes(trace: Trace, query: SourceQuery, rows: list[FunctionRow]) -> list[st
         notes.append("Frames of frameworks and libraries count as the nearest function of yours.")
     is_stated = any(arguments.in_library for arguments in trace.arguments)
     if not is_stated and any(map(_WITHOUT_FOLDER.match, tree.frames)):
-        notes.append(
-            "This profile names files without folders, so the framework's look like yours."
-        )
+        notes.append("This profile names no folders, so a framework's files look like yours.")
     if any(row.name == NO_STACK for row in rows):
         notes.append(f"{NO_STACK} holds the kernels whose launch has no recorded stack.")
     if len(query.subset.ranks(trace)) > 1:

@@ -40,26 +40,28 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
       note={findings.length > 1 && "Largest first. The savings overlap, so they do not add up."}
     >
       <ol class="findings">
-        {findings.map(({ code, title, evidence, advice, saving_ns, saving_share, link, region }) => (
-          <li key={code} data-code={code}>
-            <div class="overview-line">
-              <h3>{title}</h3>
-              <span title="An upper bound on the wall time that a fix could save">
-                saves at most {estimated && <Estimate />}
-                <strong>{formatTime(saving_ns / divisor)}</strong>
-                {divisor > 1 && " a step"} ({formatShare(saving_share)})
-              </span>
-            </div>
-            <p class="muted">
-              {withUnitsJoined(shorten(evidence, 600))}
-              {divisor > 1 && ` These are totals over ${plural(divisor, "step")}.`}
-            </p>
-            <p>
-              {advice} <ShowIn view={link.view} operator={link.key} region={region} />
-              {code === "cpu_island" && !offline && <ShowIn view="plan" operator={null} />}
-            </p>
-          </li>
-        ))}
+        {findings.map(
+          ({ code, title, evidence, advice, saving_ns, saving_share, link, region }) => (
+            <li key={code} data-code={code}>
+              <div class="overview-line">
+                <h3>{title}</h3>
+                <span title="An upper bound on the wall time that a fix could save">
+                  saves at most {estimated && <Estimate />}
+                  <strong>{formatTime(saving_ns / divisor)}</strong>
+                  {divisor > 1 && " a step"} ({formatShare(saving_share)})
+                </span>
+              </div>
+              <p class="muted">
+                {withUnitsJoined(shorten(evidence, 600))}
+                {divisor > 1 && ` These are totals over ${plural(divisor, "step")}.`}
+              </p>
+              <p>
+                {advice} <ShowIn view={link.view} operator={link.key} region={region} />
+                {code === "cpu_island" && !offline && <ShowIn view="plan" operator={null} />}
+              </p>
+            </li>
+          ),
+        )}
       </ol>
     </Section>
   );

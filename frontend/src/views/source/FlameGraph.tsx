@@ -26,7 +26,10 @@ export function FlameGraph({ flames, measure, selected, onSelect }: Props) {
   const depth = bars.reduce((deepest, bar) => Math.max(deepest, bar.depth), 0);
   return (
     <div class="flames" role="group" aria-label="Flame graph">
-      <div style={{ height: `${(depth + 1) * ROW_HEIGHT}px` }} onMouseLeave={() => setHover(undefined)}>
+      <div
+        style={{ height: `${(depth + 1) * ROW_HEIGHT}px` }}
+        onMouseLeave={() => setHover(undefined)}
+      >
         {bars.map(({ index, flame, depth, left, width }) => {
           const fill = fillOf(flame);
           return (

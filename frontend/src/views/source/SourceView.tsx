@@ -24,7 +24,10 @@ export function SourceView() {
   const hasHost = flames.some((flame) => flame.host_ns > 0);
   const hasDevice = flames.some((flame) => flame.device_ns > 0);
   const onDevice = hasDevice && (width.value === "device" || !hasHost);
-  const longest = rows.reduce((most, row) => Math.max(most, row.host_ns ?? 0, row.device_ns ?? 0), 0);
+  const longest = rows.reduce(
+    (most, row) => Math.max(most, row.host_ns ?? 0, row.device_ns ?? 0),
+    0,
+  );
   const withBar =
     (color: ColorName, field: "python_ns" | "operators_ns" | "device_ns") =>
     (row: Row, formatted: ComponentChildren) => (
@@ -59,7 +62,9 @@ export function SourceView() {
           onChange={(text) => (search.value = text)}
         />
         <Spacer />
-        <span class="muted">Redder: more of its own Python. Click to zoom in, and again to zoom out.</span>
+        <span class="muted">
+          Redder: more of its own Python. Click to zoom in, and again to zoom out.
+        </span>
       </Toolbar>
       {flames.length > 0 && (
         <FlameGraph

@@ -48,6 +48,7 @@ export function layOut(flames: Flame[], measure: Measure, focus = ROOT): Bar[] {
 
 /** `forward · modeling_vit.py:252`, since a narrow bar shows only the start of its label. */
 export function labelOf(frame: string): string {
-  const [, file, line, name] = /^(?:.*[/\\])?(.+?)(?:\((?=\d+\): )|:)(\d+)(?:\): | )(.+)$/.exec(frame) ?? [];
+  const [, file, line, name] =
+    /^(?:.*[/\\])?(.+?)(?:\((?=\d+\): )|:)(\d+)(?:\): | )(.+)$/.exec(frame) ?? [];
   return name ? `${name} · ${file}:${line}` : frame.replace(/^[^<(]*[/\\]/, "");
 }

@@ -63,7 +63,8 @@ function Status({ timeline }: { timeline: Timeline }) {
   const parts = [
     measured && `Measured ${formatTime(lengthOf(measured))}`,
     event && `${event.estimated_duration ? "~" : ""}${formatTime(lengthOf(event))}`,
-    event?.row === null && `hidden with the ${event.kind === "frame" ? "Python frames" : "bookkeeping"}`,
+    event?.row === null &&
+      `hidden with the ${event.kind === "frame" ? "Python frames" : "bookkeeping"}`,
     link_count > links.length &&
       `the first ${formatCount(links.length)} of ${plural(link_count, "arrow")}`,
     event && fitLabel(event.name, 48),

@@ -6,6 +6,7 @@ import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
 from opclock.analysis.ledger.accounts import covered_time
+from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause
 from opclock.analysis.ledger.start_up import compilations
 from opclock.analysis.source.enclosing import on_main_thread
 from opclock.analysis.source.own_time import Stretches, innermost, is_users_frame
@@ -124,10 +125,14 @@ def _long_gaps(run: Evidence) -> dict[int, Intervals]:
         own = compiling[trace.rank_of(compiling) == rank]
         is_long = idle.end - idle.start > _LONG_GAP_NS
         start = trace.events.start[own]
-        gaps[rank] = without(
-            Intervals(idle.start[is_long], idle.end[is_long]),
-            union(start, start + trace.events.duration[own]),
+        # The host holds nothing up while launched work waits, or lost work may be running.
+        device = run.gaps[rank]
+        other = ~np.isin(device.cause, (*HOST_CAUSES, Cause.UNKNOWN))
+        excused = union(
+            np.append(start, device.start[other]),
+            np.append(start + trace.events.duration[own], device.end[other]),
         )
+        gaps[rank] = without(Intervals(idle.start[is_long], idle.end[is_long]), excused)
     return gaps
 
 
