@@ -177,4 +177,7 @@ def _dispatching(trace: Trace, is_library: Mask, is_users: Mask, is_frameworks: 
     parent = trace.events.parent
     caller = nearest_above(parent, is_library | is_users)
     is_entry = is_library & (caller != NONE) & is_users[caller]
-    return is_entry & occurs(nearest_above(parent, is_entry)[is_frameworks], len(parent))
+    dispatching: Mask = is_entry & occurs(
+        nearest_above(parent, is_entry)[is_frameworks], len(parent)
+    )
+    return dispatching
