@@ -1,5 +1,6 @@
 """Marks each module's call in the profile, under its name in ``named_modules()``."""
 
+import gc
 import sys
 import threading
 import warnings
@@ -18,6 +19,8 @@ MODULE_MARK = "nn.Module: "
 open_mark = torch.autograd._record_function_with_args_enter
 close_mark = torch.autograd._record_function_with_args_exit
 
+_WRAPPED = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+"""Where a wrapper keeps its module. The two are one layer."""
 
 _OpenMark = tuple[Any, str, Any]
 """A module, its name, and the profiler's handle."""
@@ -38,6 +41,8 @@ class ModuleMarks:
         """The first root with modules of its own."""
         self._names: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._owners: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+        self._parents: list[weakref.ref[Any]] = []
+        """Modules with children, in the whole process."""
         self._open: list[_OpenMark] = []
         """Those of the thread that runs the steps."""
         self._elsewhere = _OtherThread()
@@ -46,6 +51,7 @@ class ModuleMarks:
     def install(self, undo: ExitStack) -> None:
         """Global hooks, because a module's own would turn off the fast path of transformers."""
         self._thread = threading.get_ident()
+        self._parents = _modules_with_children()
         undo.callback(self.close_all)
         hooks = undo.enter_context(ExitStack())
 
@@ -98,7 +104,10 @@ class ModuleMarks:
         except Exception:
             # Such as a module that cannot be hashed. Its operators count under the one around it.
             return
-        self._open_here().append((module, name, open_mark(MODULE_MARK + name)))
+        marks = self._open_here()
+        is_wrapped = marks and marks[-1][1] == name and marks[-1][0] is not module
+        if not is_wrapped:
+            marks.append((module, name, open_mark(MODULE_MARK + name)))
 
     def _leave(self, module: Any, inputs: object, output: object) -> None:
         if torch.compiler.is_compiling():
@@ -113,7 +122,8 @@ class ModuleMarks:
         if name := self._names.get(module):
             return name
         if not self._open:
-            return self._name_root(module)
+            self._name_root(self._model_of(module))
+            return self._names[module]
         # No parent has registered it: it is a Keras layer, or was made within `forward`.
         around = self._open[-1][1]
         label = module.name if _is_keras_layer(module) else type(module).__name__
@@ -122,20 +132,36 @@ class ModuleMarks:
         self._register(module, name, f"{name}.")
         return name
 
-    def _name_root(self, root: Any) -> str:
+    def _model_of(self, module: Any) -> Any:
+        """The outermost module that holds this one. A ``training_step`` never calls it."""
+        alive = [parent for reference in self._parents if (parent := reference()) is not None]
+        path = [module]
+        while holders := [
+            parent
+            for parent in alive
+            if any(child is path[-1] for child in parent._modules.values())
+            and not any(parent is below for below in path)
+            and parent not in self._names
+            and not _is_keras_layer(parent)
+        ]:
+            path.append(max(holders, key=lambda holder: len(list(holder.modules()))))
+        return path[-1]
+
+    def _name_root(self, root: Any) -> None:
         """Where two models use the same names, the second's go under its class's."""
-        name = self._unused(type(root).__name__)
-        children = [label for label, child in root.named_children() if child not in self._names]
+        model = _unwrapped(root)
+        name = self._unused(type(model).__name__)
+        children = [label for label, child in model.named_children() if child not in self._names]
         collides = any(label in self._owners for label in children)
         if children and not collides and not _is_keras_layer(root):
             self.main_root = self.main_root or name
         self._register(root, name, f"{name}." if collides else "")
-        return name
 
     def _register(self, top: Any, name: str, prefix: str) -> None:
         beneath = () if _is_keras_layer(top) else top.named_modules()
         for dotted, module in [("", top), *beneath]:
             if module not in self._names:
+                dotted = ".".join(label for label in dotted.split(".") if label not in _WRAPPED)
                 self._names[module] = own = prefix + dotted if dotted else name
                 self._owners[own] = module
                 self.types[own] = type(module).__name__
@@ -143,6 +169,20 @@ class ModuleMarks:
     def _unused(self, label: str) -> str:
         names = chain([label], (f"{label}_{number}" for number in count(1)))
         return next(name for name in names if name not in self._owners)
+
+
+def _modules_with_children() -> list[weakref.ref[Any]]:
+    """A module does not know its parent. This looks at every object, so it runs before a step."""
+    return [
+        weakref.ref(found)
+        for found in gc.get_objects()
+        if issubclass(type(found), torch.nn.Module) and vars(found).get("_modules")
+    ]
+
+
+def _unwrapped(module: Any) -> Any:
+    inner = [module._modules[label] for label in _WRAPPED if label in module._modules]
+    return _unwrapped(inner[0]) if inner else module
 
 
 def _is_keras_layer(module: Any) -> bool:
@@ -168,9 +208,14 @@ def _mark_keras_optimizers(undo: ExitStack) -> None:
     undo.enter_context(patch.object(base.BaseOptimizer, "apply", marked))
 
 
-# Between the graphs of a compiled model, the compiler would otherwise compile the hooks.
-with suppress(AttributeError):
-    _frames = torch._C._dynamo.eval_frame
-    _never = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP)
-    for _hook in (ModuleMarks._enter, ModuleMarks._leave):
-        _frames.set_code_exec_strategy(_hook.__code__, _never)
+def never_compile(function: Any, *, callees: bool = True) -> None:
+    """Between the graphs of a compiled model, the compiler would otherwise compile our hooks."""
+    with suppress(AttributeError):
+        frames = torch._C._dynamo.eval_frame
+        skip, default = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+        strategy = frames._FrameExecStrategy(skip, skip if callees else default)
+        frames.set_code_exec_strategy(function.__code__, strategy)
+
+
+never_compile(ModuleMarks._enter)
+never_compile(ModuleMarks._leave)

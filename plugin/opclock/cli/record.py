@@ -1,0 +1,84 @@
+"""``opclock record``."""
+
+import re
+import shlex
+import signal
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from opclock.capture.automatic.launch import record_command
+from opclock.capture.schedule import DEFAULT_STEPS, Schedule
+from opclock.cli.output import print_paragraph
+from opclock.model.errors import InputError
+from opclock.model.units import format_time
+from opclock.query import overview as query
+from opclock.store.loading import load_files
+
+_FINDINGS_SHOWN = 3
+
+
+def record(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="As in: python train.py")
+    ],
+    logdir: Annotated[str, typer.Option("--output", "-o", help="The run's folder.")],
+    steps: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIRST-LAST",
+            help="The steps to profile, counted from 0. By default {}-{}.".format(*DEFAULT_STEPS),
+        ),
+    ] = None,
+    every: Annotated[
+        int | None, typer.Option(help="Repeat the profile at this interval, in steps.")
+    ] = None,
+) -> None:
+    """Run a program as it is, and record its steps. The exit code is the program's."""
+    outcome = record_command(command, logdir, steps=parse_steps(steps, every), every=every)
+    # Standard output is the program's alone.
+    with redirect_stdout(sys.stderr):
+        if outcome.captures:
+            print_recorded(outcome.captures, logdir, f" A step is {outcome.step}.")
+        else:
+            print_paragraph(f"opclock: nothing was recorded. {outcome.why_empty}")
+    if outcome.exit_code < 0:
+        sys.stderr.flush()
+        if -outcome.exit_code != signal.SIGKILL:
+            signal.signal(-outcome.exit_code, signal.SIG_DFL)
+        signal.raise_signal(-outcome.exit_code)
+    raise typer.Exit(outcome.exit_code)
+
+
+def parse_steps(text: str | None, every: int | None = None) -> tuple[int, int] | None:
+    steps = None
+    if text is not None:
+        if not (match := re.fullmatch(r"(\d+)(?:[-,](\d+))?", text)):
+            raise typer.BadParameter(f"expected a step or a range such as 10-15, not {text!r}")
+        steps = int(match[1]), int(match[2] or match[1])
+    try:
+        Schedule.of(steps or DEFAULT_STEPS, every)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+    return steps
+
+
+def print_recorded(captures: list[str], logdir: str, remark: str = "") -> None:
+    """Print the top findings of these captures, and how to open their run."""
+    try:
+        result = query.overview(load_files(captures), query.OverviewQuery())
+    except InputError as error:
+        print_paragraph(f"opclock: what was recorded cannot be read: {error}")
+        return
+    count = len({step.number for step in result.steps or ()})
+    print()
+    print_paragraph(f"opclock: recorded {count} step{'s' * (count != 1)}.{remark}")
+    for number, finding in enumerate(result.findings[:_FINDINGS_SHOWN], start=1):
+        saving = f"{format_time(finding.saving_ns)}, {finding.saving_share:.0%}"
+        print_paragraph(f"{number}. {finding.title} (could save at most {saving})", "  ")
+    if not result.findings:
+        print("  No findings.")
+    print(f"Open it with:  opclock view {shlex.quote(logdir)}")
+    print(f"Or print it:   opclock overview {shlex.quote(logdir)}")
