@@ -11,6 +11,7 @@ export const GROUPINGS = [
   "device",
   "phase",
   "region",
+  "class",
 ] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 

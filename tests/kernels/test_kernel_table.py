@@ -73,3 +73,26 @@ def test_the_command_searches_and_keeps_whole_names_in_csv(corpus):
     [(name, row)] = by_name(csv.DictReader(done.stdout.splitlines())).items()
     assert name.startswith("void cutlass::Kernel2<cutlass_80_wmma")
     assert (row["calls"], row["device_ns"], row["matrix_units"]) == ("17", "98718", "True")
+
+
+def test_operators_are_found_by_their_kernels(corpus):
+    run = opclock.load(corpus / "kineto/bert-h100.json.gz")
+    assert [row["name"] for row in run.ops("type", search="GEMM")] == ["aten::addmm"]
+    assert run.ops("type", search="gemm layer_norm") == []
+
+
+def test_kernels_are_compared_by_their_whole_names():
+    def run(*kernels):
+        built = Built()
+        built.op("MatMul", 0, 100)
+        for index, (name, time) in enumerate(kernels, 1):
+            launch(built, 20 * index, name, 1000 * index, 1000 * index + time)
+        return built.run()
+
+    base = run(("void f<float>()", 300), ("g", 50), ("g", 50))
+    rows = base.compare(run(("void f<half>()", 200), ("g", 70)), by="kernel")["rows"]
+    assert [(row["short_name"], row["status"], row["change_ns"]) for row in rows] == [
+        ("f [float]", "removed", -300),
+        ("f [half]", "added", 200),
+        ("g", "kept", -30),
+    ]

@@ -1,7 +1,7 @@
 import type { Grouping } from "../state";
 import { Segmented } from "./controls";
 
-export const GROUPING_NAMES: Record<Grouping, [label: string, title: string]> = {
+export const GROUPING_NAMES: Record<Grouping | "kernel", [label: string, title: string]> = {
   node: ["Node", "One row for each operator"],
   type: ["Type", "By the type that ran"],
   kind: ["Kind", "Matmul, convolution, attention, elementwise and so on"],
@@ -10,9 +10,11 @@ export const GROUPING_NAMES: Record<Grouping, [label: string, title: string]> = 
   device: ["Device", "By where it ran"],
   phase: ["Phase", "Forward pass, backward pass, optimizer and input"],
   region: ["Region", "By the regions that the program marked, with their time outside operators"],
+  class: ["Class", "By class of module, each with all that ran within it"],
+  kernel: ["Kernel", "By the name of the kernel"],
 };
 
-export function GroupingPicker<T extends Grouping>(props: {
+export function GroupingPicker<T extends keyof typeof GROUPING_NAMES>(props: {
   choices: readonly T[];
   value: T;
   onChange: (value: T) => void;

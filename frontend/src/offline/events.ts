@@ -72,7 +72,7 @@ export function described(held: HeldEvent | undefined): Described | null {
 
 export function highlighter({ by, key }: Highlight): (event: HeldEvent) => boolean {
   if (by === "critical") return (it) => it.critical;
-  if (by === "kind") return (it) => key.split(",").includes(it.kind);
+  if (by === "kind") return (it) => key.split(",").includes(it.kind) || it.by_kind === key;
   if (by !== "text") return (it) => covers(by, key, it[`by_${by as Grouping}`]);
   const text = key.toLowerCase();
   return (it) => {

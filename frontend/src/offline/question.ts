@@ -68,5 +68,6 @@ export class Question {
 
 /** Whether selecting a row of the operator table covers a group. A scope holds those within it. */
 export function covers(by: string, key: string, group: string | null): boolean {
+  if (by === "class") return group !== null && `/${group}/`.includes(`/${key}/`);
   return group === key || (by === "scope" && group !== null && group.startsWith(`${key}/`));
 }

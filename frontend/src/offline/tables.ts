@@ -13,19 +13,22 @@ export type Figures = ReportParts["Figures"];
 const aliases = new Map(Object.entries(contents.aliases));
 
 async function table(question: Question, tree: boolean, device: string | null) {
-  const { tables } = await part<Figures>(question.choice().figures);
+  if (question.flag("fold")) throw lacking("folded tables");
+  const { tables, kernel_texts } = await part<Figures>(question.choice().figures);
   const by = question.text("by") ?? "node";
   const found = tables.find((it) => it.by === by && it.tree === tree && it.device === device);
   if (!found) throw lacking(`a table for ${device} alone`);
-  return found.page;
+  const launched = new Map(Object.entries(found.kernels));
+  const kernelsOf = (key: string) => (launched.get(key) ?? []).map((at) => kernel_texts[at]);
+  return { page: found.page, kernelsOf };
 }
 
 export async function operators(question: Question): Promise<OperatorPage> {
   const isTree = question.flag("tree") && question.text("by") === "scope";
-  const page = await table(question, isTree, question.text("device"));
+  const { page, kernelsOf } = await table(question, isTree, question.text("device"));
   const words = question.words();
   const matches = ({ key, type }: OperatorRow) => {
-    const names = [key, type ?? "", ...(aliases.get(type ?? "") ?? [])].join(" ").toLowerCase();
+    const names = [key, type ?? "", ...(aliases.get(type ?? "") ?? []), ...kernelsOf(key)].join(" ").toLowerCase();
     return words.every((word) => names.includes(word));
   };
   const sorted = (rows: OperatorRow[]) =>
@@ -66,14 +69,14 @@ function unfolded(
   const open = named && new Set([...named, ...opened]);
   const under = (scope?: OperatorRow): OperatorRow[] =>
     sorted(beneath.get(scope)!.filter((row) => shown.has(row))).flatMap((row) =>
-      (open?.has(row.key) ?? true) ? [row, ...under(row)] : row,
+      (open?.has(row.key) ?? true) && row.depth + 1 !== question.number("depth") ? [row, ...under(row)] : row,
     );
   return { rows: under(), opened };
 }
 
 export async function details(question: Question): Promise<Details> {
   const [by, key] = [(question.text("by") ?? "node") as Grouping, question.text("key") ?? ""];
-  const { rows, columns } = await table(question, by === "scope", null);
+  const { rows, columns } = (await table(question, by === "scope", null)).page;
   const isAsked = (it: { by: string; key: string }) => it.by === by && it.key === key;
   const held = (await part<Figures>(question.choice().figures)).details.find(isAsked);
   const number = question.number("event");

@@ -7,8 +7,8 @@ from typing import Annotated, cast
 
 import typer
 
+from opclock.analysis.compare.comparison import COMPARED_BY, CompareBy
 from opclock.analysis.compare.gate import parse_threshold
-from opclock.analysis.operators.grouping import GROUPINGS, GroupBy
 from opclock.cli.compare_report import print_markdown, print_text
 from opclock.cli.options import ClockHz, Limit, Rank, StepNumber, WarmUp, open_run
 from opclock.cli.output import print_csv, print_diagnostics, print_json
@@ -40,7 +40,7 @@ def compare(
         list[str] | None,
         typer.Option("--new", metavar="PATH", help="A further new run. Can be repeated."),
     ] = None,
-    by: Annotated[str, typer.Option(metavar="|".join(GROUPINGS), help="What a row is.")] = "node",
+    by: Annotated[str, typer.Option(metavar="|".join(COMPARED_BY), help="What a row is.")] = "node",
     depth: Annotated[
         int | None, typer.Option(min=1, help="With --by scope: add up scopes to this depth.")
     ] = None,
@@ -71,7 +71,7 @@ def compare(
     if fail_above is not None:
         parse_threshold(fail_above)  # Loading may take long, so a slip is reported first.
     query = CompareQuery(
-        by=cast(GroupBy, by),
+        by=cast(CompareBy, by),
         depth=depth,
         device_time=device_time,
         warm_up=warm_up,

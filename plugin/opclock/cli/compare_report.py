@@ -128,7 +128,7 @@ def _cells(row: ChangeRow) -> dict[str, str]:
         for name, change in (("forward", row.forward), ("backward", row.backward))
         if change
     }
-    name = format_cell(row.key or row.base_key or row.name, _NAME)
+    name = format_cell(row.short_name or row.key or row.base_key or row.name, _NAME)
     return {"name": name, "note": ", ".join(_remarks(row)), **_numbers(row, mark), **passes}
 
 

@@ -31,7 +31,15 @@ def ops(
     tree: Annotated[
         bool, typer.Option("--tree", help="Layers as a tree, each with all that ran within it.")
     ] = False,
-    search: Annotated[str, typer.Option(help="Words that a row's name or type must hold.")] = "",
+    depth: Annotated[
+        int | None, typer.Option(min=1, help="With --tree: how many levels to list.")
+    ] = None,
+    fold: Annotated[
+        bool, typer.Option("--fold", help="One row for repeated blocks, such as h/*/mlp.")
+    ] = False,
+    search: Annotated[
+        str, typer.Option(help="Words that a row's name, type or kernels must hold.")
+    ] = "",
     device: Annotated[str | None, typer.Option(help="Only calls on this device.")] = None,
     per_step: Annotated[
         bool, typer.Option("--per-step", help="The mean of one step, in place of totals.")
@@ -54,6 +62,8 @@ def ops(
     query = OperatorsQuery(
         by="scope" if tree else by,
         tree=tree,
+        depth=depth,
+        fold=fold,
         search=search,
         device=device,
         per_step=per_step,

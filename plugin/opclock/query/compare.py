@@ -9,10 +9,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from opclock.analysis.compare.boxes import BoxChange, box_changes
-from opclock.analysis.compare.comparison import Comparison, compare
+from opclock.analysis.compare.comparison import CompareBy, Comparison, compare
 from opclock.analysis.compare.gate import Gate, judge, parse_threshold
 from opclock.analysis.compare.rows import ChangeRow
-from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.subset import Subset
 from opclock.memo import memoized
 from opclock.model.diagnostics import Diagnostics
@@ -31,7 +30,7 @@ Sort = Literal[
 ]  # fmt: skip
 
 _PASSES = ("forward", "backward")
-_FLAT = [it for it in ChangeRow.__struct_fields__ if it not in ("name", *_PASSES)]
+_FLAT = [it for it in ChangeRow.__struct_fields__ if it not in ("name", "short_name", *_PASSES)]
 _OF_A_PASS = ("base_ns", "new_ns", "change_ns", "low_ns", "high_ns", "significant")
 CHANGE_COLUMNS = [
     Column("name", "Name", "text"),
@@ -48,7 +47,7 @@ class CompareQuery(Filter, frozen=True, kw_only=True):
     """Times are always per step."""
 
     warm_up: bool = False
-    by: GroupBy = "node"
+    by: CompareBy = "node"
     depth: Annotated[int, Meta(ge=1)] | None = None
     """By scope: count all that lies deeper under its scope at this depth."""
     device_time: bool = False
@@ -108,7 +107,7 @@ def _compared(
     base: tuple[ref[Trace], ...],
     new: tuple[ref[Trace], ...],
     subset: Subset,
-    by: GroupBy,
+    by: CompareBy,
     depth: int | None,
     device_time: bool,
 ) -> Comparison:

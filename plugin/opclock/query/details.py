@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.operators.calls import operator_calls
-from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.grouping import GroupBy, is_folded
 from opclock.analysis.operators.rows import grouped_rows
 from opclock.analysis.operators.selection import selected_calls, selected_events
 from opclock.analysis.operators.table import (
@@ -108,7 +108,7 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
     found.row = _row(trace, query, chosen)
     found.histogram = _histogram(trace, chosen)
     found.work, found.work_count = _work(trace, query, chosen)
-    if query.by == "node":
+    if query.by == "node" and not is_folded(trace, query.by, query.key):
         operator = trace.operators[operator_calls(trace).op[np.argmax(chosen)]]
         found.scope, found.phase = operator.scope, operator.phase
         shapes = _shapes(trace, query, chosen, operator.shape)
@@ -119,12 +119,13 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
 
 
 def _row(trace: Trace, query: DetailsQuery, chosen: Mask) -> OperatorRow:
-    if query.by != "scope":
-        rows = grouped_rows(trace, query.by, query.subset, None)
+    if query.by not in ("scope", "class"):
+        fold = is_folded(trace, query.by, query.key)
+        rows = grouped_rows(trace, query.by, query.subset, None, fold=fold)
         return next(row for row in rows if row.key == query.key)
     # As in the tree of scopes: with all that ran within it, and as a share of the nodes' totals.
     group = np.where(chosen, 0, NONE)
-    [row] = rows_of(trace, "scope", [query.key], group, query.subset.divisor(trace))
+    [row] = rows_of(trace, query.by, [query.key], group, query.subset.divisor(trace))
     nodes = operator_rows(trace, "node", query.subset, None)
     row.share = row.total_ns / (sum(node.total_ns for node in nodes) or 1)
     return row

@@ -4,14 +4,9 @@ from typing import get_args
 
 import msgspec
 
-from opclock.analysis.kernels.launches import (
-    DEVICE_WAITS,
-    KINDS,
-    all_kernels,
-    kernel_kinds,
-    operator_kinds,
-)
+from opclock.analysis.kernels.launches import KINDS, all_kernels, kernel_kinds, operator_kinds
 from opclock.analysis.kernels.table import KernelRow, KernelsBy, chosen_kernels, kernel_rows
+from opclock.analysis.operators.grouping import DEVICE_WAITS
 from opclock.analysis.subset import Subset
 from opclock.model.events import KERNELS
 from opclock.model.trace import Trace

@@ -109,6 +109,7 @@ EFFICIENCY = ("flops", "flops_per_s", "peak_share", "bound", "counted_share")
 _ALSO_MAIN = {
     "kind": EFFICIENCY,
     "region": ("host_ns", "outside_ns"),
+    "class": ("forward_ns", "backward_ns", "recompute_ns"),
     "node": ("type", "device"),
     "scope": ("forward_ns", "backward_ns", "recompute_ns"),
     "phase": ("mean_ns", "recompute_ns"),

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from opclock.analysis.efficiency.roofs import GivenPeaks
+from opclock.analysis.kernels.search import rows_with_kernel
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.operators.rows import grouped_rows
@@ -33,7 +34,7 @@ class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
     by: GroupBy = "node"
     device: str | None = None
     search: str = ""
-    """Words that must all occur in a row's name or type, in any letter case."""
+    """Words that must all occur in a row's name or type, or in its kernels' names."""
     sort: str = "total_ns"
     descending: bool = True
     tree: bool = False
@@ -46,6 +47,10 @@ class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
     """A key whose position is wanted. In a tree, the scopes around it are opened."""
     offset: Annotated[int, Meta(ge=0)] = 0
     limit: Annotated[int, Meta(ge=0)] | None = None
+    fold: bool = False
+    """By node or scope: add repeated blocks into one row, such as ``h/*/mlp``."""
+    depth: Annotated[int, Meta(ge=1)] | None = None
+    """In a tree: how many levels are listed."""
 
 
 class OperatorPage(Struct):
@@ -92,19 +97,23 @@ def operator_csv(trace: Trace, query: OperatorsQuery) -> str:
 def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
     if query.sort not in _FIELDS:
         raise QueryError(f"cannot sort by {query.sort!r}: choose one of {', '.join(_FIELDS)}")
+    is_tree = query.tree and query.by == "scope"
+    if query.depth is not None and (not is_tree or query.depth < 1):
+        raise QueryError("a depth goes with the tree of scopes, and is at least 1")
     query.subset.check(trace)
     devices = _devices(trace)
     if query.device is not None and query.device not in devices:
         raise QueryError(f"no operator ran on {query.device!r}: the run has {', '.join(devices)}")
     opened: list[str] = []
-    if query.tree and query.by == "scope":
-        opened = _scopes_around(trace, query.reveal) if query.reveal is not None else []
+    if is_tree:
+        if query.reveal is not None:
+            opened = _scopes_around(trace, query.reveal, query.fold)
         rows = list(_tree_rows(trace, query, opened))
     else:
         every_row = grouped_rows(
-            trace, query.by, query.subset, query.device, query.critical, query.peaks
+            trace, query.by, query.subset, query.device, query.critical, query.peaks, query.fold
         )
-        rows = _matching(every_row, query.search)
+        rows = _matching(trace, every_row, query)
         if (query.sort, query.descending) != ("total_ns", True):  # As they are already.
             rows = sort_rows(rows, query.sort, query.descending)
     positions = (index for index, row in enumerate(rows) if row.key == query.reveal)
@@ -113,7 +122,14 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         count=len(rows),
         columns=COLUMNS,
         maxima=_maxima(
-            trace, query.by, query.subset, query.device, query.critical, query.peaks, query.tree
+            trace,
+            query.by,
+            query.subset,
+            query.device,
+            query.critical,
+            query.peaks,
+            query.tree,
+            query.fold,
         ),
         devices=devices,
         revealed=None if query.reveal is None else next(positions, None),
@@ -121,10 +137,17 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
     )
 
 
-def _matching(rows: list[OperatorRow], search: str) -> list[OperatorRow]:
-    for word in search.casefold().split():
+def _matching(trace: Trace, rows: list[OperatorRow], query: OperatorsQuery) -> list[OperatorRow]:
+    for word in query.search.casefold().split():
+        launchers = {
+            by: rows_with_kernel(trace, by, query.fold, word) for by in {row.by for row in rows}
+        }
         is_type = cache(partial(_is_named, word))
-        rows = [row for row in rows if is_type(row.type) or word in row.key.casefold()]
+        rows = [
+            row
+            for row in rows
+            if is_type(row.type) or word in row.key.casefold() or row.key in launchers[row.by]
+        ]
     return rows
 
 
@@ -149,11 +172,12 @@ def _maxima(
     critical: bool,
     peaks: GivenPeaks,
     tree: bool,
+    fold: bool,
 ) -> dict[str, float]:
     if tree and by == "scope":
-        rows = scope_tree(trace, subset, device, critical, peaks)[ROOT]
+        rows = scope_tree(trace, subset, device, critical, peaks, fold)[ROOT]
     else:
-        rows = grouped_rows(trace, by, subset, device, critical, peaks)
+        rows = grouped_rows(trace, by, subset, device, critical, peaks, fold)
     maxima = {}
     for field in (column.field for column in COLUMNS if column.unit != "text"):
         if known := [it for it in map(attrgetter(field), rows) if it is not None]:
@@ -161,19 +185,19 @@ def _maxima(
     return maxima
 
 
-def _scopes_around(trace: Trace, key: str) -> list[str]:
-    parts = scope_of_nodes(trace).get(key, key.rpartition("/")[0]).split("/")
+def _scopes_around(trace: Trace, key: str, fold: bool) -> list[str]:
+    parts = scope_of_nodes(trace, fold).get(key, key.rpartition("/")[0]).split("/")
     return ["/".join(parts[: depth + 1]) for depth in range(len(parts)) if parts[0]]
 
 
 def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterator[OperatorRow]:
     """Depth first. A search shows the matches with the scopes that lead to them."""
-    tree = scope_tree(trace, query.subset, query.device, query.critical, query.peaks)
+    tree = scope_tree(trace, query.subset, query.device, query.critical, query.peaks, query.fold)
     is_open = None if query.open is None else {*query.open.split("\n"), *opened}
     shown = None
     if query.search.strip():
-        matches = _matching([row for rows in tree.values() for row in rows], query.search)
-        leading = {scope for row in matches for scope in _scopes_around(trace, row.key)}
+        matches = _matching(trace, [row for rows in tree.values() for row in rows], query)
+        leading = {scope for row in matches for scope in _scopes_around(trace, row.key, query.fold)}
         shown, is_open = leading | {row.key for row in matches}, None
 
     def beneath(scope: str) -> list[OperatorRow]:
@@ -184,6 +208,8 @@ def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterat
     while waiting:
         row = waiting.pop()
         yield row
+        if row.depth + 1 == query.depth:
+            continue
         if row.children and row.key != ROOT and (is_open is None or row.key in is_open):
             waiting += beneath(row.key)
 

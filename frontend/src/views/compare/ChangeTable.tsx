@@ -13,10 +13,10 @@ import { Table, type TableColumn } from "../../components/table/Table";
 import { usePages } from "../../components/table/usePages";
 import { useViewport } from "../../components/table/useViewport";
 import { countDevices, formatCount, formatTime, shorten } from "../../format";
-import { GROUPINGS, selection } from "../../state";
+import { selection } from "../../state";
 import { Amount, ChangeBar, signedShare } from "./marks";
 import type { ChangeRow, ComparisonPage } from "./server";
-import { depth, descending, grouping, search, show, sides, sort } from "./settings";
+import { COMPARED_BY, depth, descending, grouping, search, show, sides, sort } from "./settings";
 
 /** The table wants a key on every row, and a removed one has none in the new run. */
 type Row = { key: string; change: ChangeRow };
@@ -45,7 +45,7 @@ export function TableControls({ page }: { page?: ComparisonPage }) {
   return (
     <>
       <GroupingPicker
-        choices={GROUPINGS}
+        choices={COMPARED_BY}
         value={grouping.value}
         onChange={(value) => (grouping.value = value)}
       />
@@ -91,10 +91,10 @@ export function ChangeTable() {
   const viewport = useViewport();
   const pages = usePages<ComparisonPage>("compare", params, viewport.first, viewport.last);
   const head = pages.error ? undefined : pages.head;
-  /** A removed row cannot be the selection, which names something in the run on screen. */
-  const [removed, setRemoved] = useState<string>();
+  /** A kernel or a removed row cannot be the selection, which names operators of the run on screen. */
+  const [marked, setMarked] = useState<string>();
   useEffect(() => viewport.show(0), [queryUrl("compare", params)]);
-  const chosen = selection.value;
+  const [chosen, by] = [selection.value, grouping.value];
   return (
     <Table<Row>
       label="Changes"
@@ -114,13 +114,13 @@ export function ChangeTable() {
         })
       }
       isSelected={({ key, change }) =>
-        change.key === null
-          ? !chosen && key === removed
-          : chosen?.by === grouping.value && chosen.key === key
+        change.key === null || by === "kernel"
+          ? !chosen && key === marked
+          : chosen?.by === by && chosen.key === key
       }
       onSelect={({ key, change }) => {
-        setRemoved(change.key === null ? key : undefined);
-        selection.value = change.key === null ? null : { by: grouping.value, key };
+        selection.value = change.key === null || by === "kernel" ? null : { by, key };
+        setMarked(selection.value ? undefined : key);
       }}
     >
       {pages.error ? (
@@ -156,8 +156,8 @@ function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>
     )),
   );
   return [
-    column(["name", "Name", 240], "As in the new run, if it ran there.", (_, key) => (
-      <Name name={key} />
+    column(["name", "Name", 240], "As in the new run, if it ran there.", (row, key) => (
+      <Name name={row.short_name ?? key} />
     )),
     column(["base_ns", "Base", 88], "Its total time in one step, before.", time("base_ns")),
     column(["new_ns", "New", 88], "Its total time in one step, after.", time("new_ns")),

@@ -3,11 +3,13 @@ import type { Signal } from "@preact/signals";
 import type { Params } from "../../api";
 import { GROUPINGS, run, urlChoice, urlParam } from "../../state";
 
+export const COMPARED_BY = [...GROUPINGS, "kernel"] as const;
+
 /** Names of runs, one a line. The run on screen is always on the new side. */
 export const baseRuns = urlParam("base", "", "push");
 export const newRuns = urlParam("new", "", "push");
 export const pane = urlChoice("changes", ["table", "graph", "ledger"]);
-export const grouping = urlChoice("changesBy", GROUPINGS);
+export const grouping = urlChoice("changesBy", COMPARED_BY);
 /** By scope. 0: every scope has a row. */
 export const depth = urlParam("changesDepth", 0, "push");
 export const show = urlChoice("changesShow", ["all", "significant", "added", "removed", "moved"]);

@@ -1,7 +1,7 @@
 import { batch } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { queryUrl, request, type Params } from "../../api";
-import { Button, SearchBox, Select, Spacer, Toolbar } from "../../components/controls";
+import { offline, queryUrl, request, type Params } from "../../api";
+import { Button, Checkbox, SearchBox, Select, Spacer, Toolbar } from "../../components/controls";
 import { GroupingPicker } from "../../components/GroupingPicker";
 import { Empty, Failed, Loading } from "../../components/states";
 import { Table } from "../../components/table/Table";
@@ -18,6 +18,7 @@ import {
   canShow,
   descending,
   device,
+  fold,
   grouping,
   openScopes,
   search,
@@ -25,6 +26,11 @@ import {
   sort,
 } from "./settings";
 import "./operators.css";
+
+const canFold = () => !offline && ["node", "scope"].includes(grouping.value);
+/** The open scopes travel in the URL, which servers limit. */
+const MOST_OPENED = 300;
+const DEPTHS = [0, 1, 2, 3, 4, 5, 6];
 
 export function OperatorsView({ info }: ViewProps) {
   const isTree = grouping.value === "scope";
@@ -37,6 +43,7 @@ export function OperatorsView({ info }: ViewProps) {
     per_step: perStep.value,
     tree: isTree,
     critical: true,
+    fold: (canFold() && fold.value) || null,
     ...givenPeaks(),
   };
   const shown = { ...params, open: isTree ? openScopes.value : null };
@@ -93,10 +100,31 @@ function Controls(props: { page: OperatorPage | undefined; params: Params; note?
         onChange={(value) => (grouping.value = value)}
       />
       <SearchBox
-        label="Search names and types"
+        label="Search names, types, kernels"
         value={search.value}
         onChange={(text) => (search.value = text)}
       />
+      {canFold() && (
+        <Checkbox
+          label="Fold"
+          title="One row for repeated blocks, such as h/*/mlp"
+          value={fold.value}
+          onChange={(value) =>
+            batch(() => {
+              fold.value = value;
+              openScopes.value = "";
+            })
+          }
+        />
+      )}
+      {grouping.value === "scope" && (
+        <Select
+          label="Depth"
+          value={0}
+          options={DEPTHS.map((value) => ({ value, label: value ? String(value) : "Open to…" }))}
+          onChange={(depth) => depth && openToDepth(params, depth)}
+        />
+      )}
       {(devices.length > 1 || device.value) && (
         <Select
           label="Device"
@@ -120,6 +148,17 @@ function Controls(props: { page: OperatorPage | undefined; params: Params; note?
   );
 }
 
+/** Opens the tree's first levels and closes the rest. */
+function openToDepth(params: Params, depth: number): void {
+  request("ops", { ...params, search: "", depth: Math.max(depth - 1, 1) }).then(
+    ({ rows }) => {
+      const open = depth > 1 ? rows.filter((row) => row.children) : [];
+      openScopes.value = `\n${open.slice(0, MOST_OPENED).map((row) => row.key).join("\n")}`;
+    },
+    () => undefined, // The table's own request fails alike, and says why.
+  );
+}
+
 function NoRows() {
   if (!search.value && !device.value) {
     return (
@@ -132,7 +171,7 @@ function NoRows() {
   }
   return (
     <Empty title="No operator matches">
-      <p>Every word of a search must occur in a row’s name or type, on the chosen device.</p>
+      <p>Every word of a search must occur in a row’s name, type or kernels, on the chosen device.</p>
       <Button onClick={() => (search.value = device.value = "")}>Clear the filters</Button>
     </Empty>
   );

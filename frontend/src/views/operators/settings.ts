@@ -7,6 +7,8 @@ export const device = urlParam("device", "", "push");
 export const search = urlParam("search", "");
 export const sort = urlParam("sort", "total_ns");
 export const descending = urlParam("descending", true);
+/** Whether repeated blocks are one row, where the rows are nodes or layers. */
+export const fold = urlParam("fold", false, "push");
 /** The open scopes, each after a line break. Empty until the first has been opened. */
 export const openScopes = urlParam("scopes", "");
 
@@ -28,6 +30,7 @@ export function canShow({ by }: Selection): boolean {
 export function makeRoomFor(selected: Selection): void {
   batch(() => {
     if (!canShow(selected)) grouping.value = selected.by;
+    if (!selected.key.includes("*")) fold.value = false;
     search.value = device.value = "";
   });
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from opclock.analysis.compare import words
 from opclock.analysis.compare.difference import Basis, Change, basis_of, changes, relative_change
 from opclock.analysis.compare.entries import entries
+from opclock.analysis.compare.kernels import kernel_entries
 from opclock.analysis.compare.matching import shared_share
 from opclock.analysis.compare.rows import ChangeRow, change_rows
 from opclock.analysis.compare.series import (
@@ -29,7 +30,11 @@ from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.errors import QueryError
+from opclock.model.kernel_names import short_names
 from opclock.model.trace import Trace
+
+CompareBy = Literal[GroupBy, "kernel"]
+COMPARED_BY: tuple[CompareBy, ...] = get_args(CompareBy)
 
 _SAME_PROGRAM = 0.75
 """The share of time in common operators below which two runs are not repeats."""
@@ -71,11 +76,13 @@ def compare(
     base: Sequence[Trace],
     new: Sequence[Trace],
     subset: Subset,
-    by: GroupBy,
+    by: CompareBy,
     depth: int | None,
     *,
     device_time: bool = False,
 ) -> Comparison:
+    if by not in COMPARED_BY:
+        raise QueryError(f"cannot group by {by!r}: choose one of {', '.join(COMPARED_BY)}")
     subset, traces, notes = subset._replace(per_step=True), [*base, *new], Diagnostics()
     for name, side in (("base", base), ("new", new)):
         _check(name, side, subset)
@@ -90,8 +97,20 @@ def compare(
     time: Time = "device_busy_ns" if device_time else "total_ns"
     whole = device_series if device_time else partial(step_series, from_rows=from_rows)
     steps = [[whole(trace, subset) for trace in side] for side in (base, new)]
-    olds, news = ([entries(run, subset, by, depth, time) for run in side] for side in (base, new))
+    olds, news = (
+        [
+            kernel_entries(run, subset, time)
+            if by == "kernel"
+            else entries(run, subset, by, depth, time)
+            for run in side
+        ]
+        for side in (base, new)
+    )
     rows, tests = change_rows(olds, news, timed_only=device_time)
+    if by == "kernel":
+        short = short_names(row.name for row in rows)
+        for row in rows:
+            row.short_name = short[row.name]
     stepped = [bool(trace.steps) for trace in traces]
     basis = basis_of(*steps)
     result = Comparison(

@@ -35,6 +35,8 @@ class ChangeRow(Change, kw_only=True):
     estimated: bool
     forward: Change | None = None
     backward: Change | None = None
+    short_name: str | None = None
+    """Of a kernel: what tells it from the others of both sides."""
 
 
 def change_rows(

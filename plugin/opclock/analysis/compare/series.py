@@ -16,6 +16,8 @@ from opclock.model.trace import Trace
 
 Time = Literal["total_ns", "device_busy_ns"]
 """The column of the operator table that is compared."""
+Cells = tuple[Ints, Ints, Ints]
+"""Group, sample and time, only where something ran: a full table may not fit in memory."""
 
 
 class Series(NamedTuple):
@@ -65,7 +67,12 @@ def samples(trace: Trace, subset: Subset) -> Samples:
 
 def group_series(trace: Trace, subset: Subset, group: Ints, count: int, time: Time) -> Series:
     """A time of the operator table for any grouping of the calls, which NONE leaves out."""
-    mean, variance = _moments(trace, subset, group, count, time)
+    return cell_series(trace, subset, _cells(trace, subset, group, time), count, time)
+
+
+def cell_series(trace: Trace, subset: Subset, cells: Cells, count: int, time: Time) -> Series:
+    """``time`` is the one by which the run's unrest is judged."""
+    mean, variance = _moments(trace, subset, cells, count)
     return Series(mean, variance, len(samples(trace, subset).weight), unrest(trace, subset, time))
 
 
@@ -76,24 +83,22 @@ def unrest(trace: Trace, subset: Subset, time: Time = "total_ns") -> float:
     On a busy machine a different operator is held up in each step, so this is high even where the
     steps are all alike.
     """
-    mean, variance = _moments(trace, subset, operator_calls(trace).op, len(trace.operators), time)
+    cells = _cells(trace, subset, operator_calls(trace).op, time)
+    mean, variance = _moments(trace, subset, cells, len(trace.operators))
     whole = max(mean.sum(), samples(trace, subset).step_ns.mean() if time == "total_ns" else 0)
     return float(np.sqrt(variance).sum() / whole) if whole else 0.0
 
 
-def _moments(
-    trace: Trace, subset: Subset, group: Ints, count: int, time: Time
-) -> tuple[Floats, Floats]:
+def _moments(trace: Trace, subset: Subset, cells: Cells, count: int) -> tuple[Floats, Floats]:
     weight = samples(trace, subset).weight
-    owner, sample, total = _cells(trace, subset, group, time)
+    owner, sample, total = cells
     mean = np.bincount(owner, total, count) / weight.sum()
     squares = np.bincount(owner, (total / weight[sample] - mean[owner]) ** 2, count)
     absent = len(weight) - np.bincount(owner, minlength=count)
     return mean, (squares + absent * mean**2) / max(len(weight) - 1, 1)
 
 
-def _cells(trace: Trace, subset: Subset, group: Ints, time: Time) -> tuple[Ints, Ints, Ints]:
-    """Group, sample and time, only where something ran: a full table may not fit in memory."""
+def _cells(trace: Trace, subset: Subset, group: Ints, time: Time) -> Cells:
     sample = samples(trace, subset).of_call
     calls = np.flatnonzero((group != NONE) & (sample != NONE))
     cell = np.full(len(group), NONE)

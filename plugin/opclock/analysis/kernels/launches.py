@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.operators.grouping import DEVICE_WAITS
 from opclock.columns.arrays import Ints, number_groups
 from opclock.memo import memoized
 from opclock.model.events import KERNELS, Kind
@@ -13,7 +14,6 @@ from opclock.model.operators import OperatorKind
 from opclock.model.trace import Trace
 from opclock.readers.common.kernel_kinds import kind_by_kernel_name
 
-DEVICE_WAITS = "(device waits)"
 KINDS: tuple[str, ...] = (*get_args(OperatorKind), DEVICE_WAITS)
 
 

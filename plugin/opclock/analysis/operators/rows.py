@@ -1,6 +1,7 @@
 """The rows of any grouping."""
 
 from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
+from opclock.analysis.operators.class_rows import class_rows
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.operators.region_rows import region_rows
 from opclock.analysis.operators.table import OperatorRow, operator_rows
@@ -15,7 +16,12 @@ def grouped_rows(
     device: str | None,
     critical: bool = False,
     peaks: GivenPeaks = NOT_GIVEN,
+    fold: bool = False,
 ) -> list[OperatorRow]:
+    if fold:
+        return operator_rows(trace, by, subset, device, critical, peaks, fold)
+    if by == "class":
+        return class_rows(trace, subset, device, critical, peaks)
     if by == "region":
         return region_rows(trace, subset, device, critical, peaks)
     return operator_rows(trace, by, subset, device, critical, peaks)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from opclock.analysis.operators.calls import operator_calls
-from opclock.analysis.operators.grouping import GroupBy, group_calls
+from opclock.analysis.operators.grouping import GroupBy, group_calls, is_folded
 from opclock.analysis.source.regions import regions, within_regions
 from opclock.columns.arrays import NONE, Mask, look_up
 from opclock.memo import memoized
@@ -13,13 +13,15 @@ from opclock.model.trace import Trace
 
 @memoized
 def selected_calls(trace: Trace, by: GroupBy, key: str) -> Mask:
-    """Over ``operator_calls``. A scope includes the scopes within it, as does a region."""
-    keys, of_call = group_calls(trace, by)
+    """Over ``operator_calls``. A scope includes the scopes within it, as do regions and classes."""
+    keys, of_call = group_calls(trace, by, is_folded(trace, by, key))
     if by == "region" and key in (names := regions(trace).names):
         within = within_regions(trace, np.array([name == key for name in names]))
         return look_up(within, operator_calls(trace).event, False)
     inner = f"{key}/"
     chosen = [own == key or (by == "scope" and own.startswith(inner)) for own in keys]
+    if by == "class":
+        chosen = [f"/{inner}" in f"/{own}/" for own in keys]
     selected: Mask = np.array(chosen, np.bool_)[of_call]
     return selected
 

@@ -158,9 +158,10 @@ def operator_rows(
     device: str | None = None,
     critical: bool = False,
     peaks: GivenPeaks = NOT_GIVEN,
+    fold: bool = False,
 ) -> list[OperatorRow]:
     """Largest first. Every call is in exactly one row."""
-    keys, of_call = group_calls(trace, by)
+    keys, of_call = group_calls(trace, by, fold)
     group = np.where(chosen_calls(trace, subset, device), of_call, NONE)
     rows = rows_of(trace, by, keys, group, subset.divisor(trace), critical, peaks)
     rows.sort(key=lambda row: (-row.total_ns, row.key))
@@ -182,7 +183,9 @@ def rows_of(
 ) -> list[OperatorRow]:
     """The rows of the keys that have calls, without shares."""
     calls, count = operator_calls(trace), len(keys)
-    times = group_times(trace, group, count, outermost=by in ("scope", "device", "phase", "kind"))
+    times = group_times(
+        trace, group, count, outermost=by in ("scope", "device", "phase", "kind", "class")
+    )
     sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
     for name, kind in (("h2d_ns", Kind.H2D), ("d2h_ns", Kind.D2H)):
         call, duration = _copies(trace, kind)
@@ -215,10 +218,11 @@ def rows_of(
     rows = []
     for index in np.flatnonzero(occurs(group, count)).tolist():
         key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
+        own_key = trace.operator_keys[operators[index][0]]  # A folded row has another.
         types = {operator.type for operator in members_}
         rows.append(
             OperatorRow(
-                name=members_[0].name if by == "node" else key,
+                name=members_[0].name if by == "node" and key == own_key else key,
                 type=(types.pop() or None) if len(types) == 1 else None,
                 device=", ".join(sorted(calls.devices[it] for it in devices[index])) or None,
                 defined=len(members_) + untimed[key],

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opclock.analysis.kernels.launches import KINDS
 from opclock.analysis.operators.grouping import GROUPINGS
 from opclock.analysis.operators.selection import selected_events
 from opclock.analysis.replay.critical_path import critical_path
@@ -61,7 +62,8 @@ _OTHER_SETS = {"text": _containing, "kind": _of_kinds, "critical": _on_critical_
 @memoized
 def highlighted(trace: Trace, highlight: Highlight, bookkeeping: bool) -> Highlighted:
     by, key, rank = highlight
-    if by in _OTHER_SETS:
+    # A kind is one of the operator table's, or else those of events that the legend lists.
+    if by in _OTHER_SETS and not (by == "kind" and key in KINDS):
         marked = _OTHER_SETS[by](trace, key)
     elif by in GROUPINGS:
         marked = selected_events(trace, by, key)

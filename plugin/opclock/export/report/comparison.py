@@ -6,8 +6,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from opclock.analysis.compare.comparison import COMPARED_BY, CompareBy
 from opclock.analysis.compare.gate import Gate
-from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
+from opclock.analysis.operators.grouping import group_calls
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
 from opclock.export.report.answers import MOST_ROWS
@@ -51,7 +52,7 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
         (key.count("/") for it in runs for key in group_calls(it, "scope").keys), default=0
     )
 
-    def table(warm_up: bool, by: GroupBy, depth: int | None = None) -> int:
+    def table(warm_up: bool, by: CompareBy, depth: int | None = None) -> int:
         query = PageQuery(
             step=asked.step,
             rank=asked.rank,
@@ -64,7 +65,7 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
         return parts.add(comparison_page(trace, query, base, more))
 
     def compared(warm_up: bool) -> tuple[int, dict[str, int]]:
-        tables: dict[str, int] = {by: table(warm_up, by) for by in GROUPINGS}
+        tables: dict[str, int] = {by: table(warm_up, by) for by in COMPARED_BY}
         for depth in {*_DEPTHS, asked.depth or 1}:
             is_flat = depth > deepest
             tables[f"scope {depth}"] = (

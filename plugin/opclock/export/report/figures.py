@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from opclock.analysis.kernels.search import kernel_texts, kernels_of_rows
 from opclock.analysis.operators.grouping import GROUPINGS
 from opclock.analysis.subset import Subset
 from opclock.export.report.answers import MOST_ROWS, Answer, stored_answer, view_answers
@@ -26,19 +27,22 @@ class Table(Struct):
     device: str | None
     page: OperatorPage
     """A tree's rows are depth first."""
+    kernels: dict[str, list[int]]
+    """From an operator's key to its indexes into ``Figures.kernel_texts``."""
 
 
 class Figures(Struct):
     answers: list[Answer]
     tables: list[Table]
     details: list[Details]
+    kernel_texts: list[str]
 
 
 def figures(trace: Trace, subset: Subset) -> Figures:
     tables = list(_tables(trace, subset))
     header = [stored_answer(trace, subset, Request(route, {})) for route in ("summary", "hardware")]
     answers = [*header, *view_answers(trace, subset)]
-    return Figures(answers, tables, _details(trace, subset, tables))
+    return Figures(answers, tables, _details(trace, subset, tables), kernel_texts(trace))
 
 
 def work_of(trace: Trace) -> int:
@@ -61,7 +65,9 @@ def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
             # No row of a tree is larger than the one above it, so the largest are still a tree.
             largest = sorted(range(page.count), key=lambda at: -page.rows[at].total_ns)
             rows = [page.rows[at] for at in sorted(largest[:MOST_ROWS])]
-            yield Table(by, tree, device, replace(page, rows=rows, devices=devices))
+            launched = kernels_of_rows(trace, "node" if tree else by)
+            kernels = {row.key: launched[row.key] for row in rows if row.key in launched}
+            yield Table(by, tree, device, replace(page, rows=rows, devices=devices), kernels)
 
 
 def _details(trace: Trace, subset: Subset, tables: list[Table]) -> list[Details]:
