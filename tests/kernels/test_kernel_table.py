@@ -28,7 +28,8 @@ def test_a_row_has_its_times_operators_delay_and_longest_configuration():
         "calls": 2, "device_ns": 400, "min_ns": 100, "p50_ns": 200, "max_ns": 300, "kind": "matmul",
         "launch_delay_ns": 20, "grid": "4×2×1", "block": None, "registers": 16, "occupancy": 0.4,
         "configurations": 2, "matrix_units": False, "operator_types": "MatMul",
-        "operators": [{"key": "b/MatMul", "device_ns": 300}, {"key": "a/MatMul", "device_ns": 100}],
+        "operators": [{"key": "b/MatMul", "type": "MatMul", "device_ns": 300},
+                      {"key": "a/MatMul", "type": "MatMul", "device_ns": 100}],
     }  # fmt: skip
     assert {field: row[field] for field in expected} == expected
 

@@ -28,7 +28,9 @@ export async function operators(question: Question): Promise<OperatorPage> {
   const { page, kernelsOf } = await table(question, isTree, question.text("device"));
   const words = question.words();
   const matches = ({ key, type }: OperatorRow) => {
-    const names = [key, type ?? "", ...(aliases.get(type ?? "") ?? []), ...kernelsOf(key)].join(" ").toLowerCase();
+    const names = [key, type ?? "", ...(aliases.get(type ?? "") ?? []), ...kernelsOf(key)]
+      .join(" ")
+      .toLowerCase();
     return words.every((word) => names.includes(word));
   };
   const sorted = (rows: OperatorRow[]) =>
@@ -69,7 +71,9 @@ function unfolded(
   const open = named && new Set([...named, ...opened]);
   const under = (scope?: OperatorRow): OperatorRow[] =>
     sorted(beneath.get(scope)!.filter((row) => shown.has(row))).flatMap((row) =>
-      (open?.has(row.key) ?? true) && row.depth + 1 !== question.number("depth") ? [row, ...under(row)] : row,
+      (open?.has(row.key) ?? true) && row.depth + 1 !== question.number("depth")
+        ? [row, ...under(row)]
+        : row,
     );
   return { rows: under(), opened };
 }

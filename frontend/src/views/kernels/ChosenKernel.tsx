@@ -10,6 +10,7 @@ import { pickedKinds, search as timelineSearch } from "../timeline/settings";
 
 export type Row = Answer<"kernels">["rows"][number];
 
+const NO_OPERATOR = "(no operator)";
 const MOST_OPERATORS = 5;
 /** A search travels in the URL, which servers limit. */
 const LONGEST_SEARCH = 2000;
@@ -18,7 +19,8 @@ const LONGEST_SEARCH = 2000;
 export function ChosenKernel(props: { row: Row; onList?: () => void; onClose: () => void }) {
   const { row, onList } = props;
   const operators = row.operators.slice(0, MOST_OPERATORS);
-  const largest: Selection = { by: "node", key: operators[0]?.key ?? "" };
+  const { key = "" } = operators.find(({ type }) => type !== NO_OPERATOR) ?? operators[0] ?? {};
+  const largest: Selection = { by: "node", key };
   const showOperator = (view: string) =>
     batch(() => {
       if (view === "operators") makeRoomFor(largest);
@@ -62,9 +64,10 @@ export function ChosenKernel(props: { row: Row; onList?: () => void; onClose: ()
       </div>
       <code tabIndex={0}>{row.demangled_name ?? row.name}</code>
       <ul aria-label="Launched by">
-        {operators.map(({ key, device_ns }) => (
+        <li class="muted">Launched by</li>
+        {operators.map(({ key, type, device_ns }) => (
           <li key={key}>
-            <SelectLink target={key} />
+            {type === NO_OPERATOR && !onList ? type : <SelectLink target={key} />}
             <span>{formatTime(device_ns)}</span>
           </li>
         ))}

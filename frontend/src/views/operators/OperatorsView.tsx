@@ -153,7 +153,10 @@ function openToDepth(params: Params, depth: number): void {
   request("ops", { ...params, search: "", depth: Math.max(depth - 1, 1) }).then(
     ({ rows }) => {
       const open = depth > 1 ? rows.filter((row) => row.children) : [];
-      openScopes.value = `\n${open.slice(0, MOST_OPENED).map((row) => row.key).join("\n")}`;
+      openScopes.value = `\n${open
+        .slice(0, MOST_OPENED)
+        .map((row) => row.key)
+        .join("\n")}`;
     },
     () => undefined, // The table's own request fails alike, and says why.
   );
@@ -171,7 +174,9 @@ function NoRows() {
   }
   return (
     <Empty title="No operator matches">
-      <p>Every word of a search must occur in a row’s name, type or kernels, on the chosen device.</p>
+      <p>
+        Every word of a search must occur in a row’s name, type or kernels, on the chosen device.
+      </p>
       <Button onClick={() => (search.value = device.value = "")}>Clear the filters</Button>
     </Empty>
   );

@@ -31,6 +31,7 @@ class Launcher(Struct):
 
     key: str
     """As in the operator table."""
+    type: str
     device_ns: float
 
 
@@ -124,7 +125,7 @@ def kernel_rows(trace: Trace, by: KernelsBy, subset: Subset) -> list[KernelRow]:
             launch_delay_ns=next(iter(median_delay[index]), None),
             operator_types=_types(trace, operators[index]),
             operators=[
-                Launcher(trace.operator_keys[op], per_step(time))
+                Launcher(trace.operator_keys[op], trace.operators[op].type, per_step(time))
                 for op, time in operators[index][:_MOST_OPERATORS]
             ],
             operator_count=len(operators[index]),
