@@ -31,7 +31,8 @@ def test_sum_self_and_busy(run):
     assert (addmm["device"], linear["device"]) == ("GPU:0", "CPU")
 
 
-@pytest.mark.parametrize("by", GROUPINGS)
+# A class holds the modules within it, so its rows overlap.
+@pytest.mark.parametrize("by", [by for by in GROUPINGS if by != "class"])
 def test_device_work_counts_in_exactly_one_row(run, by):
     rows = run.ops(by)
     assert sum(row["device_ns"] or 0 for row in rows) == run.summary()["kernels"]["sum_ns"] == 1218
