@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from opclock.analysis.collectives.table import CollectivesBy
+from opclock.analysis.compare.comparison import CompareBy
 from opclock.analysis.efficiency.roofline import RooflineBy
 from opclock.analysis.kernels.table import KernelsBy
 from opclock.analysis.operators.grouping import GroupBy
@@ -82,6 +83,8 @@ class Run:
         per_step: bool = False,
         tree: bool = False,
         critical: bool = False,
+        fold: bool = False,
+        depth: int | None = None,
         warm_up: bool = True,
         peak_flops: str | float | None = None,
         peak_bandwidth: str | float | None = None,
@@ -96,6 +99,8 @@ class Run:
             per_step=per_step,
             tree=tree,
             critical=critical,
+            fold=fold,
+            depth=depth,
             peak_flops=_as_text(peak_flops),
             peak_bandwidth=_as_text(peak_bandwidth),
             warm_up=warm_up,
@@ -250,7 +255,7 @@ class Run:
     def compare(
         self,
         new: "Run | Sequence[Run]",
-        by: GroupBy = "node",
+        by: CompareBy = "node",
         *,
         more_base: "Sequence[Run]" = (),
         depth: int | None = None,
