@@ -2,7 +2,7 @@
 
 import base64
 import json
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -111,7 +111,7 @@ def check_timeline(twins):
     highlights += [
         (by, twins.same("ops", by=by, critical=True, limit=1)["rows"][0]["key"]) for by in GROUPINGS
     ]
-    for pixels, (by, key) in zip((7, 60, 500) * 3, highlights, strict=True):
+    for pixels, (by, key) in zip(cycle((7, 60, 500)), highlights):
         size = {"pixels": pixels, "pixel_ns": (span["end"] - span["start"]) // pixels + 1}
         twins.same("timeline_window", drawn, rows=rows, start=span["start"], by=by, key=key, **size)
         for move in ("stay", "previous"):
