@@ -2,6 +2,7 @@ import pytest
 
 import opclock
 from built import Built, by_name
+from opclock.model.errors import QueryError
 from opclock.model.events import Kind
 from opclock.model.operators import Operator
 from opclock.query.details import DetailsQuery, details
@@ -45,9 +46,9 @@ def test_a_folded_tree_is_cut_at_a_depth_and_its_rows_can_be_selected():
     for by, key, total in (("scope", "h/*/mlp", 60), ("node", "h/*/ln_1/mm", 30)):
         found = details(run._trace, DetailsQuery(by=by, key=key))
         assert (found.row.total_ns, found.member_count) == (total, total / 10)
-    with pytest.raises(opclock.QueryError, match="cannot be folded"):
+    with pytest.raises(QueryError, match="cannot be folded"):
         run.ops("type", fold=True)
-    with pytest.raises(opclock.QueryError, match="goes with the tree"):
+    with pytest.raises(QueryError, match="goes with the tree"):
         run.ops(depth=2)
 
 
