@@ -41,6 +41,7 @@ const POINTLESS: Record<Grouping, string[]> = {
   type: ["type"],
   kind: ["type"],
   scope: ["type", "cumulative_share"],
+  class: ["type", "cumulative_share"],
   shape: ["type"],
   device: ["type", "device"],
   phase: ["type", ...PASSES],
