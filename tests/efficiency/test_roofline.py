@@ -109,6 +109,12 @@ def test_a_chip_is_known_only_if_it_is_whole_and_certain(device, chip):
     assert getattr(find_chip(device), "name", None) == chip
 
 
+def test_kernels_without_an_operator_leave_the_operators_total_standing(corpus):
+    matmul = by_name(opclock.load(corpus / "kineto/qwen-mi300x.json.gz").ops("kind"))["matmul"]
+    assert matmul["flops"] == pytest.approx(5515196140480, rel=0.001)
+    assert matmul["counted_share"] == pytest.approx(0.69, abs=0.01)
+
+
 def test_no_real_run_exceeds_its_devices_peak(corpus):
     with_peaks = 0
     for path in [*corpus.glob("kineto/*.gz"), *corpus.glob("xplane/*")]:

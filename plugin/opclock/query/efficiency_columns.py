@@ -11,7 +11,7 @@ EFFICIENCY_COLUMNS = [
         "FLOPs",
         "flops",
         "From its shapes, or as its compiler recorded them. A multiply-add is two. Empty if any "
-        "of its work has no figure.",
+        "of its operators has no figure. Kernels without an operator are left out.",
     ),
     Column("bytes_accessed", "Traffic", "bytes", "The least it must move: each tensor once."),
     Column(

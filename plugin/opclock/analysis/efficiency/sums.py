@@ -9,6 +9,7 @@ from opclock.analysis.efficiency.limits import call_limits
 from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
 from opclock.analysis.operators.calls import operator_calls
 from opclock.columns.arrays import NONE, Ints, Mask, occurs
+from opclock.model.operators import NO_OPERATOR
 from opclock.model.trace import Trace
 
 Bound = Literal["compute", "memory", "latency"]
@@ -54,7 +55,9 @@ def efficiency_of(
     ways = get_args(Bound)
 
     unknown = np.flatnonzero(counts.unknown & (group != NONE))
-    is_whole = np.where(occurs(group[unknown], count), np.nan, 1)
+    # Totals are of operators. Kernels without one lower only the share that has a figure.
+    is_operator = np.array([operator.type != NO_OPERATOR for operator in trace.operators], bool)
+    is_whole = np.where(occurs(group[unknown[is_operator[calls.op[unknown]]]], count), np.nan, 1)
     launched = calls.device_busy_ns[unknown] != NONE
     on_device = occurs(member[timed & counts.on_device], count)
     on_device |= occurs(group[unknown[launched]], count)
