@@ -6,6 +6,7 @@ import { CollectivesView } from "./views/collectives/CollectivesView";
 import { CompareView } from "./views/compare/CompareView";
 import { GraphView } from "./views/graph/GraphView";
 import { KernelsView } from "./views/kernels/KernelsView";
+import { MemoryView } from "./views/memory/MemoryView";
 import { OperatorsView } from "./views/operators/OperatorsView";
 import { OverviewView } from "./views/overview/OverviewView";
 import { PlanView } from "./views/plan/PlanView";
@@ -46,6 +47,9 @@ export const TABS: readonly Tab[] = [
   ] },
   { title: "Timeline", views: [
     { id: "timeline", title: "Timeline", View: TimelineView },
+  ] },
+  { title: "Memory", views: [
+    { id: "memory", title: "Memory", View: MemoryView },
   ] },
   { title: "Traffic", views: [
     { id: "calls", title: "Calls", View: CallsView },

@@ -48,6 +48,9 @@ def compare(
         str | None,
         typer.Option(metavar="5%", help="Exit 1 if the step is significantly slower by more."),
     ] = None,
+    fail_above_memory: Annotated[
+        str | None, typer.Option(metavar="5%", help="Exit 1 if the peak memory rises by more.")
+    ] = None,
     html: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Also write a report that opens offline, pass or fail."),
@@ -68,8 +71,8 @@ def compare(
     ] = False,
 ) -> None:
     """Say what changed between two programs, and whether it stands out from the noise."""
-    if fail_above is not None:
-        parse_threshold(fail_above)  # Loading may take long, so a slip is reported first.
+    for threshold in {fail_above, fail_above_memory} - {None}:
+        parse_threshold(str(threshold))  # Loading may take long, so a slip is reported first.
     query = CompareQuery(
         by=cast(CompareBy, by),
         depth=depth,
@@ -80,7 +83,7 @@ def compare(
     )
     olds = _open_side([base, *(more_base or ())], run, clock_hz)
     news = _open_side([new, *(more_new or ())], run, clock_hz)
-    result = judged_comparison(olds, news, query, fail_above)
+    result = judged_comparison(olds, news, query, fail_above, fail_above_memory)
     _print(result, output, limit)
     if html is not None:
         # Imported here, so that a plain comparison starts no slower.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from opclock.analysis.compare.difference import Change
 from opclock.analysis.compare.rows import ChangeRow
 from opclock.cli.output import print_cells, print_paragraph
@@ -12,6 +14,7 @@ from opclock.query.summary import ACTIVITY_TITLES
 from opclock.query.table import Column
 from opclock.render.blocks import Heading, Table, markdown_text, table_markdown
 from opclock.render.cells import format_cell
+from opclock.render.rows import table_of
 
 _SUBJECTS = {
     "step": "Step time",
@@ -31,6 +34,12 @@ _NUMBERS = {
     "forward": "Forward",
     "backward": "Backward",
 }
+_ACTIVATIONS = [
+    Column("name", "Activations", "text"),
+    Column("base_bytes", "Base", "bytes"),
+    Column("new_bytes", "New", "bytes"),
+    Column("change_bytes", "Change", "bytes"),
+]
 _KEY = "Times are per step. * marks a significant change, ± is its interval, and ~ an estimate."
 
 
@@ -60,6 +69,11 @@ def print_text(result: JudgedComparison, limit: int) -> None:
             print(f"{table.left_out:,} more rows: pass --limit 0 to see all.")
     print(f"\n{_KEY}")
     print_paragraph(result.coverage)
+    if result.memory:
+        print()
+        print_paragraph(result.memory.summary)
+        if activations := _activations(result, limit):
+            print_cells(activations)
     if result.gate:
         print()
         print_paragraph(result.gate.message)
@@ -76,6 +90,10 @@ def print_markdown(result: JudgedComparison, limit: int) -> None:
         if table.left_out:
             blocks.append(f"{table.left_out:,} more rows are not shown.")
     blocks.append(markdown_text(f"{_KEY} {result.coverage}"))
+    if result.memory:
+        blocks.append(markdown_text(result.memory.summary))
+        if activations := _activations(result, limit):
+            blocks.append(table_markdown(activations))
     if notes := [f"- {markdown_text(note.message)}" for note in result.diagnostics]:
         blocks += ["<details><summary>Notes</summary>", "\n".join(notes), "</details>"]
     print("\n\n".join(blocks))
@@ -97,6 +115,14 @@ def _headlines(result: JudgedComparison) -> tuple[str, str]:
         for name, side in (("Base", result.base), ("New", result.new))
     )
     return f"{_SUBJECTS[result.step_is]} went {times}{share} ({verdict}).", " ".join(sides)
+
+
+def _activations(result: JudgedComparison, limit: int) -> Table | None:
+    memory = result.memory
+    if not memory or not memory.activations or not memory.layers:
+        return None
+    rows = [memory.activations, *memory.layers[: limit or None]]
+    return table_of(msgspec.to_builtins(rows), _ACTIVATIONS, ())
 
 
 def _plural(count: int, noun: str) -> str:

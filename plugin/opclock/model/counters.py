@@ -1,8 +1,10 @@
 """Values over time, and allocations with their frees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from opclock.columns.arrays import Ints
 
@@ -14,6 +16,13 @@ BEFORE = int(np.iinfo(np.int64).min)
 """The time of an allocation of which only the free was recorded."""
 NEVER = int(np.iinfo(np.int64).max)
 """The time of a free that was not recorded."""
+
+MemoryRole = Literal[
+    "weights", "gradients", "optimizer state", "activations", "inputs", "temporaries",
+    "other tensors",
+]  # fmt: skip
+Omission = Literal["earlier", "programs"]
+"""What was allocated before the recording, or what is set aside for compiled programs."""
 
 
 @dataclass(eq=False)
@@ -32,9 +41,19 @@ class Counter:
         self.time = self.time + ns
 
 
+class Holder(Struct, frozen=True):
+    """What a block from before the recording was for."""
+
+    role: MemoryRole
+    layer: str = ""
+
+
 @dataclass(eq=False)
 class Allocations:
-    """The blocks of one device's memory in one recording, as parallel columns."""
+    """The blocks of one device's memory in one recording, as parallel columns.
+
+    The recording also has one ``ALLOCATED`` counter for that device.
+    """
 
     device: str
     allocated_at: Ints
@@ -43,6 +62,12 @@ class Allocations:
     event: Ints
     """The innermost event that was running when the block was allocated, or NONE."""
     rank: int = 0
+    holders: list[Holder] = field(default_factory=list)
+    """Of the first blocks, where a writer noted what the program held as the recording began."""
+    omits: Omission | None = None
+    """What the device's ``ALLOCATED`` counter leaves out."""
+    alias: str = ""
+    """The allocator's own name for the device, where that differs."""
 
     def __len__(self) -> int:
         return len(self.size)

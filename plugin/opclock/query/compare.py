@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from opclock.analysis.compare.boxes import BoxChange, box_changes
 from opclock.analysis.compare.comparison import CompareBy, Comparison, compare
-from opclock.analysis.compare.gate import Gate, judge, parse_threshold
+from opclock.analysis.compare.gate import Gate, joined, judge, judge_memory, parse_threshold
 from opclock.analysis.compare.rows import ChangeRow
 from opclock.analysis.subset import Subset
 from opclock.memo import memoized
@@ -117,17 +117,22 @@ def _compared(
 
 
 def judged_comparison(
-    base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery, fail_above: str | float | None
+    base: Sequence[Trace],
+    new: Sequence[Trace],
+    query: CompareQuery,
+    fail_above: str | float | None,
+    fail_above_memory: str | float | None = None,
 ) -> JudgedComparison:
     """The comparison as the command line and the library give it."""
-    threshold = None if fail_above is None else parse_threshold(fail_above)
+    asked = ((judge, fail_above), (judge_memory, fail_above_memory))
+    limits = [(judging, parse_threshold(limit)) for judging, limit in asked if limit is not None]
     result = comparison(base, new, query)
     notes = Diagnostics(result.diagnostics)
     for name, side in (("Base", base), ("New", new)):
         for note in (it for trace in side for it in diagnostics(trace)):
             if note.code not in ("steps_inferred", "last_gap_estimated"):
                 notes.add(note.code, f"{name}: {note.message}", note.count)
-    gate = None if threshold is None else judge(result, threshold)
+    gate = joined([judging(result, threshold) for judging, threshold in limits])
     return JudgedComparison(**asdict(replace(result, diagnostics=list(notes))), gate=gate)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger.accounts import Ledger, ledger
+from opclock.analysis.memory.pools import peak_notes
 from opclock.analysis.offload.executions import find_offloads
 from opclock.columns.arrays import NONE, Mask
 from opclock.columns.intervals import busy_by
@@ -61,6 +62,8 @@ class Summary(Struct):
     graph: GraphTotals | None
     ledger: Ledger | None
     peak_memory_bytes: dict[str, int]
+    peak_memory_notes: dict[str, str]
+    """By device, what its peak leaves out or takes in."""
     diagnostics: list[Diagnostic]
 
 
@@ -79,6 +82,7 @@ def summary(trace: Trace, query: Filter) -> Summary:
         graph=_graph(trace),
         ledger=entries,
         peak_memory_bytes=trace.peak_memory,
+        peak_memory_notes=peak_notes(trace),
         diagnostics=diagnostics(trace),
     )
 

@@ -41,7 +41,8 @@ def summary_facts(result: Summary, info: RunInfo) -> list[tuple[str, str]]:
         matched = f"{graph.matched_share:.1%} of operator time found its node"
         facts.append(("Graph", f"{graph.nodes:,} nodes, {timed}; {matched}"))
     for device, peak in result.peak_memory_bytes.items():
-        facts.append(("Peak memory", f"{format_size(peak)} on {device}"))
+        note = f" ({note})" if (note := result.peak_memory_notes.get(device)) else ""
+        facts.append(("Peak memory", f"{format_size(peak)} on {device}{note}"))
     return facts
 
 

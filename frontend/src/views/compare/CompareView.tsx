@@ -7,6 +7,7 @@ import { ChangeGraph } from "./ChangeGraph";
 import { ChangeTable, rowParams, TableControls } from "./ChangeTable";
 import { LedgerChanges } from "./LedgerChanges";
 import { intervalOf, signedShare, toneOf } from "./marks";
+import { MemoryChanges } from "./MemoryChanges";
 import type { Change, Comparison, Side } from "./server";
 import { baseRuns, countWarmUp, deviceTime, namesIn, pane, sides } from "./settings";
 import { ChooseBase, Sides } from "./Sides";
@@ -16,6 +17,7 @@ const PANES = [
   { value: "table", label: "Table" },
   { value: "graph", label: "Graph", title: "The new run's graph, coloured by change" },
   { value: "ledger", label: "Wall time", title: "How each part of wall time changed" },
+  { value: "memory", label: "Memory", title: "How the peak and the activations changed" },
 ] as const;
 const SUBJECTS = {
   step: "Step time",
@@ -55,7 +57,7 @@ function Changes() {
         <Segmented
           label="View"
           value={pane.value}
-          options={PANES}
+          options={PANES.filter(({ value }) => value !== "memory" || head?.comparison.memory)}
           onChange={(value) => (pane.value = value)}
         />
         {!offline && (
@@ -76,6 +78,8 @@ function Changes() {
         <ChangeTable />
       ) : pane.value === "graph" ? (
         <ChangeGraph key={run.value} largest={head.rows} />
+      ) : pane.value === "memory" ? (
+        <MemoryChanges memory={head.comparison.memory} />
       ) : (
         <LedgerChanges ledger={head.comparison.ledger} />
       )}

@@ -8,7 +8,7 @@ export const COMPARED_BY = [...GROUPINGS, "kernel"] as const;
 /** Names of runs, one a line. The run on screen is always on the new side. */
 export const baseRuns = urlParam("base", "", "push");
 export const newRuns = urlParam("new", "", "push");
-export const pane = urlChoice("changes", ["table", "graph", "ledger"]);
+export const pane = urlChoice("changes", ["table", "graph", "ledger", "memory"]);
 export const grouping = urlChoice("changesBy", COMPARED_BY);
 /** By scope. 0: every scope has a row. */
 export const depth = urlParam("changesDepth", 0, "push");

@@ -13,6 +13,7 @@ from opclock.analysis.compare.difference import Basis, Change, basis_of, changes
 from opclock.analysis.compare.entries import entries
 from opclock.analysis.compare.kernels import kernel_entries
 from opclock.analysis.compare.matching import shared_share
+from opclock.analysis.compare.memory import MemoryChange, compare_memory
 from opclock.analysis.compare.rows import ChangeRow, change_rows
 from opclock.analysis.compare.series import (
     Series,
@@ -69,6 +70,7 @@ class Comparison(Struct, kw_only=True):
     new: Side
     rows: list[ChangeRow]
     ledger: list[LedgerChange]
+    memory: MemoryChange | None
     diagnostics: list[Diagnostic]
 
 
@@ -129,6 +131,7 @@ def compare(
         new=_side(new, steps[1], subset),
         rows=rows,
         ledger=[] if from_rows else _ledger(base, new, subset),
+        memory=compare_memory(base, new, subset, depth),
         diagnostics=[],
     )
     _note_doubts(result, traces, subset, time, notes)

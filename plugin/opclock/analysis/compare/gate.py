@@ -12,7 +12,7 @@ from opclock.model.errors import QueryError
 
 class Gate(Struct):
     threshold: float
-    """A share of the base's step time."""
+    """A share of the base's step time, or of its peak memory if that alone is judged."""
     verdict: Literal["fail", "pass", "unclear"]
     message: str
 
@@ -53,6 +53,28 @@ def judge(comparison: Comparison, threshold: float) -> Gate:
             "Record more runs a side, or use a quieter machine"
         )
     return Gate(threshold, "unclear", f"Cannot tell, so not failed: {doubt}.")
+
+
+def judge_memory(comparison: Comparison, threshold: float) -> Gate:
+    """Allocations repeat from run to run, so the peak needs no test of significance."""
+    memory, limit = comparison.memory, f"the limit of {threshold * 100:g}%"
+    if memory is None:
+        raise QueryError("there is no peak memory to judge: a side recorded no allocations")
+    if not memory.like_for_like or memory.peak.change_share is None:
+        message = "Cannot tell, so not failed: the two memory peaks do not count the same things."
+        return Gate(threshold, "unclear", message)
+    change = f"peak memory changed by {memory.peak.change_share:+.1%}"
+    if memory.peak.change_share > threshold:
+        return Gate(threshold, "fail", f"Failed: {change}, above {limit}.")
+    return Gate(threshold, "pass", f"Passed: {change}, within {limit}.")
+
+
+def joined(gates: list[Gate]) -> Gate | None:
+    """The worst verdict, and every message with the worst first."""
+    if not gates:
+        return None
+    ordered = sorted(gates, key=lambda gate: ("fail", "unclear", "pass").index(gate.verdict))
+    return Gate(gates[0].threshold, ordered[0].verdict, " ".join(gate.message for gate in ordered))
 
 
 def _amount(step: Change) -> str:

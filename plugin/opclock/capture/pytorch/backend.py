@@ -16,6 +16,7 @@ from opclock.capture.backend import ProfilerBusyError, graph_failed, instances
 from opclock.capture.devices import torch_waits
 from opclock.capture.files import Capture, File, Place
 from opclock.capture.pytorch.flow import STEP_MARK, Flow
+from opclock.capture.pytorch.held import HeldTensors
 from opclock.capture.pytorch.modules import ModuleMarks, close_mark, open_mark
 from opclock.readers.pytorch import module_graph
 
@@ -26,6 +27,7 @@ class TorchBackend:
         self._modules = ModuleMarks()
         self._undo = ExitStack()
         self._profiler: Any = None
+        self._held: HeldTensors | Exception | None = None
         self._thread = 0
         self._mark: tuple[str, Any] | None = None
 
@@ -36,6 +38,10 @@ class TorchBackend:
         if _is_profiler_active():
             raise ProfilerBusyError
         self.wait()
+        try:
+            self._held = HeldTensors()
+        except Exception as error:
+            self._held = error
         # Shapes and allocations together identify each tensor, which gives the graph.
         profiler = torch.profiler.profile(
             activities=_activities(), record_shapes=True, profile_memory=True
@@ -84,7 +90,7 @@ class TorchBackend:
             trace = path.read_bytes()
         if unfinished is not None:
             trace = trace.replace(f'"{unfinished[0]}"'.encode(), b'"Unfinished step"')
-        capture = Capture([File("pt.trace.json", trace)])
+        capture = self._with_held_tensors(trace)
         capture.extend(self._graph(profiler))
         return capture
 
@@ -107,6 +113,16 @@ class TorchBackend:
             return start(*args, **kwargs)
 
         return make_way
+
+    def _with_held_tensors(self, trace: bytes) -> Capture:
+        held, self._held = self._held, None
+        if isinstance(held, HeldTensors):
+            trace = held.stop(self._modules.named_state()).added_to(trace)
+            return Capture([File("pt.trace.json", trace)])
+        message = f"Earlier tensors could not be listed ({held!r}). Please report it."
+        return Capture(
+            [File("pt.trace.json", trace)], notes=[("held_memory_not_recorded", message)]
+        )
 
     def _graph(self, profiler: Any) -> Capture:
         modules = self._modules

@@ -83,14 +83,20 @@ class ModuleMarks:
     def state_addresses(self) -> set[int]:
         """Where the parameters and buffers of the marked modules are stored."""
         addresses = set()
-        for module in list(self._names):
+        for tensor, _ in self.named_state():
+            # Sparse, sharded and lazy tensors have no storage of their own.
+            with suppress(Exception):
+                addresses.add(tensor.untyped_storage().data_ptr())
+        return addresses
+
+    def named_state(self) -> list[tuple[Any, str]]:
+        """Each parameter and buffer with its module's name. An inner Keras layer comes later."""
+        state = []
+        for module, name in list(self._names.items()):
             held = [*module._parameters.values(), *module._buffers.values()]
             held += [own.value for own in module.variables] if _is_keras_layer(module) else []
-            for tensor in held:
-                # Sparse, sharded and lazy tensors have no storage of their own.
-                with suppress(Exception):
-                    addresses.add(tensor.untyped_storage().data_ptr())
-        return addresses
+            state += [(tensor, name) for tensor in held]
+        return state
 
     def _enter(self, module: Any, inputs: object) -> None:
         if torch.compiler.is_compiling():

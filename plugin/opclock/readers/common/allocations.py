@@ -7,6 +7,13 @@ from opclock.model.counters import BEFORE, NEVER, Allocations
 from opclock.readers.common.pairing import pair_nested
 
 
+def distinct_times(time: Ints) -> Ints:
+    """Move records that share a time a nanosecond apart, so that each level has an instant."""
+    position = np.arange(len(time))
+    spread: Ints = np.maximum.accumulate(time - position) + position
+    return spread
+
+
 def pair_allocations(
     device: str, time: Ints, address: Ints, change: Ints, event: Ints
 ) -> Allocations:

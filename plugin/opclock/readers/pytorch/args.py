@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opclock.columns.arrays import NONE
 from opclock.model.arguments import NO_ARGUMENTS, Arguments, Tensor
 from opclock.readers.chrome.decoding import Args, Id, Layout, as_bytes, whole_number
+from opclock.readers.pytorch.held import HELD_FIELD
 from opclock.readers.pytorch.tensors import compact, decoded, dtype_of, inputs_of, shape_text
 
 
@@ -204,5 +205,5 @@ LAYOUT = Layout(
         "reserved": lambda batch: [args.reserved for args in batch],
     },
     points="i",
-    fields=("baseTimeNanoseconds", "distributedInfo", "deviceProperties"),
+    fields=("baseTimeNanoseconds", "distributedInfo", "deviceProperties", HELD_FIELD),
 )

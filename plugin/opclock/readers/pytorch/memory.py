@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, sum_by
-from opclock.model.counters import ALLOCATED, RESERVED, Counter
+from opclock.model.counters import ALLOCATED, RESERVED, Allocations, Counter
 from opclock.model.operators import HOST
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.table import COMPLETE, Sort, Table, Track
-from opclock.readers.common.allocations import pair_allocations
+from opclock.readers.common.allocations import distinct_times
 from opclock.readers.pytorch.args import Memory
+from opclock.readers.pytorch.blocks import Changes, device_blocks, host_blocks, level_of
+from opclock.readers.pytorch.device import device_lane, is_work
+from opclock.readers.pytorch.held import HeldMemory
 
 _FAMILIES = {1: "GPU", 6: "GPU", 9: "XLA", 12: "XPU", 13: "MPS", 15: "HPU", 19: "MTIA"}
 """By the number of ``c10::DeviceType``."""
@@ -50,7 +53,11 @@ def take_memory_records(table: Table) -> MemoryRecords | None:
 
 
 def add_memory(
-    recording: Recording, table: Table, records: MemoryRecords, columns: dict[str, Ints]
+    recording: Recording,
+    table: Table,
+    records: MemoryRecords,
+    columns: dict[str, Ints],
+    held: HeldMemory | None,
 ) -> None:
     """Fill the recording's tables, and give each operator call's ``value`` its allocated bytes."""
     is_call = columns["op"] != NONE
@@ -61,33 +68,60 @@ def add_memory(
 
     is_other = ~is_call & table.where(lambda sort: sort.phase == COMPLETE)
     event = np.where(call != NONE, call, _innermost(table, is_other, records))
-    for device, index in records.devices.items():
+    names = _device_names(table, records)
+    first = min(int(table.start.min(initial=records.time[0])), int(records.time[0]))
+    last = int((table.start + table.duration).max(initial=records.time[-1]))
+    for recorded_name, index in records.devices.items():
         own = np.flatnonzero(records.device == index)
-        _add_levels(recording, device, records, own)
-        own = own[records.change[own] != 0]
-        change, address = records.change[own], records.address[own]
-        # Early versions write no address. Blocks of one size are then freed newest first.
-        address = np.where(address == NONE, np.abs(change), address)
-        recording.allocations.append(
-            pair_allocations(device, records.time[own], address, change, event[own])
+        device, time = names.get(recorded_name, recorded_name), distinct_times(records.time[own])
+        sized = records.change[own] != 0
+        changes = Changes(
+            time[sized],
+            *(column[own[sized]] for column in (records.address, records.change, event)),
         )
+        earlier = None if held is None else held.on(recorded_name)
+        if device == HOST and (changes.address != NONE).all():
+            blocks = host_blocks(changes, earlier, recording.origin_ns or 0, (first, last))
+            level = Counter(ALLOCATED, device, *level_of(blocks, first))
+        else:
+            blocks = device_blocks(device, changes, earlier or [])
+            level = _stated_level(recording, blocks, records, own, time)
+        blocks.alias = recorded_name if device != recorded_name else ""
+        recording.peak_memory[device] = max(int(level.value.max()), 0)
+        recording.counters.append(level)
+        recording.allocations.append(blocks)
+        # The CPU's allocator keeps no pool.
+        if device != HOST and (records.reserved[own] > 0).any():
+            recording.counters.append(Counter(RESERVED, device, time, records.reserved[own]))
 
 
-def _add_levels(recording: Recording, device: str, records: MemoryRecords, own: Ints) -> None:
-    time, in_use, reserved = records.time[own], records.in_use[own], records.reserved[own]
+def _device_names(table: Table, records: MemoryRecords) -> dict[str, str]:
+    """ROCm's tracer numbers GPUs after the CPUs, and the allocator from 0.
+
+    With one of each, they can only be the same device.
+    """
+    allocating = [device for device in records.devices if device.startswith("GPU:")]
+    working = {device_lane(table, sort).device for sort in table.sorts if is_work(sort)}
+    if len(allocating) == len(working) == 1 and (device := working.pop()).startswith("GPU:"):
+        return {allocating[0]: device}
+    return {}
+
+
+def _stated_level(
+    recording: Recording, blocks: Allocations, records: MemoryRecords, own: Ints, time: Ints
+) -> Counter:
+    in_use = records.in_use[own]
     has_totals = (in_use != NONE).any()
-    level = in_use if has_totals else np.cumsum(records.change[own])
-    recording.peak_memory[device] = max(int(level.max()), 0)
-    recording.counters.append(Counter(ALLOCATED, device, time, level))
-    # The CPU's allocator keeps no pool, and writes 0.
-    if (reserved > 0).any():
-        recording.counters.append(Counter(RESERVED, device, time, reserved))
     recording.diagnostics.add(
         "peak_memory_estimated",
         "This version of PyTorch records no memory totals, so the peak leaves out what was "
         "allocated before profiling began. A later version records the whole.",
         not has_totals,
     )
+    if not has_totals or blocks.device == HOST:
+        blocks.omits = "earlier"
+    level = in_use if has_totals else np.cumsum(records.change[own])
+    return Counter(ALLOCATED, blocks.device, time, level)
 
 
 def _innermost(table: Table, candidates: Mask, records: MemoryRecords) -> Ints:

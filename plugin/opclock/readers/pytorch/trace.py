@@ -19,6 +19,7 @@ from opclock.readers.common.labels import Label
 from opclock.readers.pytorch.args import LAYOUT, call_of, count_or_none
 from opclock.readers.pytorch.ascend import adopt_ascend_tasks
 from opclock.readers.pytorch.device import device_label, device_lane, is_on_device, is_work
+from opclock.readers.pytorch.held import HELD_FIELD, HeldMemory
 from opclock.readers.pytorch.host import STEP_MARK, host_label, is_module_mark
 from opclock.readers.pytorch.memory import add_memory, take_memory_records
 from opclock.readers.pytorch.processes import split_processes
@@ -71,7 +72,7 @@ def _read_process(source: Source, table: Table, document: JsonDocument) -> Recor
     if "correlation" in columns:
         add_recorded_waits(recording, table, columns["correlation"])
     if memory:
-        add_memory(recording, table, memory, columns)
+        add_memory(recording, table, memory, columns, document.field(HELD_FIELD, HeldMemory))
     table.add_to(recording, columns)
     recording.devices = describe_devices(document, recording)
     for sort in table.sorts:

@@ -9,7 +9,7 @@ import numpy as np
 from opclock.columns.arrays import Ints, look_up, number_groups
 from opclock.model.counters import ALLOCATED, Counter
 from opclock.model.recording import Recording
-from opclock.readers.common.allocations import pair_allocations
+from opclock.readers.common.allocations import distinct_times, pair_allocations
 from opclock.readers.tensorflow.devices import allocator_device
 
 
@@ -51,11 +51,14 @@ def add_step_memory(recording: Recording, lanes: list[tuple[str, AllocatorUse, I
         tables = {allocator: _by_time(parts) for allocator, parts in allocators.items()}
         before = sum(_in_use_before(table, levels[device, name]) for name, table in tables.items())
         event, time, change = _by_time(list(tables.values())).T
-        time = time - (recording.origin_ns or 0)
+        time = distinct_times(time - (recording.origin_ns or 0))
         recording.counters.append(Counter(ALLOCATED, device, time, before + np.cumsum(change)))
         # There are no addresses, so a free is of the same node's newest block of its size.
         block, _ = number_groups(event, np.abs(change))
-        recording.allocations.append(pair_allocations(device, time, block, change, event))
+        blocks = pair_allocations(device, time, block, change, event)
+        if not all(levels[device, name] for name in tables):
+            blocks.omits = "earlier"
+        recording.allocations.append(blocks)
 
 
 def _by_time(tables: list[Ints]) -> Ints:

@@ -9,7 +9,7 @@ from opclock.columns.arrays import NONE, Ints, latest_before, look_up, number_gr
 from opclock.model.counters import ALLOCATED, RESERVED, Counter
 from opclock.model.events import Kind
 from opclock.model.recording import Recording
-from opclock.readers.common.allocations import pair_allocations
+from opclock.readers.common.allocations import distinct_times, pair_allocations
 from opclock.readers.tensorflow.devices import allocator_device
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import Spans, enclosing
@@ -131,13 +131,17 @@ def _add_device(
     rows = np.concatenate(allocators)
     order = np.argsort(plane.start[rows], kind="stable")
     rows, change = rows[order], np.concatenate(changes)[order]
-    time, level = plane.start[rows], initial + np.cumsum(np.concatenate(rises)[order])
+    time = distinct_times(plane.start[rows])
+    level = initial + np.cumsum(np.concatenate(rises)[order])
     recording.counters.append(Counter(ALLOCATED, device, time, level))
     # A TPU sets memory aside for the temporaries of its programs, beside what is allocated.
     if (aside := np.maximum(plane.number("bytes_reserved")[rows], 0)).any():
         recording.counters.append(Counter(RESERVED, device, time, level + aside))
     sized = change != 0
     address = plane.number("addr")[rows[sized]]
-    recording.allocations.append(
-        pair_allocations(device, time[sized], address, change[sized], owner[rows[sized]])
-    )
+    blocks = pair_allocations(device, time[sized], address, change[sized], owner[rows[sized]])
+    if aside.any():
+        blocks.omits = "programs"
+    elif (in_use[rows] == NONE).any():
+        blocks.omits = "earlier"
+    recording.allocations.append(blocks)

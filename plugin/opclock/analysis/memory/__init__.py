@@ -1,0 +1,1 @@
+"""What holds each device's memory, and what would free some."""
