@@ -59,7 +59,7 @@ def url_keys():
     for path in _FRONTEND.rglob("*.ts*"):
         for maker, key, default in _URL_KEY.findall(source := path.read_text("utf-8")):
             if maker == "Choice":
-                if spread := re.search(r"\.\.\.(\w+)", default):
+                if spread := re.search(r"(?:^|\.\.\.)(\w+)", default):
                     named = re.search(rf"const {spread[1]} = (\[.*?\])", source, re.S)
                     default += named[1] if named else ""
                 choices = re.findall(r'"(\w*)"', default.replace("GROUPINGS", groupings))

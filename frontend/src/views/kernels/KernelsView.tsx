@@ -41,7 +41,7 @@ export function KernelsView({ info }: ViewProps) {
           onChange={(value) => (by.value = value)}
         />
         <SearchBox
-          label="Search kernels and operators"
+          label="Search kernels, operators"
           value={search.value}
           onChange={(text) => (search.value = text)}
         />
