@@ -60,7 +60,8 @@ class Database:
         """
         if table not in self.tables:
             return
-        joined = [f"group_concat(ifnull({value}, {NONE}))" for value in numbers.values()]
+        present = {name: value for name, value in numbers.items() if value != "null"}
+        joined = [f"group_concat(ifnull({value}, {NONE}))" for value in present.values()]
         joined.append("''" if text == "null" else f"group_concat(ifnull({text}, ''), char(0))")
         query = (
             f"select count(*), {', '.join(joined)} from {table} "
@@ -75,7 +76,8 @@ class Database:
             count, *values, texts = self._connection.execute(query, [first, last]).fetchone()
             if count:
                 columns = (_whole_numbers(table, joined, count) for joined in values)
-                yield dict(zip(numbers, columns, strict=True)), texts or ""
+                absent = {name: np.full(count, NONE) for name in numbers if name not in present}
+                yield dict(zip(present, columns, strict=True)) | absent, texts or ""
 
     def whole(self, table: str, numbers: Mapping[str, str], where: str = "1") -> dict[str, Ints]:
         """All batches as one."""

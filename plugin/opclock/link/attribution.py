@@ -21,7 +21,7 @@ def attribute_work(trace: Trace) -> None:
     events = trace.events
     is_host_call = events.of_kind(*HOST_WORK) & (events.op != NONE)
     events.call = nearest(events.parent, is_host_call)
-    work = np.flatnonzero(events.of_kind(*LAUNCHED_WORK))
+    work = np.flatnonzero(events.of_kind(*LAUNCHED_WORK)).astype(np.int32)
     if not len(work):
         return
     events.op = np.array(events.op)

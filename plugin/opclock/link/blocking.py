@@ -58,8 +58,8 @@ def link_host_waits(trace: Trace) -> None:
         if len(own) and (streams := list(_streams(trace, rank))):
             is_sync = events.kind[own] == Kind.WAIT
             copies = list(_synchronous_copies(trace, streams, own[~is_sync]))
-            others = np.setdiff1d(own[~is_sync], np.concatenate([call for _, call in copies]))
-            others = others[events.duration[others] > _SLOW_CALL_NS]
+            copying = occurs(np.concatenate([call for _, call in copies]), len(events))
+            others = own[~is_sync & ~copying[own] & (events.duration[own] > _SLOW_CALL_NS)]
             for source, target in (
                 *_synchronisations(trace, streams, own[is_sync]),
                 *copies,
@@ -123,9 +123,10 @@ def _synchronous_copies(
 ) -> Iterator[tuple[Ints, Ints]]:
     """Such a call waits for the work ahead of its copy, and then for the copy."""
     events = trace.events
+    is_asked = occurs(calls, len(events))
     for stream in streams:
         places = np.flatnonzero(np.isin(events.kind[stream.work], (Kind.H2D, Kind.D2H, Kind.D2D)))
-        places = places[np.isin(stream.launch[places], calls)]
+        places = places[look_up(is_asked, stream.launch[places], False)]
         copy, call = stream.work[places], stream.launch[places]
         returned = _end(events, call)
         blocks = (events.flags[copy] & Flag.PAGEABLE != 0) | named(trace, call, _SYNCHRONOUS_COPY)
@@ -149,7 +150,7 @@ def _blocked_calls(
         if (stream.launch != events.cause[stream.work]).any():
             continue
         work, drained = _progress(events, stream, calls)
-        launches_here = np.isin(calls, stream.launch)
+        launches_here = occurs(stream.launch, len(events))[calls]
         drained &= launches_here | (events.kind[calls] != Kind.LAUNCH)
         pending = np.searchsorted(stream.launched_at, start) - np.maximum(
             np.searchsorted(stream.ended_at, start),

@@ -65,10 +65,11 @@ def rows_of(answer: TableAnswer[Any]) -> Rows:
 def table_of(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
 ) -> Table:
-    """Rows that have a ``depth`` are a tree, and are indented."""
+    """Rows that have a ``depth`` that is not shown are a tree, and are indented."""
     cells = format_rows(rows, columns, estimates)
+    is_tree = all(column.field != "depth" for column in columns)
     for row, row_cells in zip(rows, cells, strict=True):
-        if depth := row.get("depth"):
+        if is_tree and (depth := row.get("depth")):
             row_cells[0] = _INDENT * depth + row_cells[0].rpartition("/")[2]
     headings = [
         Heading(column.title, "names" if column.unit == "text" else "figures") for column in columns

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, number_groups
+from opclock.columns.arrays import NONE, Ints, match, number_groups
 from opclock.io.source import Source
 from opclock.model.arguments import Arguments
 from opclock.model.events import COPIES, LAUNCHED_WORK, Kind
@@ -92,7 +92,7 @@ def _mark_launches(recording: Recording) -> None:
     events = recording.events
     calls = np.flatnonzero((events.kind == Kind.RUNTIME) & (events.correlation != NONE))
     launched = events.correlation[events.of_kind(*LAUNCHED_WORK)]
-    if len(launches := calls[np.isin(events.correlation[calls], launched)]):
+    if len(launches := calls[match(launched, events.correlation[calls]) != NONE]):
         events.kind = np.array(events.kind)
         events.kind[launches] = Kind.LAUNCH
     recording.diagnostics.add(

@@ -1,7 +1,7 @@
 """Reads an export's kernels, copies, runtime calls and devices."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from opclock.columns.arrays import NONE
 from opclock.decode.sqlite_tables import Database
@@ -34,8 +34,10 @@ def read_session(source: Source, format: str, database: Database) -> list[Record
     origin_ns = count_or_none(starts[0][0]) if starts else None
     processes = Processes(database, lambda: Recording(source.path, format, origin_ns))
     _add_kernels(processes)
-    graph_count = _add_work(processes, "GRAPH_TRACE", _graph_label, "graphId")
-    _add_work(processes, "MEMCPY", _copy_label, "copyKind", "srcKind", "dstKind")
+    graph = database.column(f"{_CUPTI}GRAPH_TRACE", "graphId")
+    graph_count = _add_work(processes, "GRAPH_TRACE", _graph_label, graph)
+    kinds = (database.column(f"{_CUPTI}MEMCPY", f"{part}Kind") for part in ("copy", "src", "dst"))
+    _add_work(processes, "MEMCPY", _copy_label, *kinds)
     _add_work(processes, "MEMSET", lambda _: Label(Kind.OTHER_COPY, "Memset"), "null")
     _add_runtime_calls(processes)
     _add_overhead(processes)
@@ -69,15 +71,23 @@ def read_session(source: Source, format: str, database: Database) -> list[Record
 
 def _add_kernels(processes: Processes) -> None:
     @cache
-    def label(name: int, registers: int, static: int, dynamic: int, *sizes: int) -> Label:
-        shared = NONE if NONE in (static, dynamic) else static + dynamic
+    def label(name: int, grid: int, block: int, registers: int, shared_memory: int) -> Label:
         text = processes.string(name) or "(unnamed)"
-        return kernel_label(text, sizes[:3], sizes[3:], registers, shared)
+        return kernel_label(text, _unpacked(grid), _unpacked(block), registers, shared_memory)
 
-    name = processes.database.column(f"{_CUPTI}KERNEL", "demangledName", "shortName")
-    resources = ("registersPerThread", "staticSharedMemory", "dynamicSharedMemory")
-    sizes = (f"{part}{axis}" for part in ("grid", "block") for axis in "XYZ")
-    _add_work(processes, "KERNEL", label, name, *resources, *sizes)
+    column = partial(processes.database.column, f"{_CUPTI}KERNEL")
+    # Reading a value costs far more than packing three sizes into it. CUDA limits y and z to 16 bits.
+    grid, block = (
+        f"({column(part + 'X')} << 32) + ({column(part + 'Y')} << 16) + {column(part + 'Z')}"
+        for part in ("grid", "block")
+    )
+    shared_memory = f"{column('staticSharedMemory')} + {column('dynamicSharedMemory')}"
+    name, registers = column("demangledName", "shortName"), column("registersPerThread")
+    _add_work(processes, "KERNEL", label, name, grid, block, registers, shared_memory)
+
+
+def _unpacked(sizes: int) -> tuple[int, ...]:
+    return (NONE,) if sizes < 0 else (sizes >> 32, sizes >> 16 & 0xFFFF, sizes & 0xFFFF)
 
 
 def _graph_label(graph: int) -> Label:
@@ -94,17 +104,17 @@ def _copy_label(copy_kind: int, origin: int, target: int) -> Label:
 
 
 def _add_work(processes: Processes, kind: str, label: Callable[..., Label], *keys: str) -> int:
-    """Add a table of device work, labelled by these columns. Returns its number of rows."""
+    """Add a table of device work, labelled by these expressions. Returns its number of rows."""
     database, table, count = processes.database, _CUPTI + kind, 0
     optional = {"owner": "globalPid", "correlation": "correlationId", "bytes": "bytes"}
-    optional |= {key: key for key in ("deviceId", "streamId", *keys)}
+    optional |= {key: key for key in ("deviceId", "streamId")}
     numbers = {name: database.column(table, column) for name, column in optional.items()}
-    numbers |= {"start": "start", "duration": "end - start"}
+    numbers |= {"start": "start", "duration": "end - start"} | {key: key for key in keys}
     for batch, _ in database.batches(table, numbers):
         count += len(batch["start"])
         for recording, rows in processes.split(batch):
             columns = classify(recording, label, *(rows[key] for key in keys))
-            if numbers["bytes"] != "null":
+            if kind in ("MEMCPY", "MEMSET"):
                 columns["value"] = rows["bytes"]
             recording.extend(
                 rows["start"],
