@@ -13,10 +13,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from measuring import OPCLOCK, cost_of, empty_cache, median_cost
+from measuring import OPCLOCK, cost_of, empty_cache
 
 KERNELS = 10**6
-REPEATS = 3
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _DEVICE = [f"{_CUPTI}{kind}" for kind in ("KERNEL", "MEMCPY", "MEMSET")]
 _CALLS = [f"{_CUPTI}{kind}" for kind in ("RUNTIME", "SYNCHRONIZATION", "OVERHEAD")]
@@ -64,11 +63,9 @@ def main() -> None:
         os.mkdir(os.environ["OPCLOCK_CACHE"])
         path = Path(scratch, "tiled.sqlite")
         for title, tables in TABLES.items():
-            rows, costs = tile(Path(sys.argv[1]), path, tables), []
-            for _ in range(REPEATS):
-                empty_cache()
-                costs.append(cost_of(*OPCLOCK, "summary", path))
-            cost, size = median_cost(costs), f"{path.stat().st_size / 1e6:,.0f} MB"
+            rows = tile(Path(sys.argv[1]), path, tables)
+            empty_cache()
+            cost, size = cost_of(*OPCLOCK, "summary", path), f"{path.stat().st_size / 1e6:,.0f} MB"
             print(f"| {title} | {rows:,} | {size} | {cost.wall_s:.1f} s | {cost} |", flush=True)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import opclock
+from opclock.model.errors import QueryError
 from opclock.query import sql
 from opclock.query.registry import DOWNLOADS, QUERIES
 from opclock.query.sql_views import SQL_VIEWS, TABLES
@@ -70,7 +71,7 @@ def test_arguments_flops_and_links_are_columns():
     ]
     assert [row["duration_ns"] for row in run.sql("from steps")] == [500_000, 500_000]
     assert [row["kind"] for row in run.sql("from dependencies", step=0)] == ["host_wait"]
-    with pytest.raises(opclock.QueryError, match="no step 7"):
+    with pytest.raises(QueryError, match="no step 7"):
         run.sql("from steps", step=7)
 
 
@@ -133,7 +134,7 @@ def test_the_command_prints_rows_the_schema_and_errors():
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
-    with pytest.raises(opclock.QueryError, match=re.escape("pip install 'opclock[sql]'")):
+    with pytest.raises(QueryError, match=re.escape("pip install 'opclock[sql]'")):
         opclock.load(NSIGHT).sql("select 1")
 
 
