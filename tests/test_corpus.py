@@ -16,6 +16,8 @@ TOPICS = [
     "collectives",
     "reports",
     "replay",
+    "vendors",
+    "sql",
 ]
 
 

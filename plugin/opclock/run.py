@@ -29,6 +29,7 @@ from opclock.query.overview import OverviewQuery, overview
 from opclock.query.plan import PlanQuery, patterns, whole_plan
 from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.roofline import RooflineQuery, roofline
+from opclock.query.sql import run_sql
 from opclock.query.summary import summary
 from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
@@ -251,6 +252,10 @@ class Run:
         record: dict[str, Any] = msgspec.to_builtins(answer)
         del record["columns"]
         return record | {"rows": rows_of(answer)}
+
+    def sql(self, query: str, *, step: int | None = None, rank: int | None = None) -> Rows:
+        """The rows of a query over the run's views. It needs the extra ``sql``."""
+        return Rows(*run_sql(self._trace, query, step, rank))
 
     def compare(
         self,

@@ -60,7 +60,7 @@ VERDICTS = {
     "tf-runmetadata/dynamic-stitch.runmetadata.pbtxt": {},
     "neuron/baseline_bf16_s512.ntff": {},
     "qnn/resnet50.csv": {},
-    # Pinned copies of about 110 MB run back to back on the kernels' stream: 921 ms on each GPU.
+    # Pinned copies run back to back on the kernels' stream, for 921 ms on each GPU.
     "nsight/pytorch-2gpu.sqlite": {"exposed_copies": 0.95},
     # Five kernels of under 2 µs, between calls that load a module and instantiate a graph.
     "nsight/cuda-graph.sqlite": {"host_bound": 0.83},

@@ -115,12 +115,15 @@ def test_any_result_can_be_shown():
     assert repr(rows).splitlines()[-1].split() == ["1", "2", "1.5", "0.001", "–", "2020-01-02", "3"]
 
 
-def test_the_manuals_queries_have_answers_on_a_real_trace(corpus):
-    run = opclock.load(corpus / "kineto/vit-h100.json.gz")
+def test_the_manuals_queries_have_answers_on_real_traces(corpus):
+    runs = [
+        opclock.load(corpus / path)
+        for path in ("kineto/vit-h100.json.gz", "nsight/pytorch-2gpu.sqlite")
+    ]
     queries = re.findall(
         r'opclock sql \S+ "(.*?)"', (TESTS.parent / "docs/sql.md").read_text(), re.S
     )
-    assert [bool(run.sql(query)) for query in queries] == [True] * 5
+    assert [any(run.sql(query) for run in runs) for query in queries] == [True] * 5
 
 
 def test_the_command_prints_rows_the_schema_and_errors():

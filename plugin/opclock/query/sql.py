@@ -17,7 +17,7 @@ from opclock.model.errors import QueryError
 from opclock.model.events import is_constant
 from opclock.model.trace import Trace
 from opclock.query.sql_views import SQL_VIEWS, TABLES, Table
-from opclock.query.table import Column, Unit
+from opclock.query.table import AskedColumn, Column, Unit
 
 SCHEMA_COLUMNS = [
     Column(field, field.capitalize(), "text") for field in ("view", "column", "type", "description")
@@ -71,11 +71,13 @@ def run_sql(
             names, values = _distinct([found[0] for found in result.description]), result.fetchall()
         except duckdb.Error as error:
             raise QueryError(
-                f"{error}\nThe views are {', '.join(SQL_VIEWS)}: 'opclock sql --schema' lists their "
-                "columns."
+                f"{error}\nThe views are {', '.join(SQL_VIEWS)}: 'opclock sql --schema' lists "
+                "their columns."
             ) from None
     rows = [dict(zip(names, map(_plain, row), strict=True)) for row in values]
-    columns = [Column(name, name, _unit(name, [row[name] for row in rows])) for name in names]
+    columns: list[Column] = [
+        AskedColumn(name, name, _unit(name, [row[name] for row in rows])) for name in names
+    ]
     return SqlAnswer(rows, columns)
 
 

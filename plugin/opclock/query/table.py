@@ -21,6 +21,10 @@ class Column(Struct, frozen=True):
     description: str = ""
 
 
+class AskedColumn(Column, frozen=True):
+    """One that the user wrote. It is shown as it is, even if empty."""
+
+
 class TableAnswer(Struct, Generic[Row], kw_only=True):
     """The answer of a table command. Every front can show one, and a subclass may add fields."""
 

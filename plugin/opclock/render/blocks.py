@@ -17,6 +17,8 @@ class Heading(NamedTuple):
     title: str
     holds: Literal["figures", "words", "names"] = "words"
     """Figures are aligned right and never wrap. Markdown sets names from a trace as code."""
+    stays: bool = False
+    """It is shown even if its column is empty."""
 
 
 class Table(NamedTuple):
@@ -112,5 +114,5 @@ def _filled_columns(table: Table) -> list[tuple[Heading, list[str]]]:
     return [
         (heading._replace(title=printable(heading.title)), list(map(printable, cells)))
         for heading, *cells in zip(table.headings, *table.rows, strict=True)
-        if any(cell not in ("", NOT_RECORDED) for cell in cells)
+        if heading.stays or any(cell not in ("", NOT_RECORDED) for cell in cells)
     ]

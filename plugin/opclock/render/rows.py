@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex, overload
 
 import msgspec
 
-from opclock.query.table import Column, TableAnswer
+from opclock.query.table import AskedColumn, Column, TableAnswer
 from opclock.render.blocks import Block, Heading, Table, blocks_html, blocks_text
 from opclock.render.cells import ESTIMATE_KEY, format_rows
 
@@ -65,13 +65,14 @@ def rows_of(answer: TableAnswer[Any]) -> Rows:
 def table_of(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[Column], estimates: Sequence[str] = ()
 ) -> Table:
-    """Rows that have a ``depth`` that is not shown are a tree, and are indented."""
+    """Rows that have a ``depth`` are a tree, and are indented."""
     cells = format_rows(rows, columns, estimates)
-    is_tree = all(column.field != "depth" for column in columns)
+    is_asked = any(isinstance(column, AskedColumn) for column in columns)
     for row, row_cells in zip(rows, cells, strict=True):
-        if is_tree and (depth := row.get("depth")):
+        if not is_asked and (depth := row.get("depth")):
             row_cells[0] = _INDENT * depth + row_cells[0].rpartition("/")[2]
     headings = [
-        Heading(column.title, "names" if column.unit == "text" else "figures") for column in columns
+        Heading(column.title, "names" if column.unit == "text" else "figures", is_asked)
+        for column in columns
     ]
     return Table(headings, cells)

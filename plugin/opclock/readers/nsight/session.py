@@ -76,7 +76,7 @@ def _add_kernels(processes: Processes) -> None:
         return kernel_label(text, _unpacked(grid), _unpacked(block), registers, shared_memory)
 
     column = partial(processes.database.column, f"{_CUPTI}KERNEL")
-    # Reading a value costs far more than packing three sizes into it. CUDA limits y and z to 16 bits.
+    # One packed value is read sooner than three. CUDA limits y and z to 16 bits.
     grid, block = (
         f"({column(part + 'X')} << 32) + ({column(part + 'Y')} << 16) + {column(part + 'Z')}"
         for part in ("grid", "block")
