@@ -14,6 +14,7 @@ TOPICS = [
     "damaged",
     "ledger",
     "collectives",
+    "flops",
     "reports",
     "replay",
     "vendors",
