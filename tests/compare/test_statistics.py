@@ -16,13 +16,29 @@ def drawn(random, count, between=0.0):
     return Series(steps.mean(axis=0), steps.var(axis=0, ddof=1), 10, 0.05)
 
 
-def test_several_runs_give_students_interval_of_their_means():
+def test_several_runs_give_students_interval_of_their_means_ratio():
     base, new = [100, 110, 90], [150, 170, 145, 160]
     sides = ([run_of({"a/Add": 1000 * time}) for time in side] for side in (base, new))
     first, *more = next(sides)
     (row,) = first.compare(next(sides), more_base=more)["rows"]
-    expected = stats.ttest_ind(new, base).confidence_interval()
+    margins = stats.ttest_ind(new / np.mean(new), base / np.mean(base)).confidence_interval()
+    expected = np.mean(new) * np.exp(margins) - np.mean(base)
     assert (row["low_ns"] / 1000, row["high_ns"] / 1000) == pytest.approx(expected)
+
+
+def of_steps(*milliseconds):
+    steps = 1e6 * np.array(milliseconds, float)[:, None]
+    return [Series(steps.mean(axis=0), steps.var(axis=0, ddof=1), len(steps), 0.3)]
+
+
+def test_an_unsteady_layer_that_became_a_hundred_times_faster_is_significant():
+    (row,) = changes(of_steps(365, 837, 420, 790, 510, 600), of_steps(4, 6, 5, 4, 6, 5), 100)
+    assert row.significant and row.high_ns < -0.5 * row.base_ns
+
+
+def test_one_interrupted_call_is_no_change():
+    (row,) = changes(of_steps(*[0.002] * 6), of_steps(*[0.002] * 5, 50), 1)
+    assert not row.significant and row.high_ns < 100e6
 
 
 @pytest.mark.parametrize(("runs", "between"), [(1, 0.01), (4, 0.2)])

@@ -1,4 +1,4 @@
-"""Differences of means with their confidence intervals."""
+"""Changes of means with their confidence intervals."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.compare.series import Series
-from opclock.columns.arrays import Floats
+from opclock.columns.arrays import Floats, Mask
 
 CONFIDENCE = 0.95
 
@@ -17,10 +17,12 @@ CONFIDENCE = 0.95
 _SHARED_VARIANCE = 0.1
 _LEAST_SHARE = 0.01
 
+_LARGEST_RELATIVE_ERROR = 0.5
+"""A mean that is one outlier has a standard error as large as itself, and one of two about 0.7."""
 _WIDEST_LOG = 20
 """Keeps an interval that says nothing finite."""
 
-Basis = Literal["runs", "steps", "none"]
+Basis = Literal["runs", "steps", "pairs", "none"]
 """What the noise is judged from."""
 
 
@@ -52,27 +54,61 @@ def basis_of(base: Sequence[Series], new: Sequence[Series]) -> Basis:
 
 
 def changes(base: Sequence[Series], new: Sequence[Series], tests: int) -> list[Change]:
-    """The intervals of as many as ``tests`` differences hold all at once (Bonferroni)."""
-    before, after = _mean(base), _mean(new)
+    """The intervals of as many as ``tests`` changes hold all at once (Bonferroni)."""
     if basis_of(base, new) == "none":
-        return _listed(before, after, None)
+        return listed_changes(_mean(base), _mean(new), None)
     margin = _margin(_noise(base, new), tests)
-    # Nothing can get faster by more than it took.
-    low = np.maximum(after - before - margin, -before)
-    return _listed(before, after, (low, after - before + margin))
+    return ratio_or_difference(base, new, margin, _margin(_noise(scaled(base), scaled(new)), tests))
 
 
 def relative_change(base: Sequence[Series], new: Sequence[Series]) -> Change:
-    """Of one quantity, by the interval of its ratio: a busy machine stretches times by a factor."""
+    """Of one quantity, by the interval of its ratio, however unsteady it is."""
     before, after = _mean(base), _mean(new)
     if basis_of(base, new) == "none" or not (before[0] > 0 and after[0] > 0):
         return changes(base, new, 1)[0]
-    scaled = (
-        [run._replace(mean=run.mean / mean, variance=run.variance / mean**2) for run in side]
-        for side, mean in ((base, before), (new, after))
-    )
-    factor = np.exp(np.minimum(_margin(_noise(*scaled), 1), _WIDEST_LOG))
-    return _listed(before, after, (after / factor - before, after * factor - before))[0]
+    log_margin = _margin(_noise(scaled(base), scaled(new)), 1)
+    return listed_changes(before, after, interval_of_ratio(before, after, log_margin))[0]
+
+
+def ratio_or_difference(
+    base: Sequence[Series], new: Sequence[Series], margin: Floats | None, log_margin: Floats | None
+) -> list[Change]:
+    """Use the interval of the ratio, because a busy machine stretches times by a factor.
+
+    The interval of the difference is left for what ran on one side only, and for a mean that a few
+    outliers make up, whose ratio would look far surer than it is.
+    """
+    before, after = _mean(base), _mean(new)
+    if margin is None or log_margin is None:
+        return listed_changes(before, after, None)
+    has_ratio = _is_steady(base) & _is_steady(new)
+    low, high = interval_of_ratio(before, after, log_margin)
+    # Nothing can get faster by more than it took.
+    low = np.where(has_ratio, low, np.maximum(after - before - margin, -before))
+    return listed_changes(before, after, (low, np.where(has_ratio, high, after - before + margin)))
+
+
+def interval_of_ratio(before: Floats, after: Floats, log_margin: Floats) -> tuple[Floats, Floats]:
+    """The ends of the ratio's interval, as changes from ``before``."""
+    factor = np.exp(np.minimum(log_margin, _WIDEST_LOG))
+    return after / factor - before, after * factor - before
+
+
+def scaled(side: Sequence[Series]) -> list[Series]:
+    """In units of the side's mean, so that a margin is that of a logarithm."""
+    mean = _mean(side)
+    unit = np.where(mean > 0, mean, 1)
+    return [run._replace(mean=run.mean / unit, variance=run.variance / unit**2) for run in side]
+
+
+def _is_steady(side: Sequence[Series]) -> Mask:
+    """Whether the side's mean is well above its own standard error."""
+    if len(side) == 1:
+        variance = side[0].variance / side[0].samples
+    else:
+        variance = np.var([run.mean for run in side], axis=0, ddof=1) / len(side)
+    is_steady: Mask = np.sqrt(variance) < _LARGEST_RELATIVE_ERROR * _mean(side)
+    return is_steady
 
 
 def _mean(side: Sequence[Series]) -> Floats:
@@ -100,7 +136,9 @@ def _noise_of_steps(*runs: Series) -> _Noise:
     assumed = [run.mean**2 * (_LEAST_SHARE**2 + run.unrest**4) for run in runs]
     # Welch's degrees of freedom, of the measured part alone.
     total = np.sum(measured, axis=0)
-    doubt = np.sum([it**2 / (run.samples - 1) for it, run in zip(measured, runs, strict=True)], 0)
+    doubt = np.sum(
+        [part**2 / (run.samples - 1) for part, run in zip(measured, runs, strict=True)], 0
+    )
     freedom = np.full(len(total), sum(run.samples - 1.0 for run in runs))
     np.divide(total**2, doubt, out=freedom, where=doubt > 0)
     return _Noise(total + np.sum(assumed, axis=0), freedom)
@@ -116,8 +154,10 @@ def _margin(noise: _Noise, tests: int) -> Floats:
     return margin
 
 
-def _listed(before: Floats, after: Floats, interval: tuple[Floats, Floats] | None) -> list[Change]:
-    lows, highs = (it.tolist() for it in interval) if interval else ([None] * len(before),) * 2
+def listed_changes(
+    before: Floats, after: Floats, interval: tuple[Floats, Floats] | None
+) -> list[Change]:
+    lows, highs = (end.tolist() for end in interval) if interval else ([None] * len(before),) * 2
     return [
         Change(
             base_ns=base,

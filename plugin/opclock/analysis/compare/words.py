@@ -38,16 +38,20 @@ DOUBTS = {
 _COVERS = {
     "runs": "cover the variation from run to run, but not a bias that all of one side's runs "
     "share, such as another machine.",
+    "pairs": "come from runs recorded in pairs, and hold wherever the recording stopped. The "
+    "headline's times are geometric means over the runs.",
     "steps": "rest on one run a side. They cover the variation between its steps, and an assumed "
     "allowance for the noise that those share. Record several runs a side to measure that noise.",
 }
 
 
-def coverage(basis: Basis, tests: int) -> str:
+def coverage(basis: Basis, tests: int, *, rows_tested: bool = True) -> str:
     if basis == "none":
         return (
             "A side has only one sample, so there are no intervals and nothing is called "
             "significant. Record more steps, or several runs a side."
         )
+    if basis == "pairs" and not rows_tested:
+        return f"{CONFIDENCE:.0%} intervals {_COVERS[basis]} The rows need more pairs to have any."
     corrected = f" Those of the rows are widened to hold for all {tests:,} differences at once."
     return f"{CONFIDENCE:.0%} intervals {_COVERS[basis]}{corrected if tests > 1 else ''}"
