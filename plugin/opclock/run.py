@@ -270,18 +270,19 @@ class Run:
         warm_up: bool = False,
         html: Path | None = None,
         device_time: bool = False,
+        fail_unclear: bool = False,
     ) -> dict[str, Any]:
         """What changed per step, from this run and ``more_base`` to the ``new`` runs.
 
         ``html`` names a file for a report that opens on the comparison. ``device_time`` compares
-        only the time during which kernels ran.
+        only the time during which kernels ran. ``fail_unclear`` makes "cannot tell" a failure.
         """
         base = [it._trace for it in (self, *more_base)]
         after = [it._trace for it in ([new] if isinstance(new, Run) else new)]
         query = CompareQuery(
             by=by, depth=depth, step=step, rank=rank, warm_up=warm_up, device_time=device_time
         )
-        result = judged_comparison(base, after, query, fail_above)
+        result = judged_comparison(base, after, query, fail_above, fail_unclear=fail_unclear)
         if html is not None:
             write_comparison(Sides(base, after, query, result.gate), os.fspath(html))
         record: dict[str, Any] = msgspec.to_builtins(result)

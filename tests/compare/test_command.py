@@ -56,3 +56,10 @@ def test_unusable_input_exits_with_2(logs):
     done = command("compare", logs / "base", logs / "new", "--run", "x")
     assert (done.returncode, done.stdout) == (2, "")
     assert "no run's name matches 'x'" in done.stderr
+
+
+def test_cannot_tell_fails_if_asked_to(logs):
+    sides = logs / "base/1", logs / "new/1", "--step", "2"
+    assert command("compare", *sides, "--fail-above", "5%").returncode == 0
+    done = command("compare", *sides, "--fail-above", "5%", "--fail-unclear")
+    assert done.returncode == 1 and "Cannot tell, so failed: a side has only one" in done.stdout

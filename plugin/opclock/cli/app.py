@@ -18,7 +18,7 @@ UNUSABLE_INPUT = 2
 UNEXPECTED_ERROR = 3
 COMMANDS = (
     "view", "summary", "overview", "ops", "kernels", "roofline", "calls", "transfers", "plan",
-    "ranks", "collectives", "whatif", "compare", "sql", "export", "bench", "ingest",
+    "ranks", "collectives", "whatif", "compare", "ab", "sql", "export", "bench", "ingest",
 )  # fmt: skip
 """Each is the function of that name, in the module of that name."""
 
@@ -49,7 +49,7 @@ def main() -> None:
     guard_streams()
     # Importing every command would take as long as reopening a run.
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
-    if asked != ["bench"] and "numpy" not in sys.modules:
+    if asked not in (["bench"], ["record"], ["ab"]) and "numpy" not in sys.modules:
         _start_lightly()
     try:
         build_app(asked or COMMANDS)()

@@ -8,7 +8,7 @@ from typing import Annotated, cast
 import typer
 
 from opclock.analysis.compare.comparison import COMPARED_BY, CompareBy
-from opclock.analysis.compare.gate import parse_threshold
+from opclock.analysis.compare.gate import check_limits
 from opclock.cli.compare_report import print_markdown, print_text
 from opclock.cli.options import ClockHz, Limit, Rank, StepNumber, WarmUp, open_run
 from opclock.cli.output import print_csv, print_diagnostics, print_json
@@ -29,6 +29,32 @@ class Format(str, Enum):
     markdown = "markdown"
 
 
+By = Annotated[str, typer.Option(metavar="|".join(COMPARED_BY), help="What a row is.")]
+Depth = Annotated[
+    int | None, typer.Option(min=1, help="With --by scope: add up scopes to this depth.")
+]
+FailAbove = Annotated[
+    str | None,
+    typer.Option(metavar="5%", help="Exit 1 if the step is significantly slower by more."),
+]
+FailAboveMemory = Annotated[
+    str | None, typer.Option(metavar="5%", help="Exit 1 if the peak memory rises by more.")
+]
+FailUnclear = Annotated[
+    bool, typer.Option("--fail-unclear", help='Exit 1 if the verdict is "cannot tell", too.')
+]
+Html = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Also write a report that opens offline, pass or fail."),
+]
+OutputFormat = Annotated[
+    Format, typer.Option("--format", help="JSON and CSV hold all rows, in ns per step.")
+]
+DeviceTime = Annotated[
+    bool, typer.Option("--device-time", help="Compare only the time during which kernels ran.")
+]
+
+
 def compare(
     base: Annotated[str, typer.Argument(help="A file, a run's folder, or a folder of repeats.")],
     new: Annotated[str, typer.Argument(help="The same, after the change.")],
@@ -40,21 +66,12 @@ def compare(
         list[str] | None,
         typer.Option("--new", metavar="PATH", help="A further new run. Can be repeated."),
     ] = None,
-    by: Annotated[str, typer.Option(metavar="|".join(COMPARED_BY), help="What a row is.")] = "node",
-    depth: Annotated[
-        int | None, typer.Option(min=1, help="With --by scope: add up scopes to this depth.")
-    ] = None,
-    fail_above: Annotated[
-        str | None,
-        typer.Option(metavar="5%", help="Exit 1 if the step is significantly slower by more."),
-    ] = None,
-    fail_above_memory: Annotated[
-        str | None, typer.Option(metavar="5%", help="Exit 1 if the peak memory rises by more.")
-    ] = None,
-    html: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Also write a report that opens offline, pass or fail."),
-    ] = None,
+    by: By = "node",
+    depth: Depth = None,
+    fail_above: FailAbove = None,
+    fail_above_memory: FailAboveMemory = None,
+    fail_unclear: FailUnclear = False,
+    html: Html = None,
     warm_up: WarmUp = False,
     run: Annotated[
         str | None, typer.Option(help="Which of a folder's runs to read. * matches anything.")
@@ -63,16 +80,12 @@ def compare(
     rank: Rank = None,
     clock_hz: ClockHz = None,
     limit: Limit = 20,
-    output: Annotated[
-        Format, typer.Option("--format", help="JSON and CSV hold all rows, in ns per step.")
-    ] = Format.table,
-    device_time: Annotated[
-        bool, typer.Option("--device-time", help="Compare only the time during which kernels ran.")
-    ] = False,
+    output: OutputFormat = Format.table,
+    device_time: DeviceTime = False,
 ) -> None:
     """Say what changed between two programs, and whether it stands out from the noise."""
-    for threshold in {fail_above, fail_above_memory} - {None}:
-        parse_threshold(str(threshold))  # Loading may take long, so a slip is reported first.
+    # Loading may take long, so a slip is reported first.
+    check_limits(fail_above, fail_above_memory, fail_unclear=fail_unclear)
     query = CompareQuery(
         by=cast(CompareBy, by),
         depth=depth,
@@ -83,7 +96,22 @@ def compare(
     )
     olds = _open_side([base, *(more_base or ())], run, clock_hz)
     news = _open_side([new, *(more_new or ())], run, clock_hz)
-    result = judged_comparison(olds, news, query, fail_above, fail_above_memory)
+    result = judged_comparison(
+        olds, news, query, fail_above, fail_above_memory, fail_unclear=fail_unclear
+    )
+    report(result, olds, news, query, output, limit, html)
+
+
+def report(
+    result: JudgedComparison,
+    olds: list[Trace],
+    news: list[Trace],
+    query: CompareQuery,
+    output: Format,
+    limit: int,
+    html: str | None,
+) -> None:
+    """Print the comparison, write its report, and exit with the gate's verdict."""
     _print(result, output, limit)
     if html is not None:
         # Imported here, so that a plain comparison starts no slower.

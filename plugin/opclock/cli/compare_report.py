@@ -1,6 +1,6 @@
 """A comparison for people: in a terminal, or as Markdown for a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -8,7 +8,7 @@ import msgspec
 from opclock.analysis.compare.difference import Change
 from opclock.analysis.compare.rows import ChangeRow
 from opclock.cli.output import print_cells, print_paragraph
-from opclock.model.units import format_time
+from opclock.model.units import format_flops, format_size, format_time
 from opclock.query.compare import JudgedComparison
 from opclock.query.summary import ACTIVITY_TITLES
 from opclock.query.table import Column
@@ -23,14 +23,21 @@ _SUBJECTS = {
     "device": "Device busy time",
 }
 _STATUSES = {"moved": "Moved between devices", "added": "Added", "removed": "Removed"}
+_WORK: dict[str, tuple[str, Callable[[float], str]]] = {
+    "flops": ("FLOPs a step", format_flops),
+    "counted_flops": ("FLOPs a step, of the operators that have a formula", format_flops),
+    "kernel_launches": ("Kernel launches a step", lambda count: f"{count:,.1f}".removesuffix(".0")),
+    "bytes_copied": ("Copied a step", format_size),
+}
 _LISTED = 5
+_WIDEST_SHARE = 10
 _NAME = Column("name", "Name", "text")
 _NUMBERS = {
     "base": "Base",
     "new": "New",
     "change": "Change",
-    "margin": "±",
     "share": "%",
+    "interval": "Interval",
     "forward": "Forward",
     "backward": "Backward",
 }
@@ -40,7 +47,7 @@ _ACTIVATIONS = [
     Column("new_bytes", "New", "bytes"),
     Column("change_bytes", "Change", "bytes"),
 ]
-_KEY = "Times are per step. * marks a significant change, ± is its interval, and ~ an estimate."
+_KEY = "Times are per step. * marks a significant change, and ~ an estimate."
 
 
 class _Table(NamedTuple):
@@ -60,7 +67,7 @@ class _Table(NamedTuple):
 
 
 def print_text(result: JudgedComparison, limit: int) -> None:
-    for line in _headlines(result):
+    for line in (*_headlines(result), *_work(result)):
         print_paragraph(line)
     for table in _tables(result, limit):
         print()
@@ -85,6 +92,8 @@ def print_markdown(result: JudgedComparison, limit: int) -> None:
     if result.gate:
         blocks.append(f"**{result.gate.message}**")
     blocks.append(counted)
+    if result.work:
+        blocks.append("\n".join(f"- {line}" for line in _work(result)))
     for table in _tables(result, limit):
         blocks.append(table_markdown(table.cells()))
         if table.left_out:
@@ -102,7 +111,7 @@ def print_markdown(result: JudgedComparison, limit: int) -> None:
 def _headlines(result: JudgedComparison) -> tuple[str, str]:
     step = result.step
     if step.low_ns is None or step.high_ns is None:
-        verdict = "one sample, so not tested"
+        verdict = f"{'too few pairs' if result.basis == 'pairs' else 'one sample'}, so not tested"
     else:
         verdict = "no significant change"
         if step.significant:
@@ -171,14 +180,35 @@ def _remarks(row: ChangeRow) -> Iterator[str]:
 
 
 def _numbers(change: Change, mark: str = "") -> dict[str, str]:
-    high, share = change.high_ns, change.change_share
+    share = change.change_share
     return {
         "base": mark + format_time(change.base_ns),
         "new": mark + format_time(change.new_ns),
         "change": _starred(change, mark),
-        "margin": "" if high is None else format_time(high - change.change_ns),
+        "interval": _interval(change),
         "share": "" if share is None else f"{share:+,.1%}",
     }
+
+
+def _interval(change: Change) -> str:
+    if change.low_ns is None or change.high_ns is None:
+        return ""
+    if not change.base_ns:
+        return f"{_signed(change.low_ns)} to {_signed(change.high_ns)}"
+    low, high = change.low_ns / change.base_ns, change.high_ns / change.base_ns
+    if high > _WIDEST_SHARE and low < 0:
+        return "too wide"
+    return f"{low:+,.0%} to {high:+,.0%}"
+
+
+def _work(result: JudgedComparison) -> Iterator[str]:
+    for work in result.work:
+        title, written = _WORK[work.name]
+        said = f"{written(work.new)}, unchanged"
+        if work.change:
+            share = "" if work.change_share is None else f", {work.change_share:+.1%}"
+            said = f"from {written(work.base)} to {written(work.new)}{share}"
+        yield f"{title}: {said}{' (varies between runs)' if work.varies else ''}."
 
 
 def _starred(change: Change, mark: str) -> str:

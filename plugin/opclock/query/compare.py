@@ -9,8 +9,16 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from opclock.analysis.compare.boxes import BoxChange, box_changes
-from opclock.analysis.compare.comparison import CompareBy, Comparison, compare
-from opclock.analysis.compare.gate import Gate, joined, judge, judge_memory, parse_threshold
+from opclock.analysis.compare.comparison import COMPARED_BY, CompareBy, Comparison, compare
+from opclock.analysis.compare.gate import (
+    Gate,
+    check_limits,
+    failed_if_unclear,
+    joined,
+    judge,
+    judge_memory,
+    parse_threshold,
+)
 from opclock.analysis.compare.rows import ChangeRow
 from opclock.analysis.subset import Subset
 from opclock.memo import memoized
@@ -52,10 +60,19 @@ class CompareQuery(Filter, frozen=True, kw_only=True):
     """By scope: count all that lies deeper under its scope at this depth."""
     device_time: bool = False
     """Compare only the time during which kernels ran."""
+    paired: bool = False
+    """Each base run was recorded together with the new run at the same place."""
+
+    def check(self) -> None:
+        if self.by not in COMPARED_BY:
+            raise QueryError(f"cannot group by {self.by!r}: choose one of {', '.join(COMPARED_BY)}")
+        if self.depth is not None and (self.by != "scope" or self.depth < 1):
+            raise QueryError("a depth goes with grouping by scope, and is at least 1")
 
 
 class GraphChangesQuery(GraphFilter, frozen=True, kw_only=True):
     device_time: bool = False
+    paired: bool = False
 
 
 class PageQuery(CompareQuery, frozen=True, kw_only=True):
@@ -90,14 +107,20 @@ class GraphChanges(Struct):
 
 
 def comparison(base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery) -> Comparison:
-    if query.depth is not None and (query.by != "scope" or query.depth < 1):
-        raise QueryError("a depth goes with grouping by scope, and is at least 1")
+    query.check()
     if not new:
         raise QueryError("there is no new run to compare")
     # A run that is named twice is no second sample.
     sides = (tuple(map(ref, dict.fromkeys(side))) for side in (base, new))
     return _compared(
-        new[0], next(sides), next(sides), query.subset, query.by, query.depth, query.device_time
+        new[0],
+        next(sides),
+        next(sides),
+        query.subset,
+        query.by,
+        query.depth,
+        query.device_time,
+        query.paired,
     )
 
 
@@ -110,10 +133,11 @@ def _compared(
     by: CompareBy,
     depth: int | None,
     device_time: bool,
+    paired: bool,
 ) -> Comparison:
     """The references are weak, so that a kept result does not keep other runs in memory."""
     olds, news = ([trace for it in side if (trace := it())] for side in (base, new))
-    return compare(olds, news, subset, by, depth, device_time=device_time)
+    return compare(olds, news, subset, by, depth, device_time=device_time, paired=paired)
 
 
 def judged_comparison(
@@ -122,8 +146,11 @@ def judged_comparison(
     query: CompareQuery,
     fail_above: str | float | None,
     fail_above_memory: str | float | None = None,
+    *,
+    fail_unclear: bool = False,
 ) -> JudgedComparison:
     """The comparison as the command line and the library give it."""
+    check_limits(fail_above, fail_above_memory, fail_unclear=fail_unclear)
     asked = ((judge, fail_above), (judge_memory, fail_above_memory))
     limits = [(judging, parse_threshold(limit)) for judging, limit in asked if limit is not None]
     result = comparison(base, new, query)
@@ -132,7 +159,8 @@ def judged_comparison(
         for note in (it for trace in side for it in diagnostics(trace)):
             if note.code not in ("steps_inferred", "last_gap_estimated"):
                 notes.add(note.code, f"{name}: {note.message}", note.count)
-    gate = joined([judging(result, threshold) for judging, threshold in limits])
+    gates = [judging(result, threshold) for judging, threshold in limits]
+    gate = joined(list(map(failed_if_unclear, gates)) if fail_unclear else gates)
     return JudgedComparison(**asdict(replace(result, diagnostics=list(notes))), gate=gate)
 
 
@@ -178,7 +206,11 @@ def graph_changes(
 ) -> GraphChanges:
     """For the picture that the ``graph`` route gives to the same question."""
     asked = CompareQuery(
-        step=query.step, rank=query.rank, warm_up=query.warm_up, device_time=query.device_time
+        step=query.step,
+        rank=query.rank,
+        warm_up=query.warm_up,
+        device_time=query.device_time,
+        paired=query.paired,
     )
     rows = comparison(base, [trace, *new], asked).rows
     return GraphChanges(box_changes(trace, query.detail, graph(trace, query).boxes, rows, base))

@@ -1,7 +1,6 @@
 """Sets the runs of a new program against those of a base."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,11 +8,19 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from opclock.analysis.compare import words
-from opclock.analysis.compare.difference import Basis, Change, basis_of, changes, relative_change
+from opclock.analysis.compare.difference import (
+    Basis,
+    Change,
+    Changes,
+    basis_of,
+    changes,
+    relative_change,
+)
 from opclock.analysis.compare.entries import entries
 from opclock.analysis.compare.kernels import kernel_entries
 from opclock.analysis.compare.matching import shared_share
 from opclock.analysis.compare.memory import MemoryChange, compare_memory
+from opclock.analysis.compare.pairs import paired_changes, paired_step
 from opclock.analysis.compare.rows import ChangeRow, change_rows
 from opclock.analysis.compare.series import (
     Series,
@@ -24,6 +31,7 @@ from opclock.analysis.compare.series import (
     step_series,
     unrest,
 )
+from opclock.analysis.compare.work import WorkChange, work_changes
 from opclock.analysis.ledger.accounts import Ledger
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
@@ -70,6 +78,7 @@ class Comparison(Struct, kw_only=True):
     new: Side
     rows: list[ChangeRow]
     ledger: list[LedgerChange]
+    work: list[WorkChange]
     memory: MemoryChange | None
     diagnostics: list[Diagnostic]
 
@@ -82,23 +91,23 @@ def compare(
     depth: int | None,
     *,
     device_time: bool = False,
+    paired: bool = False,
 ) -> Comparison:
-    if by not in COMPARED_BY:
-        raise QueryError(f"cannot group by {by!r}: choose one of {', '.join(COMPARED_BY)}")
+    """``paired``: each base run was recorded together with the new run at the same place."""
+    if paired and len(base) != len(new):
+        raise QueryError("runs can be compared in pairs only if both sides have equally many")
     subset, traces, notes = subset._replace(per_step=True), [*base, *new], Diagnostics()
     for name, side in (("base", base), ("new", new)):
         _check(name, side, subset)
         for trace in side:
-            if device_time and not device_series(trace, subset).mean.any():
-                raise QueryError(
-                    f"{_describe(name, trace)} has no kernels in the chosen steps, so there is no "
-                    "device time to compare"
-                )
             _note_left_out(name, trace, subset, notes)
     from_rows = not all(it.windows for it in traces)
     time: Time = "device_busy_ns" if device_time else "total_ns"
-    whole = device_series if device_time else partial(step_series, from_rows=from_rows)
-    steps = [[whole(trace, subset) for trace in side] for side in (base, new)]
+    steps = [
+        [_headline(name, trace, subset, device_time, from_rows) for trace in side]
+        for name, side in (("base", base), ("new", new))
+    ]
+    changes_of = paired_changes if paired else changes
     olds, news = (
         [
             kernel_entries(run, subset, time)
@@ -108,15 +117,15 @@ def compare(
         ]
         for side in (base, new)
     )
-    rows, tests = change_rows(olds, news, timed_only=device_time)
+    rows, tests = change_rows(olds, news, changes_of, timed_only=device_time)
     if by == "kernel":
         short = short_names(row.name for row in rows)
         for row in rows:
             row.short_name = short[row.name]
     stepped = [bool(trace.steps) for trace in traces]
-    basis = basis_of(*steps)
+    basis: Basis = "pairs" if paired else basis_of(*steps)
     result = Comparison(
-        step=relative_change(*steps),
+        step=(paired_step if paired else relative_change)(*steps),
         step_is="device"
         if device_time
         else "rows"
@@ -126,17 +135,40 @@ def compare(
         else "run",
         like_for_like=all(stepped) or not any(stepped),
         basis=basis,
-        coverage=words.coverage(basis, tests),
+        coverage=words.coverage(
+            basis, tests, rows_tested=all(row.low_ns is not None for row in rows)
+        ),
         base=_side(base, steps[0], subset),
         new=_side(new, steps[1], subset),
         rows=rows,
-        ledger=[] if from_rows else _ledger(base, new, subset),
+        ledger=[] if from_rows else _ledger(base, new, subset, changes_of),
+        work=work_changes(base, new, subset),
         memory=compare_memory(base, new, subset, depth),
         diagnostics=[],
     )
     _note_doubts(result, traces, subset, time, notes)
     result.diagnostics = list(notes)
     return result
+
+
+def headline_time(name: str, trace: Trace, subset: Subset, *, device_time: bool) -> Series:
+    """What ``compare`` would take from one run of the side ``name`` for its ``step``."""
+    subset = subset._replace(per_step=True)
+    _check(name, [trace], subset)
+    return _headline(name, trace, subset, device_time, not trace.windows)
+
+
+def _headline(
+    name: str, trace: Trace, subset: Subset, device_time: bool, from_rows: bool
+) -> Series:
+    if not device_time:
+        return step_series(trace, subset, from_rows=from_rows)
+    if not device_series(trace, subset).mean.any():
+        raise QueryError(
+            f"{_describe(name, trace)} has no kernels in the chosen steps, so there is no "
+            "device time to compare"
+        )
+    return device_series(trace, subset)
 
 
 def _check(name: str, side: Sequence[Trace], subset: Subset) -> None:
@@ -170,7 +202,9 @@ def _side(traces: Sequence[Trace], steps: Sequence[Series], subset: Subset) -> S
     return Side(len(traces), counted, [float(it.mean[0]) for it in steps])
 
 
-def _ledger(base: Sequence[Trace], new: Sequence[Trace], subset: Subset) -> list[LedgerChange]:
+def _ledger(
+    base: Sequence[Trace], new: Sequence[Trace], subset: Subset, changes_of: Changes
+) -> list[LedgerChange]:
     """The parts that took any time. One that a run did not record cannot be compared."""
     sides = [[ledger_series(it, subset) for it in side] for side in (base, new)]
     means = np.array([it.mean for side in sides for it in side])
@@ -180,7 +214,7 @@ def _ledger(base: Sequence[Trace], new: Sequence[Trace], subset: Subset) -> list
         for side in sides
     )
     parts = ("wall_ns", *Ledger.__struct_fields__)
-    found = changes(next(kept), next(kept), len(used))
+    found = changes_of(next(kept), next(kept), len(used))
     return [LedgerChange(part=parts[at], **asdict(it)) for at, it in zip(used, found, strict=True)]
 
 

@@ -1,6 +1,6 @@
 """Changes of means with their confidence intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -39,6 +39,10 @@ class Change(Struct, kw_only=True):
     """The confidence interval of ``change_ns``. None with one sample."""
     significant: bool
     """Whether the interval leaves out 0."""
+
+
+Changes = Callable[[Sequence[Series], Sequence[Series], int], list[Change]]
+"""Compares two sides' quantities, given the number of intervals that must hold at once."""
 
 
 class _Noise(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import asdict
 
-from opclock.analysis.compare.difference import Change, changes
+from opclock.analysis.compare.difference import Change, Changes
 from opclock.analysis.compare.entries import PASSES, Entries, Entry
 from opclock.analysis.compare.matching import Rule, match_runs
 from opclock.analysis.compare.series import Series
@@ -40,7 +40,7 @@ class ChangeRow(Change, kw_only=True):
 
 
 def change_rows(
-    base: Sequence[Entries], new: Sequence[Entries], *, timed_only: bool = False
+    base: Sequence[Entries], new: Sequence[Entries], changes: Changes, *, timed_only: bool = False
 ) -> tuple[list[ChangeRow], int]:
     """The rows, largest change first, and the number of differences that were tested.
 

@@ -1,4 +1,4 @@
-"""Changes in how much a step does. These are counted, so the machine's noise does not touch them."""
+"""Changes in how much a step does. These are counts, which the noise of a machine leaves alone."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -67,7 +67,7 @@ def _work_per_step(trace: Trace, subset: Subset) -> dict[Quantity, float]:
             totals.pop("flops", None)
     events, chosen = trace.events, subset.events(trace)
     if trace.kernels_recorded:
-        totals["kernel_launches"] = np.count_nonzero(chosen & events.of_kind(*KERNELS))
+        totals["kernel_launches"] = int(np.count_nonzero(chosen & events.of_kind(*KERNELS)))
     sizes = events.value[chosen & events.of_kind(Kind.H2D, Kind.D2H, Kind.D2D)]
     if (len(sizes) or trace.kernels_recorded) and not (sizes == NONE).any():
         totals["bytes_copied"] = sizes.sum()

@@ -21,6 +21,7 @@ from opclock.schemas import MANIFEST_NAME
 _STARTUP = Path(__file__).with_name("startup")
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+_GRACE_S = 3
 
 
 class _Report(msgspec.Struct):
@@ -44,12 +45,18 @@ class Outcome(msgspec.Struct):
 
 
 def record_command(
-    command: Sequence[str], logdir: str, *, output: IO[Any] | int | None = None, **options: Any
+    command: Sequence[str],
+    logdir: str,
+    *,
+    output: IO[Any] | int | None = None,
+    timeout_s: float | None = None,
+    **options: Any,
 ) -> Outcome:
     """Run ``command`` to its end, and record it into ``logdir``. Call this on the main thread.
 
     Args:
         output: Takes the command's standard output and error, which otherwise pass through.
+        timeout_s: After this long, the command is ended and ``TimeoutError`` is raised.
         options: Those of ``Writer``, such as ``steps=(10, 15)``.
     """
     options = {name: value for name, value in options.items() if value is not None}
@@ -64,7 +71,7 @@ def record_command(
         settings = {"logdir": directory.path, "workspace": workspace, "options": options}
         paths = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
         added = {"OPCLOCK_RECORD": json.dumps(settings), "PYTHONPATH": os.pathsep.join(paths)}
-        exit_code = _run(command, os.environ | added, output)
+        exit_code = _run(command, os.environ | added, output, timeout_s)
         reports = list(_reports(workspace))
     captures = sorted(manifests_in(directory.path) - earlier)
     busiest = max(reports, key=lambda report: report.steps, default=_Report())
@@ -83,7 +90,9 @@ def manifests_in(logdir: str) -> set[str]:
     }
 
 
-def _run(command: Sequence[str], environment: Mapping[str, str], output: Any) -> int:
+def _run(
+    command: Sequence[str], environment: Mapping[str, str], output: Any, timeout_s: float | None
+) -> int:
     try:
         # A scheduler or a shell may have opened further descriptors for the program.
         process = subprocess.Popen(
@@ -92,7 +101,25 @@ def _run(command: Sequence[str], environment: Mapping[str, str], output: Any) ->
     except OSError as error:
         raise InputError(command[0], f"cannot run it: {error.strerror}") from error
     with _passing_signals(process):
-        return process.wait()
+        try:
+            return process.wait(timeout_s)
+        except subprocess.TimeoutExpired as error:
+            _end_with_children(process.pid)
+            process.wait()
+            raise TimeoutError from error
+
+
+def _end_with_children(pid: int) -> None:
+    """A shell does not pass a signal on to the program that it started."""
+    import psutil
+
+    parent = psutil.Process(pid)
+    alive = [parent, *parent.children(recursive=True)]
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in alive:
+            with suppress(psutil.NoSuchProcess):
+                end(process)
+        _, alive = psutil.wait_procs(alive, _GRACE_S)
 
 
 @contextmanager

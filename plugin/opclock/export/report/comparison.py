@@ -61,6 +61,7 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
             depth=depth,
             limit=MOST_ROWS,
             device_time=asked.device_time,
+            paired=asked.paired,
         )
         return parts.add(comparison_page(trace, query, base, more))
 
@@ -72,7 +73,9 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
                 tables["scope"] if is_flat else table(warm_up, "scope", depth)
             )
         drawn = graph.query(Subset(asked.step, asked.rank, warm_up=warm_up), "main")
-        query = GraphChangesQuery(**asdict(drawn), device_time=asked.device_time)
+        query = GraphChangesQuery(
+            **asdict(drawn), device_time=asked.device_time, paired=asked.paired
+        )
         return parts.add(graph_changes(trace, query, base, more)), tables
 
     without = compared(False)
