@@ -1,6 +1,7 @@
 """Train a small Keras CNN on synthetic images, with opclock's callback."""
 
 import argparse
+import os
 from typing import Any
 
 import keras
@@ -39,6 +40,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logdir")
     logdir = parser.parse_args().logdir
+    # TensorFlow's default CPU allocator records no memory.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     keras.utils.set_random_seed(0)
     model = build_model()
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)

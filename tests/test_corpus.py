@@ -17,6 +17,7 @@ TOPICS = [
     "damaged",
     "ledger",
     "collectives",
+    "memory",
     "flops",
     "reports",
     "replay",

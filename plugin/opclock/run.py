@@ -10,6 +10,7 @@ from opclock.analysis.collectives.table import CollectivesBy
 from opclock.analysis.compare.comparison import CompareBy
 from opclock.analysis.efficiency.roofline import RooflineBy
 from opclock.analysis.kernels.table import KernelsBy
+from opclock.analysis.memory.live import MemoryBy
 from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.ranks.spread import SpreadBy
 from opclock.analysis.transfers.copies import TransferBy
@@ -23,6 +24,7 @@ from opclock.query.collectives import CollectivesQuery, collectives
 from opclock.query.compare import CHANGE_COLUMNS, CompareQuery, judged_comparison
 from opclock.query.filters import Filter
 from opclock.query.kernels import KernelsQuery, for_text, kernels
+from opclock.query.memory import MemoryQuery, memory
 from opclock.query.operator_columns import main_columns
 from opclock.query.operators import OperatorsQuery, operator_records
 from opclock.query.overview import OverviewQuery, overview
@@ -213,6 +215,25 @@ class Run:
         query = CollectivesQuery(by=by, step=step, rank=rank, per_step=per_step, warm_up=warm_up)
         return rows_of(collectives(self._trace, query))
 
+    def memory(
+        self,
+        by: MemoryBy = "operator",
+        *,
+        device: str | None = None,
+        at_ns: int | None = None,
+        step: int | None = None,
+        rank: int | None = None,
+        warm_up: bool = True,
+    ) -> dict[str, Any]:
+        """A device's peak, with ``rows`` for what is live at the peak or at ``at_ns``."""
+        query = MemoryQuery(
+            by=by, device=device, at_ns=at_ns, step=step, rank=rank, warm_up=warm_up
+        )
+        answer = memory(self._trace, query)
+        fields: dict[str, Any] = msgspec.to_builtins(answer)
+        del fields["columns"]
+        return fields | {"rows": rows_of(answer)}
+
     def ranks(
         self, by: SpreadBy = "node", *, step: int | None = None, warm_up: bool = True
     ) -> dict[str, Any]:
@@ -270,6 +291,7 @@ class Run:
         warm_up: bool = False,
         html: Path | None = None,
         device_time: bool = False,
+        fail_above_memory: float | str | None = None,
         fail_unclear: bool = False,
     ) -> dict[str, Any]:
         """What changed per step, from this run and ``more_base`` to the ``new`` runs.
@@ -282,7 +304,14 @@ class Run:
         query = CompareQuery(
             by=by, depth=depth, step=step, rank=rank, warm_up=warm_up, device_time=device_time
         )
-        result = judged_comparison(base, after, query, fail_above, fail_unclear=fail_unclear)
+        result = judged_comparison(
+            base,
+            after,
+            query,
+            fail_above,
+            fail_unclear=fail_unclear,
+            fail_above_memory=fail_above_memory,
+        )
         if html is not None:
             write_comparison(Sides(base, after, query, result.gate), os.fspath(html))
         record: dict[str, Any] = msgspec.to_builtins(result)

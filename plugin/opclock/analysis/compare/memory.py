@@ -65,7 +65,8 @@ def compare_memory(
     total = _change("All activations", sum(olds.values()), sum(news.values()))
     layers = [_change(name, olds.get(name, 0), news.get(name, 0)) for name in olds | news]
     layers = sorted(
-        (row for row in layers if row.change_bytes), key=lambda row: -abs(row.change_bytes)
+        (row for row in layers if row.change_bytes),
+        key=lambda row: (-abs(row.change_bytes), row.name),
     )
     return MemoryChange(peak, like_for_like, summary, total, layers)
 
