@@ -18,7 +18,7 @@ from opclock.model.errors import QueryError
 from opclock.model.trace import Trace
 from opclock.query.efficiency_columns import PeaksFilter
 from opclock.query.table import Column, TableAnswer
-from opclock.query.view import Request, View
+from opclock.query.view import View, each_choice
 
 COLUMNS = [
     Column("name", "What", "text", "As --scale or --change takes it."),
@@ -151,9 +151,5 @@ def _step_time(trace: Trace, subset: Subset) -> float | None:
     return sum(step.time_ns * step.count for step in steps) / count if count else None
 
 
-def _requests(trace: Trace, subset: Subset) -> list[Request]:
-    return [Request("whatif", {"picture": True})]
-
-
 QUERIES = {"whatif": whatif}
-VIEWS = {"whatif": View(lambda trace: bool(trace.windows), _requests)}
+VIEWS = {"whatif": View(lambda trace: bool(trace.windows), each_choice("whatif"))}

@@ -20,7 +20,7 @@ _LEAST_SHARE = 0.005
 _ACTIVITY = {kind: name for name, kinds in ACTIVITIES.items() for kind in kinds}
 
 
-class Bar(Struct, array_like=True):
+class Bar(Struct):
     first: int
     count: int
     """In columns. Each column shows what ran at its middle."""

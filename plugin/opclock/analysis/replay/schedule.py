@@ -16,6 +16,7 @@ from opclock.memo import memoized
 from opclock.model.trace import Trace
 
 _NEVER = np.iinfo(np.int64).min // 2
+_MOST_TIED = 8
 
 
 @dataclass
@@ -80,7 +81,12 @@ def chains_of(trace: Trace) -> Chains:
 
 def _places_in_order(source: Ints, target: Ints, time: Ints) -> Ints:
     """Each chain's place in a topological order. The order of time is one, if the clocks agree."""
-    order = np.argsort(time, kind="stable")
+    # Of chains that begin at the same time, each target goes behind its source.
+    key = time * _MOST_TIED
+    tied = np.flatnonzero((time[source] == time[target]) & (source != target))
+    for _ in range(_MOST_TIED - 1):
+        np.maximum.at(key, target[tied], key[source[tied]] + 1)
+    order = np.argsort(key, kind="stable")
     place = np.empty(len(order), np.int64)
     place[order] = np.arange(len(order))
     if (place[source] > place[target]).any():
