@@ -30,8 +30,8 @@ def whatif(
         list[str] | None,
         typer.Option(
             metavar="WHAT=FACTOR",
-            help="Multiply durations: 0.5 is twice as fast. WHAT is kernels, host, launch, input, "
-            "communication, h2d, d2h, kernel:TEXT, or a row of the table such as type:NAME, "
+            help="Multiply durations: 0.5 is twice as fast. WHAT is kernels, host, python, launch, "
+            "input, communication, h2d, d2h, kernel:TEXT, or a row of the table such as type:NAME, "
             "scope:NAME, kind:NAME or region:NAME.",
         ),
     ] = None,

@@ -6,6 +6,7 @@ import { formatShare, formatTime, plural, shorten, withUnitsJoined } from "../..
 import { LEDGER_PARTS, type LedgerTimes } from "../../ledger";
 import { selection, tab } from "../../state";
 import { makeRoomFor } from "../operators/settings";
+import { setScenario } from "../whatif/scenario";
 import type { Overview } from "./overview";
 
 /** With no finding, where to look next, by the largest part of wall time. */
@@ -37,11 +38,11 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
   return (
     <Section
       title="Findings"
-      note={findings.length > 1 && "Largest first. The savings overlap, so they do not add up."}
+      note={findings.length > 1 && "Largest predicted saving first. The savings overlap, so they do not add up."}
     >
       <ol class="findings">
         {findings.map(
-          ({ code, title, evidence, advice, saving_ns, saving_share, link, region }) => (
+          ({ code, title, evidence, advice, saving_ns, saving_share, link, region, ...finding }) => (
             <li key={code} data-code={code}>
               <div class="overview-line">
                 <h3>{title}</h3>
@@ -59,11 +60,39 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
                 {advice} <ShowIn view={link.view} operator={link.key} region={region} />
                 {code === "cpu_island" && !offline && <ShowIn view="plan" operator={null} />}
               </p>
+              <Predicted {...finding} divisor={divisor} />
             </li>
           ),
         )}
       </ol>
     </Section>
+  );
+}
+
+function Predicted(
+  props: Pick<Overview["findings"][number], "predicted_saving_ns" | "prediction"> & {
+    divisor: number;
+  },
+) {
+  const { predicted_saving_ns, prediction, divisor } = props;
+  if (predicted_saving_ns === null || !prediction) return null;
+  const { assumes, limit, scale, change } = prediction;
+  const show = () =>
+    batch(() => {
+      setScenario(scale, change);
+      tab.value = "whatif";
+    });
+  return (
+    <p class="finding-prediction">
+      A replay saves <Estimate reason="Predicted, not measured" />
+      <strong>{formatTime(predicted_saving_ns / divisor)}</strong>
+      {divisor > 1 && " a step"} {assumes}.{limit && ` The limit is then ${shorten(limit, 200)}.`}{" "}
+      {!offline && scale.length + change.length > 0 && (
+        <button type="button" class="link" onClick={show}>
+          See the prediction
+        </button>
+      )}
+    </p>
   );
 }
 

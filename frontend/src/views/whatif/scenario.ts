@@ -59,6 +59,7 @@ export function tryFaster(what: string): void {
 const TITLES: Record<string, string> = {
   kernels: "All kernels",
   host: "The host's operators and Python",
+  python: "Python, and other time between operators",
   launch: "Launching",
   input: "Input",
   communication: "Communication",

@@ -38,10 +38,15 @@ _CHECKS = (
 
 @memoized
 def findings(trace: Trace, subset: Subset) -> list[Finding]:
-    """Largest possible saving first. The savings overlap, and must not be added."""
+    """By predicted saving, or else by the bound. The savings overlap, and must not be added."""
     wall, entries = ledger(trace, subset) or (0, None)
     if not wall or entries is None:
         return []
     evidence = Evidence(trace, subset, wall, entries)
     found = [finding for check in _CHECKS if (finding := check(evidence))]
-    return sorted(found, key=lambda finding: -finding.saving_ns)
+    return sorted(found, key=_worth, reverse=True)
+
+
+def _worth(finding: Finding) -> tuple[int, int]:
+    predicted = finding.predicted_saving_ns
+    return finding.saving_ns if predicted is None else predicted, finding.saving_ns

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.findings.remedies import REMEDIES, Forecast, Remedy, forecast
 from opclock.analysis.ledger.accounts import Ledger, activities, covered_time
 from opclock.analysis.ledger.gaps import Gaps, device_gaps, events_with_lost_work
+from opclock.analysis.replay.changes import without_events
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, sum_by
 from opclock.columns.intervals import Intervals, join, union
@@ -33,6 +35,9 @@ class Finding(Struct):
     link: Link
     region: str | None = None
     """The region that it is about."""
+    predicted_saving_ns: int | None = None
+    """What a replay without the cause saves, up to ``saving_ns``. An estimate."""
+    prediction: Forecast | None = None
 
 
 @dataclass
@@ -53,7 +58,14 @@ class Evidence:
         return int(self.subset.events(self.trace)[events_with_lost_work(self.trace)].sum())
 
     def finding(
-        self, code: str, title: str, evidence: str, advice: str, saving_ns: int, link: Link
+        self,
+        code: str,
+        title: str,
+        evidence: str,
+        advice: str,
+        saving_ns: int,
+        link: Link,
+        remedy: Remedy | None = None,
     ) -> Finding:
         saving_ns = min(saving_ns, self.wall_ns)
         if self.lost_launches:
@@ -61,7 +73,15 @@ class Evidence:
                 f" This rests on partial data: the kernels of {self.lost_launches:,} of the "
                 "host's calls were not recorded."
             )
-        return Finding(code, title, evidence, advice, saving_ns, saving_ns / self.wall_ns, link)
+        found = Finding(code, title, evidence, advice, saving_ns, saving_ns / self.wall_ns, link)
+        remedy = remedy or REMEDIES.get(code)
+        if remedy and (predicted := forecast(self.trace, self.subset, remedy)):
+            found.predicted_saving_ns = min(max(predicted[0], 0), saving_ns)
+            found.prediction = predicted[1]
+        return found
+
+    def without(self, rows: Ints, assumes: str) -> Remedy:
+        return Remedy(assumes, effect=lambda: without_events(self.trace, rows))
 
     def of_wall(self, time_ns: int) -> str:
         return f"{format_time(time_ns)} ({time_ns / self.wall_ns:.0%} of wall time)"

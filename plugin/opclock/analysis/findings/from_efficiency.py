@@ -8,8 +8,10 @@ from opclock.analysis.efficiency.limits import call_limits, is_matrix_work, main
 from opclock.analysis.efficiency.roofs import roof_of
 from opclock.analysis.efficiency.sums import LATENCY_NS
 from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.findings.remedies import Remedy
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.replay.changes import scaled_counts, scaled_events
 from opclock.columns.arrays import NONE, Mask, look_up, max_by, sum_by
 from opclock.model.events import Kind
 from opclock.model.launches import named
@@ -66,6 +68,7 @@ def slow_precision(run: Evidence) -> Finding | None:
         else "Use mixed precision, if the model's accuracy allows it.",
         min(round(gain), busy),
         Link("operators", key),
+        Remedy("on the 16-bit matrix units", effect=lambda: scaled_events(trace, rows, kept)),
     )
 
 
@@ -104,6 +107,10 @@ def unaligned_sizes(run: Evidence) -> Finding | None:
         f"Pad that size to a multiple of {_ALIGNMENT}, or better of 64.",
         saving,
         Link("operators", key),
+        Remedy(
+            "at their roof",
+            effect=lambda: scaled_counts(trace, rows, 1 - lost / counts.time_ns[rows]),
+        ),
     )
 
 
@@ -136,6 +143,7 @@ def unfused_chains(run: Evidence) -> Finding | None:
     types = [trace.operators[op].type for op in operator_calls(trace).op[counts.call[best[:5]]]]
     example = " → ".join([*types, *(["…"] if len(best) > len(types) else [])])
     chained = length[chain] > 1
+    kept = 1 - gain[chain] / sum_by(chain, time, len(row))[chain]
     return run.finding(
         "unfused_chains",
         "Memory-bound operators run one after another",
@@ -146,6 +154,7 @@ def unfused_chains(run: Evidence) -> Finding | None:
         "Fuse them: compile the model with torch.compile or XLA, or use a fused operator.",
         saving,
         Link("operators", _key_of(run, best[counts.time_ns[best].argmax()])),
+        Remedy("if each chain were fused", effect=lambda: scaled_counts(trace, members, kept)),
     )
 
 

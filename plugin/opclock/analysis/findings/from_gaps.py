@@ -171,6 +171,7 @@ def start_up(run: Evidence) -> Finding | None:
         "Run the model a few times before recording: these figures are not those of a warm run.",
         saving,
         Link("timeline", run.largest(np.array([longest]))),
+        run.without(calls, "without those calls"),
     )
 
 

@@ -50,7 +50,8 @@ def compilation(run: Evidence) -> Finding | None:
                 "TORCH_LOGS=recompiles or JAX_EXPLAIN_CACHE_MISSES=1 prints what changed."
             )
     link = Link("timeline", run.largest(np.array([longest])))
-    return run.finding("compilation", title, evidence, advice, saving, link)
+    remedy = run.without(rows, "without the compiling")
+    return run.finding("compilation", title, evidence, advice, saving, link, remedy)
 
 
 def exposed_copies(run: Evidence) -> Finding | None:

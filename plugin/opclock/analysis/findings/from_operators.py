@@ -61,6 +61,7 @@ def cpu_island(run: Evidence) -> Finding | None:
         "Move them to the device, or move what lies beyond them to the CPU. Plan weighs both.",
         saving,
         Link("graph", key),
+        run.without(np.append(rows, copies), "if they and their copies took no time"),
     )
 
 
@@ -112,4 +113,5 @@ def layout_transposes(run: Evidence) -> Finding | None:
         "Keep the model in the layout that its kernels want, such as channels-last.",
         saving,
         Link("operators", key),
+        run.without(rows, "without the conversions"),
     )

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
+from opclock.analysis.findings.remedies import Remedy
 from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause
 from opclock.analysis.ledger.start_up import compilations
+from opclock.analysis.replay.changes import Effect, scaled, without_events
+from opclock.analysis.replay.graph import GAP, dependency_graph
 from opclock.analysis.source.enclosing import on_main_thread
 from opclock.analysis.source.own_time import Stretches, innermost, is_users_frame
 from opclock.analysis.source.places import (
@@ -62,6 +65,7 @@ def slow_python(run: Evidence) -> Finding | None:
             "slows code that makes many calls, so confirm its time in a region, without stacks.",
             function.time_ns,
             Link("source"),
+            _without_gaps(run, function.name),
         )
     if region is None:
         return None
@@ -75,9 +79,24 @@ def slow_python(run: Evidence) -> Finding | None:
         + " the functions in it.",
         region.time_ns,
         Link("operators"),
+        _without_gaps(run, region.name),
     )
     finding.region = region.name
     return finding
+
+
+def _without_gaps(run: Evidence, name: str) -> Remedy:
+    """The long gaps within the functions or regions of this name take no time."""
+    trace, events = run.trace, run.trace.events
+    named = np.array([text == name for text in trace.strings], np.bool_)[events.name]
+    rows = np.flatnonzero(named & events.flagged(Flag.FRAME | Flag.REGION))
+
+    def effect() -> Effect:
+        graph = dependency_graph(trace)
+        long_gaps = (graph.kind == GAP) & (graph.length > _LONG_GAP_NS)
+        return scaled(long_gaps, without_events(trace, rows).factor)
+
+    return Remedy("without that time", effect=effect)
 
 
 def where_during(run: Evidence, during: Mapping[int, Intervals], whole_ns: int) -> str:

@@ -30,6 +30,7 @@ from opclock.columns.arrays import (
     sum_by,
 )
 from opclock.columns.hierarchy import nearest, nearest_above
+from opclock.columns.intervals import union
 from opclock.model.errors import QueryError
 from opclock.model.events import HOST_WORK, KERNELS, LAUNCHED_WORK, Kind, is_among
 from opclock.model.launches import launch_of
@@ -96,6 +97,41 @@ def effect_of(trace: Trace, change: Change, peaks: GivenPeaks = NOT_GIVEN) -> Ef
 
 def scaled(stretches: Mask, factor: float | Floats) -> Effect:
     return Effect(np.where(stretches, factor, np.nan))
+
+
+def without_events(trace: Trace, rows: Ints) -> Effect:
+    """These events take no time, nor does anything on their threads while they last."""
+    graph, events = dependency_graph(trace), trace.events
+    track, start = graph.tracks.track_of(rows), events.start[rows]
+    gone = union(
+        *(graph.tracks.key(track, time) for time in (start, start + events.duration[rows]))
+    )
+    covered = gone.covered(graph.key, graph.key + graph.length)
+    return scaled(covered > 0, 1 - covered / np.maximum(graph.length, 1))
+
+
+def scaled_events(trace: Trace, rows: Ints, factors: Floats) -> Effect:
+    """Each of these events' own time is multiplied by its factor."""
+    of_event = np.full(len(trace.events) + 1, np.nan)
+    of_event[rows] = factors
+    return Effect(of_event[dependency_graph(trace).event])
+
+
+def scaled_counts(trace: Trace, rows: Ints, factors: Floats) -> Effect:
+    """The time that each of these rows of ``CallCounts`` stands for is multiplied by its factor."""
+    graph, counts = dependency_graph(trace), call_counts(trace)
+    of_row = np.full(len(counts.call) + 1, np.nan)
+    of_row[rows] = factors
+    points = np.flatnonzero(graph.event != NONE)
+    row = look_up(counts.counted_under, operator_calls(trace).of_events(trace, graph.event[points]))
+    computes = np.where(
+        np.append(counts.on_device, False)[row],
+        graph.kind[points] == Kind.KERNEL,
+        is_among(graph.kind[points], (Kind.OPERATOR, Kind.INNER_CPU)),
+    )
+    factor = np.full(len(graph.key), np.nan)
+    factor[points[computes]] = of_row[row[computes]]
+    return Effect(factor)
 
 
 def _as_cuda_graph(trace: Trace) -> Effect:
@@ -173,7 +209,6 @@ def knows_roofs(trace: Trace, peaks: GivenPeaks) -> bool:
 
 
 def _at_roof(trace: Trace, within: Mask | None, peaks: GivenPeaks) -> Effect:
-    graph = dependency_graph(trace)
     if not knows_roofs(trace, peaks):
         raise QueryError(
             "no roof is known: give the device's peak FLOP/s and bandwidth"
@@ -182,19 +217,9 @@ def _at_roof(trace: Trace, within: Mask | None, peaks: GivenPeaks) -> Effect:
         )
     counts, roof_ns = call_counts(trace), call_limits(trace, peaks).roof_ns
     least = np.maximum(roof_ns, LATENCY_NS * counts.repeats)
-    factor = np.append(np.minimum(least / np.maximum(counts.time_ns, 1), 1), np.nan)
-    points = np.flatnonzero(graph.event != NONE)
-    calls = operator_calls(trace).of_events(trace, graph.event[points])
-    row = look_up(counts.counted_under, calls)
-    on_device = look_up(counts.on_device, row, False)
-    computes = np.where(
-        on_device,
-        graph.kind[points] == Kind.KERNEL,
-        is_among(graph.kind[points], (Kind.OPERATOR, Kind.INNER_CPU)),
-    )
-    factors = np.full(len(graph.key), np.nan)
-    factors[points[computes]] = factor[row[computes]]
-    return Effect(factors if within is None else np.where(within, factors, np.nan))
+    kept = np.minimum(least / np.maximum(counts.time_ns, 1), 1)
+    effect = scaled_counts(trace, np.arange(len(kept)), kept)
+    return effect if within is None else scaled(within, effect.factor)
 
 
 def straggler_of(trace: Trace) -> int | None:

@@ -20,6 +20,7 @@ from opclock.model.trace import Trace
 ACTIVITIES: dict[str, tuple[Kind, ...]] = {
     "kernels": (Kind.KERNEL,),
     "host": (Kind.OPERATOR, Kind.INNER_CPU, Kind(int(GAP))),
+    "python": (Kind(int(GAP)),),
     "launch": (Kind.LAUNCH,),
     "input": (Kind.INPUT,),
     "communication": (Kind.COLLECTIVE,),
