@@ -75,7 +75,14 @@ COLUMNS = [
         "Critical",
         "ns",
         "Its time on the critical path: the chain of work that the end of the run waited for. "
-        "The chain is inferred from the order of events.",
+        "Dependencies that were not recorded are inferred.",
+    ),
+    Column(
+        "slack_ns",
+        "Slack",
+        "ns",
+        "How much longer any one of its calls could take before the run does. For a call that "
+        "launches work, that is the slack of its kernels and copies.",
     ),
     Column("forward_ns", "Forward", "ns", "The total of its operators in the forward pass."),
     Column("backward_ns", "Backward", "ns", "The total of its operators in the backward pass."),
@@ -104,6 +111,7 @@ _MAIN = (
     "total_ns",
     "share",
     "critical_ns",
+    "slack_ns",
 )
 EFFICIENCY = ("flops", "flops_per_s", "peak_share", "bound", "counted_share")
 _ALSO_MAIN = {

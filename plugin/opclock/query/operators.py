@@ -28,6 +28,7 @@ from opclock.query.view import View, no_requests
 from opclock.readers.mxnet.aliases import aliases_of
 
 _FIELDS = [column.field for column in COLUMNS]
+_OF_THE_PATH = ("critical_ns", "slack_ns")
 
 
 class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
@@ -42,7 +43,7 @@ class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
     open: str | None = None
     """In a tree: the keys of the open scopes, one to a line. None: all are open."""
     critical: bool = False
-    """Also work out ``critical_ns``, which takes a while on a large run."""
+    """Also work out ``critical_ns`` and ``slack_ns``, which takes a while on a large run."""
     reveal: str | None = None
     """A key whose position is wanted. In a tree, the scopes around it are opened."""
     offset: Annotated[int, Meta(ge=0)] = 0
@@ -82,9 +83,9 @@ def operator_records(trace: Trace, query: OperatorsQuery) -> list[dict[str, Any]
 
 
 def record_fields(query: OperatorsQuery) -> list[str]:
-    fields = [field for field in _FIELDS if query.critical or field != "critical_ns"]
+    fields = [field for field in _FIELDS if query.critical or field not in _OF_THE_PATH]
     # Programs may read CSV by position, so newer fields follow the older ones.
-    later = [column.field for column in (*EFFICIENCY_COLUMNS, COUNTED)] + ["outside_ns"]
+    later = [column.field for column in (*EFFICIENCY_COLUMNS, COUNTED)] + ["outside_ns", "slack_ns"]
     first = [field for field in fields if field not in later]
     return [*first, "estimated", "key", *(["depth"] if query.tree else []), *later]
 

@@ -28,6 +28,7 @@ const LEADING = [
   "recompute_ns",
   "calls",
   "critical_ns",
+  "slack_ns",
   "flops",
   "flops_per_s",
   "peak_share",

@@ -10,7 +10,7 @@ from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
 from opclock.analysis.efficiency.sums import Bound, efficiency_of
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, group_calls
-from opclock.analysis.replay.critical_path import critical_time_of_calls
+from opclock.analysis.replay.critical_path import critical_time_of_calls, slack_of_calls
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import (
     NONE,
@@ -82,6 +82,7 @@ class OperatorRow(Struct):
     bound: Bound | None = None
     saving_ns: float | None = None
     counted_share: float | None = None
+    slack_ns: int | None = None
 
 
 class Times(NamedTuple):
@@ -207,6 +208,10 @@ def rows_of(
     if critical and trace.windows:
         on_path = critical_time_of_calls(trace)[chosen]
         sums["critical_ns"] = _listed(sum_by(group, on_path, count), divisor)
+        slack = slack_of_calls(trace)[chosen]
+        slack_group, slack = group[slack != NONE], slack[slack != NONE]
+        least = np.where(occurs(slack_group, count), min_by(slack_group, slack, count), NONE)
+        sums["slack_ns"] = _listed(least)
     columns = sums | _distribution(trace, chosen, group, times.calls)
     columns["memory_bytes"] = _listed(max_by(group, calls.memory_bytes[chosen], count))
 

@@ -21,7 +21,7 @@ from opclock.columns.arrays import (
 from opclock.columns.hierarchy import at_or_under
 from opclock.columns.intervals import union_by
 from opclock.model.dependencies import DependencyKind
-from opclock.model.events import HOST_WORK, Flag, Kind
+from opclock.model.events import HOST_WORK, Events, Flag, Kind
 from opclock.model.operators import HOST
 
 _SHORTEST_PAUSE_NS = 50_000
@@ -101,15 +101,31 @@ def _link_device_waits(tracks: Tracks, links: Links) -> None:
     """A call waits from its start for earlier work, and for its own copy while that runs."""
     events, edges = tracks.trace.events, tracks.trace.dependencies
     rows = np.flatnonzero(edges.kind == DependencyKind.HOST_WAIT)
-    work, call = edges.source[rows], edges.target[rows]
+    staged = _staged_copies(events)
+    work = np.append(edges.source[rows], staged)
+    call = np.append(edges.target[rows], events.cause[staged])
+    inferred = np.append(edges.inferred[rows], np.ones(len(staged), np.bool_))
     task, thread = tracks.track_of(work), tracks.track_of(call)
     known = (thread < tracks.thread_count) & (tracks.window[task] == tracks.window[thread])
     called, began = events.start[call], events.start[work]
     returned = called + events.duration[call]
     start = np.where(events.cause[work] == call, np.clip(began, called, returned), called)
-    awaited = _Instants(np.where(known, task, NONE), began + events.duration[work])
-    waiting = thread, start, returned
-    _wait_for(tracks, links, awaited, waiting, Reason.HOST_WAIT, edges.inferred[rows])
+    ended = np.minimum(began + events.duration[work], returned)
+    awaited = _Instants(np.where(known, task, NONE), ended)
+    _wait_for(tracks, links, awaited, (thread, start, returned), Reason.HOST_WAIT, inferred)
+
+
+def _staged_copies(events: Events) -> Ints:
+    """Copies whose call feeds them piece by piece, and so returns only shortly before they end."""
+    rows = np.flatnonzero(events.of_kind(Kind.H2D, Kind.D2H) & (events.cause != NONE))
+    call = events.cause[rows]
+    returned = events.start[call] + events.duration[call]
+    together = returned - np.maximum(events.start[rows], events.start[call])
+    staged = (events.kind[call] == Kind.LAUNCH) & (together > _SHORTEST_PAUSE_NS)
+    staged &= 2 * np.minimum(together, events.duration[rows]) > np.maximum(
+        together, events.duration[rows]
+    )
+    return rows[np.flatnonzero(staged)]
 
 
 def _pauses(tracks: Tracks, links: Links) -> _Pauses:
