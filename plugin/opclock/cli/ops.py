@@ -45,7 +45,7 @@ def ops(
         bool, typer.Option("--per-step", help="The mean of one step, in place of totals.")
     ] = False,
     critical: Annotated[
-        bool, typer.Option("--critical", help="Add each row's time on the critical path.")
+        bool, typer.Option("--critical", help="Add each row's critical time and slack.")
     ] = False,
     peak_flops: PeakFlops = None,
     peak_bandwidth: PeakBandwidth = None,
@@ -67,7 +67,7 @@ def ops(
         search=search,
         device=device,
         per_step=per_step,
-        critical=critical or sort == "critical_ns",
+        critical=critical or sort in ("critical_ns", "slack_ns"),
         peak_flops=peak_flops,
         peak_bandwidth=peak_bandwidth,
         warm_up=warm_up,

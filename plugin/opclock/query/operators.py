@@ -87,6 +87,7 @@ def record_fields(query: OperatorsQuery) -> list[str]:
     # Programs may read CSV by position, so newer fields follow the older ones.
     later = [column.field for column in (*EFFICIENCY_COLUMNS, COUNTED)] + ["outside_ns", "slack_ns"]
     first = [field for field in fields if field not in later]
+    later = [field for field in later if field in fields]
     return [*first, "estimated", "key", *(["depth"] if query.tree else []), *later]
 
 
