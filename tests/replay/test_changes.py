@@ -147,8 +147,8 @@ def test_removing_a_sync_gives_the_program_without_it(tmp_path):
 
 
 def test_a_cuda_graph_leaves_the_kernels_and_long_host_work(tmp_path):
-    kernels = [("kernel", "add", 0, 45, 10)] * 50
-    run = simulated(tmp_path, [*kernels, ("python", 2000), *kernels, ("sync", None)])
+    kernels = [("kernel", f"add{number}", 0, 45, 10) for number in range(100)]
+    run = simulated(tmp_path, [*kernels[:50], ("python", 2000), *kernels[50:], ("sync", None)])
     # The first 50 kernels now run during the Python code, and the others back to back after it.
     expected = 45 + 2000 + 2 + 50 * 11 - 1 + 3
     assert run.whatif(change="cuda-graph")["predicted_ns"] == expected * 1000
