@@ -38,11 +38,24 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
   return (
     <Section
       title="Findings"
-      note={findings.length > 1 && "Largest predicted saving first. The savings overlap, so they do not add up."}
+      note={
+        findings.length > 1 &&
+        "Largest predicted saving first. The savings overlap, so they do not add up."
+      }
     >
       <ol class="findings">
         {findings.map(
-          ({ code, title, evidence, advice, saving_ns, saving_share, link, region, ...finding }) => (
+          ({
+            code,
+            title,
+            evidence,
+            advice,
+            saving_ns,
+            saving_share,
+            link,
+            region,
+            ...finding
+          }) => (
             <li key={code} data-code={code}>
               <div class="overview-line">
                 <h3>{title}</h3>

@@ -15,7 +15,9 @@ import {
   type Scaled,
 } from "./scenario";
 
-const FACTORS = [0, 0.05, 0.1, 0.2, 0.25, 0.33, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 2, 3, 4];
+const FACTORS = [
+  0, 0.05, 0.1, 0.2, 0.25, 0.33, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 2, 3, 4,
+];
 
 export function Changes({ offered }: { offered: readonly string[] }) {
   const [scaled, named] = [scaledWork(), namedChanges()];

@@ -10,7 +10,9 @@ import type { WhatIf } from "./scenario";
 type Picture = NonNullable<WhatIf["picture"]>;
 type Bars = Picture["lanes"][number]["measured"];
 
-const PARTS = new Map(LEDGER_PARTS.map(([field, color, name]) => [field as string, { color, name }]));
+const PARTS = new Map(
+  LEDGER_PARTS.map(([field, color, name]) => [field as string, { color, name }]),
+);
 
 export function StepPicture({ picture, ranks }: { picture: Picture; ranks: number }) {
   const { step, rank, lanes, columns, hidden_lanes } = picture;
