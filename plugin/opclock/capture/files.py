@@ -57,6 +57,7 @@ class LogDirectory:
         self.path = storage.absolute(os.fspath(path))
         self.is_remote = storage.is_remote(self.path)
         self._disk: Disk = RemoteDisk() if self.is_remote else LocalDisk()
+        self._writer_id = uuid.uuid4().hex
         self._appended: set[str] = set()
         self._captures: list[str] = []
 
@@ -75,10 +76,17 @@ class LogDirectory:
         self._appended.add(name)
         return size
 
+    def write(self, name: str, data: bytes) -> None:
+        self._disk.make_folder(self.path)
+        self._disk.write(self.path, name, data)
+
+    def remove(self, name: str) -> None:
+        self._disk.remove(self.path, name)
+
     def remove_written(self) -> None:
         """Remove what was written through this object, and nothing else."""
         while self._appended:
-            self._disk.remove(self.path, self._appended.pop())
+            self.remove(self._appended.pop())
         while self._captures:
             self._disk.remove_folder(self._captures.pop())
 
@@ -93,6 +101,7 @@ class LogDirectory:
             magic=CAPTURE_MAGIC,
             format_version=CAPTURE_VERSION,
             writer=f"opclock {__version__}",
+            writer_id=self._writer_id,
             framework=framework,
             created_unix_ns=time.time_ns(),
             notes=[{"code": code, "message": text} for code, text in dict.fromkeys(capture.notes)],
@@ -126,6 +135,18 @@ class LogDirectory:
                 self._disk.remove_folder(folder)
             raise
         self._captures.append(folder)
+
+
+def manifests_in(logdir: str) -> set[str]:
+    """The manifest of each capture that is in a run's folder."""
+    folder = storage.join(logdir, "plugins", "opclock")
+    if not storage.is_folder(folder):
+        return set()
+    return {
+        storage.join(folder, *parts, MANIFEST_NAME)
+        for parts, files in storage.walk(folder, lambda name: False)
+        if MANIFEST_NAME in files
+    }
 
 
 def unique_name() -> str:

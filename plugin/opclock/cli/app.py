@@ -17,8 +17,9 @@ from opclock.model.errors import InputError, QueryError
 UNUSABLE_INPUT = 2
 UNEXPECTED_ERROR = 3
 COMMANDS = (
-    "view", "summary", "overview", "ops", "kernels", "roofline", "calls", "transfers", "plan",
-    "ranks", "collectives", "memory", "whatif", "compare", "ab", "sql", "export", "bench", "ingest",
+    "record", "view", "summary", "overview", "ops", "kernels", "roofline", "calls", "transfers",
+    "plan", "ranks", "collectives", "memory", "whatif", "compare", "ab", "sql", "export", "bench",
+    "ingest",
 )  # fmt: skip
 """Each is the function of that name, in the module of that name."""
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints
 from opclock.columns.hierarchy import at_or_under, nearest_above
+from opclock.link.generation import generation_cuts
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.operators import Step
 from opclock.model.trace import Trace
@@ -27,7 +28,7 @@ def infer_steps(trace: Trace) -> None:
     names = np.where(events.op[leading] == NONE, -1 - events.name[leading], events.op[leading])
     for window in trace.windows:
         inside = (rank == window.rank) & (start >= window.start) & (start <= window.end)
-        cuts = find_cuts(names[inside])
+        cuts = generation_cuts(trace, leading[inside]) or find_cuts(names[inside])
         if not cuts:
             continue
         rows = leading[inside]

@@ -6,6 +6,7 @@ from msgspec import Struct
 from opclock.analysis.ledger.accounts import Ledger, ledger
 from opclock.analysis.memory.pools import peak_notes
 from opclock.analysis.offload.executions import find_offloads
+from opclock.analysis.steps.generation import Generation, generation
 from opclock.columns.arrays import NONE, Mask
 from opclock.columns.intervals import busy_by
 from opclock.model.diagnostics import Diagnostic, Diagnostics
@@ -64,6 +65,7 @@ class Summary(Struct):
     peak_memory_bytes: dict[str, int]
     peak_memory_notes: dict[str, str]
     """By device, what its peak leaves out or takes in."""
+    generation: Generation | None
     diagnostics: list[Diagnostic]
 
 
@@ -83,6 +85,7 @@ def summary(trace: Trace, query: Filter) -> Summary:
         ledger=entries,
         peak_memory_bytes=trace.peak_memory,
         peak_memory_notes=peak_notes(trace),
+        generation=generation(trace, subset),
         diagnostics=diagnostics(trace),
     )
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from opclock.analysis.ledger.accounts import Ledger
+from opclock.analysis.steps.generation import Generation
 from opclock.model.units import format_size, format_time
 from opclock.query.run_info import RunInfo
 from opclock.query.summary import ACTIVITY_TITLES, Summary
@@ -23,6 +24,8 @@ def summary_facts(result: Summary, info: RunInfo) -> list[tuple[str, str]]:
         facts.append(("", f"and {len(result.sources) - _SOURCES_SHOWN} more"))
     wall = "not recorded" if result.wall_ns is None else format_time(result.wall_ns)
     facts += [("Steps", f"{result.steps:,}"), ("Wall time", wall)]
+    if result.generation:
+        facts += _generation_facts(result.generation)
     if kernels := result.kernels:
         mark = "~" if info.estimated_kernels else ""
         times = (
@@ -44,6 +47,18 @@ def summary_facts(result: Summary, info: RunInfo) -> list[tuple[str, str]]:
         note = f" ({note})" if (note := result.peak_memory_notes.get(device)) else ""
         facts.append(("Peak memory", f"{format_size(peak)} on {device}{note}"))
     return facts
+
+
+def _generation_facts(found: Generation) -> list[tuple[str, str]]:
+    def time(ns: int | None) -> str:
+        return "not recorded" if ns is None else format_time(ns)
+
+    stages = f"{found.prefill_steps:,} prefill and {found.decode_steps:,} decode steps"
+    return [
+        ("Generation", f"{stages}, inferred from shapes"),
+        ("First token", time(found.time_to_first_token_ns)),
+        ("Per token", time(found.time_per_token_ns)),
+    ]
 
 
 def ledger_rows(ledger: Ledger, wall_ns: int, *, estimated: bool = False) -> list[dict[str, Any]]:

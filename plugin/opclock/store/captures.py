@@ -26,7 +26,7 @@ def is_manifest(source: Source) -> bool:
 
 def read_capture(source: Source, options: ReadOptions, graphs_seen: set[bytes]) -> list[Recording]:
     """``graphs_seen`` is shared by a run's captures, which each repeat the same graphs."""
-    manifest = _parse(source)
+    manifest = parse_manifest(source)
     notes = Recording(source.path, FORMAT)
     for note in manifest.notes:
         notes.diagnostics.add(note.code, note.message)
@@ -66,7 +66,7 @@ def _correct_last_step(recording: Recording, correction_ns: int) -> None:
         events.duration[last] = max(int(events.duration[last]) + correction_ns, 0)
 
 
-def _parse(source: Source) -> Any:
+def parse_manifest(source: Source) -> Any:
     manifest = message_class("Manifest")()
     try:
         json_format.Parse(source.read_text(), manifest, ignore_unknown_fields=True)

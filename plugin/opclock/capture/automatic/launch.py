@@ -12,11 +12,9 @@ from typing import IO, Any
 
 import msgspec
 
-from opclock.capture.files import LogDirectory
+from opclock.capture.files import LogDirectory, manifests_in
 from opclock.capture.schedule import DEFAULT_STEPS, Schedule
-from opclock.io import storage
 from opclock.model.errors import InputError
-from opclock.schemas import MANIFEST_NAME
 
 _STARTUP = Path(__file__).with_name("startup")
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
@@ -77,17 +75,6 @@ def record_command(
     busiest = max(reports, key=lambda report: report.steps, default=_Report())
     why_empty = "" if captures else _why_empty(reports, busiest, schedule, exit_code, options)
     return Outcome(exit_code, captures, busiest.step, why_empty)
-
-
-def manifests_in(logdir: str) -> set[str]:
-    folder = storage.join(logdir, "plugins", "opclock")
-    if not storage.is_folder(folder):
-        return set()
-    return {
-        storage.join(folder, *parts, MANIFEST_NAME)
-        for parts, files in storage.walk(folder, lambda name: False)
-        if MANIFEST_NAME in files
-    }
 
 
 def _run(

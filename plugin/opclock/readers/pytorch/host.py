@@ -13,6 +13,7 @@ from opclock.readers.pytorch.args import Call, call_of
 STEP_MARK = re.compile(r"ProfilerStep ?#(\d{1,18})(?:\+(\d{1,9}))?")
 
 _MODULE = "nn.Module: "
+_LIGHTNING_MODULE = re.compile(r"\[pl\]\[module\][^ ]+: (.+)")
 _PYTHON = ("python_function", "python")
 _OPERATORS = ("cpu_op", "operator")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -34,8 +35,9 @@ _LAUNCHES = re.compile(r"launch|memcpy|memset", re.IGNORECASE)
 
 
 def is_module_mark(sort: Sort) -> bool:
-    """opclock's own mark, which names a module as ``named_modules()`` does."""
-    return sort.name.startswith(_MODULE) and sort.category.lower() not in _PYTHON
+    """opclock's own mark or Lightning's, which name a module as ``named_modules()`` does."""
+    is_mark = sort.name.startswith(_MODULE) or _LIGHTNING_MODULE.match(sort.name)
+    return bool(is_mark) and sort.category.lower() not in _PYTHON
 
 
 def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
@@ -43,7 +45,9 @@ def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
     if step := STEP_MARK.fullmatch(name):
         return Label(Kind.STEP, name, arguments=Arguments(step_number=int(step[1])))
     if is_module_mark(sort):
-        module = name.removeprefix(_MODULE)
+        module = name.partition(": ")[2]
+        # `torch.compile` keeps the module that it wraps under this name.
+        module = ".".join(part for part in module.split(".") if part != "_orig_mod") or "model"
         path = module.replace(".", "/")
         return Label(Kind.SCOPE, module, detail=path, arguments=Arguments(module_path=path))
     if name.startswith(_MODULE) and not has_module_marks:
