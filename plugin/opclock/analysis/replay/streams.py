@@ -24,6 +24,8 @@ from opclock.model.launches import launch_of, named
 
 _NEVER = np.iinfo(np.int64).min // 2
 _BACK_TO_BACK_NS = 3_000
+_ASSUMED_GAP_NS = 1_000
+"""Between two kernels, in a run in which none was queued behind another."""
 _LONGEST_USUAL_GAP_NS = 10_000
 _LONGEST_USUAL_LATENCY_NS = 50_000
 _HELD_UP_NS = 5_000
@@ -46,7 +48,7 @@ def link_tasks(tracks: Tracks, links: Links, window_start: Ints) -> None:
     call, by_name, thread = _launches(tracks)
     launched_at = _launch_times(tracks, call, free_at)
     queued = (ahead != NONE) & (launched_at + _LONGEST_USUAL_LATENCY_NS < free_at)
-    gap = max(_usual((tasks.start - free_at)[queued], _LONGEST_USUAL_GAP_NS), 0)
+    gap = max(_usual((tasks.start - free_at)[queued], _LONGEST_USUAL_GAP_NS, _ASSUMED_GAP_NS), 0)
     starved = (call != NONE) & (launched_at > free_at)
     latency = _usual((tasks.start - launched_at)[starved], _LONGEST_USUAL_LATENCY_NS)
 
@@ -64,9 +66,9 @@ def link_tasks(tracks: Tracks, links: Links, window_start: Ints) -> None:
     _link_blocking_calls(tracks, links, queue, call, thread)
 
 
-def _usual(delays: Ints, longest: int) -> int:
+def _usual(delays: Ints, longest: int, assumed: int = 0) -> int:
     delays = delays[delays <= longest]
-    return int(np.median(delays)) if len(delays) else 0
+    return int(np.median(delays)) if len(delays) else assumed
 
 
 def _work_ahead(tracks: Tracks, queue: Ints) -> Ints:
