@@ -42,6 +42,7 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
             They are counted from 0 in each call, across epochs. Validation inside ``fit`` is
             neither counted nor profiled.
         every: Repeat the profile at this interval, in batches.
+        stacks: Also time every Python call in the profiled batches, which slows them.
     """
 
     async_safe = True
@@ -53,11 +54,13 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         batches: Steps = DEFAULT_STEPS,
         *,
         every: int | None = None,
+        stacks: bool = False,
     ) -> None:
         super().__init__()
         # The same for Keras 2.
         self._supports_tf_logs = True
         self._logdir = logdir
+        self._stacks = stacks
         self._schedule = Schedule.of(batches, every)
         self._runs: dict[str, _Run] = {}
         # Made now, so that it sees the graphs of any warm-up before the first call.
@@ -123,7 +126,7 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
     _implements_test_batch_hooks = _implements_predict_batch_hooks = _implements_train_batch_hooks
 
     def _new_run(self, logdir: str | os.PathLike[str]) -> _Run:
-        recorder = Recorder(logdir, self._schedule, _keras.backend.backend())
+        recorder = Recorder(logdir, self._schedule, _keras.backend.backend(), stacks=self._stacks)
         weakref.finalize(self, recorder.close)
         return _Run(recorder)
 

@@ -32,7 +32,8 @@ VERDICTS = {
     # One launch of 6.5 ms, in the first aten::add_.
     "kineto/rocm-mi250-minitoy.json.gz": {"start_up": 0.68},
     # The host works for 269 ms before the first copy. After it, the kernels run back to back.
-    "kineto/timesformer-mi300x.json.gz": {"host_bound": 0.69},
+    # Of that, 76 ms are in the frames of the image processor's `normalize`.
+    "kineto/timesformer-mi300x.json.gz": {"host_bound": 0.69, "slow_python": 0.19},
     # The first MatMul takes 113 ms to launch, and the first Conv2D 4 ms.
     "tf-timeline/mnist-gpu-merged5.timeline.json": {"start_up": 0.95},
     "tf-timeline/mnist-gpu-step0.timeline.json": {"start_up": 0.99},

@@ -78,9 +78,10 @@ _FRAMEWORKS: dict[str, tuple[str, Callable[[], bool]]] = {
 class Chooser:
     """Frameworks are often imported beside each other, so being imported is not being in use."""
 
-    def __init__(self, only: str | Backend | None) -> None:
+    def __init__(self, only: str | Backend | None, *, stacks: bool = False) -> None:
         """``only`` is a framework's package, or the back end itself."""
         self._only = only
+        self._stacks = stacks
         self._made: dict[str, Backend] = {}
         self._in_use: set[str] = set()
 
@@ -95,7 +96,7 @@ class Chooser:
             return None
         name = next(filter(self._is_in_use, imported[:-1]), imported[-1])
         if name not in self._made:
-            self._made[name] = resolve_name(_FRAMEWORKS[name][0])()
+            self._made[name] = resolve_name(_FRAMEWORKS[name][0])(stacks=self._stacks)
         return self._made[name]
 
     def close(self) -> None:

@@ -11,12 +11,15 @@ from jax._src.lib import _profiler
 
 from opclock.capture.backend import ProfilerBusyError
 from opclock.capture.files import Capture, File, Place
+from opclock.capture.stacks import users_functions
 
 _END_MARKERS_S = 0.01
 
 
 class JaxBackend:
-    def __init__(self) -> None:
+    def __init__(self, *, stacks: bool = False) -> None:
+        self._stacks = stacks
+        self._functions: dict[str, str] = {}
         self.framework = f"jax {jax.__version__}"
         self._session: Any = None
         self._mark: Any = None
@@ -33,7 +36,8 @@ class JaxBackend:
         # This also loads the devices' plug-ins, without which they are not traced.
         _finish_queued_work()
         options = _profiler.ProfileOptions()
-        options.python_tracer_level = 0
+        options.python_tracer_level = int(self._stacks)
+        self._functions = users_functions() if self._stacks else {}
         self._session = _profiler.ProfilerSession(options)
         self._lock, profiler._profile_state.lock = profiler._profile_state.lock, self
 
@@ -48,7 +52,10 @@ class JaxBackend:
     def begin_step(self, name: str, step: int, count: int) -> None:
         if self._session is None:
             raise ProfilerBusyError
-        self._mark = _profiler.TraceMe(name, step_num=step, _r=1, opclock_steps=count)
+        self._mark = _profiler.TraceMe(
+            name, step_num=step, _r=1, opclock_steps=count, **self._functions
+        )
+        self._functions = {}
         self._mark.__enter__()
 
     def wait(self) -> None:

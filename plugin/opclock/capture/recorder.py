@@ -44,13 +44,15 @@ class Recorder:
         logdir: str | os.PathLike[str],
         schedule: Schedule,
         framework: str | Backend | None = None,
+        *,
+        stacks: bool = False,
     ) -> None:
         self._directory = LogDirectory(logdir)
         self._schedule = schedule
         self._framework = framework
         self._times = StepTimes(self._directory)
         self._warned: set[str] = set()
-        self._chooser = Chooser(framework)
+        self._chooser = Chooser(framework, stacks=stacks)
         self._backend: Backend | None = None
         self._inner_graphs: dict[str, File] = {}
         self._inner_graphs_written = True

@@ -7,13 +7,11 @@ import traceback
 from functools import cache
 from types import CodeType, FunctionType
 
-from opclock.model.frames import is_library_file
-
-MARK = "opclock::functions"
+from opclock.model.frames import USERS_FUNCTIONS, is_library_file
 
 
-def users_functions() -> str:
-    """Each as ``file:line``, joined by slashes."""
+def users_functions() -> dict[str, str]:
+    """An argument for the mark of a step. It holds each as ``file:line``, joined by slashes."""
     codes = [found.__code__ for found in gc.get_objects() if type(found) is FunctionType]
     codes += [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
     waiting = [code for code in codes if _is_users(code.co_filename)]
@@ -23,7 +21,8 @@ def users_functions() -> str:
         places.add(f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}")
         waiting += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
     # These characters would end the profiler's argument.
-    return "/".join(sorted(place for place in places if not set(place) & set("#,=")))
+    listed = sorted(place for place in places if not set(place) & set("#,="))
+    return {USERS_FUNCTIONS: "/".join(["", *listed])}
 
 
 @cache

@@ -50,6 +50,7 @@ class Writer:
             included, or a ``range``. By default, six steps after ten of warm-up, whatever their
             numbers.
         every: Repeat the profile at this interval, in steps.
+        stacks: Also time every Python call in the profiled steps, which slows them.
 
     Wrong arguments raise. Anything else that goes wrong is logged once, to the ``opclock`` logger.
     """
@@ -60,9 +61,10 @@ class Writer:
         steps: Steps | None = None,
         *,
         every: int | None = None,
+        stacks: bool = False,
     ) -> None:
         schedule = Schedule.of(DEFAULT_STEPS if steps is None else steps, every)
-        self._recorder = Recorder(logdir, schedule)
+        self._recorder = Recorder(logdir, schedule, stacks=stacks)
         self._by_number = steps is not None
         self._steps_seen = 0
         weakref.finalize(self, self._recorder.close)

@@ -29,6 +29,11 @@ _CRITICAL_COLUMNS = (
     Column("name", "On the critical path (inferred)", "text"),
     Column("critical_ns", "Time", "ns"),
 )
+_IDLE_COLUMNS = (
+    Column("name", "Idle time lies in", "text"),
+    Column("kind", "Innermost", "text"),
+    Column("time_ns", "Time", "ns"),
+)
 _LAUNCHES_SHOWN = 3
 
 
@@ -74,6 +79,9 @@ def _print_details(result: query.Overview) -> None:
     if result.reconciliation:
         print()
         print_paragraph(result.reconciliation.explanation)
+    if result.idle_in:
+        print()
+        print_table(msgspec.to_builtins(result.idle_in), _IDLE_COLUMNS)
     if result.critical_path and result.critical_path.operators:
         print()
         print_table(msgspec.to_builtins(result.critical_path.operators), _CRITICAL_COLUMNS)

@@ -72,7 +72,7 @@ def _nest_lane(trace: Trace, rows: slice) -> Ints:
         "because the profiler rounds its times. Nothing needs to be done.",
         int((repaired != end).sum()),
     )
-    _close_frames(start, repaired, is_frame)
+    _close_frames(start, repaired, is_frame, events.kind[rows] == Kind.STEP)
     trace.diagnostics.add(
         "frame_not_closed",
         "Python frames or runtime events that outlast the operator or region that they began in "
@@ -109,12 +109,13 @@ def _without_overhangs(start: Ints, end: Ints) -> Ints:
     return end
 
 
-def _close_frames(start: Ints, end: Ints, is_frame: Mask) -> None:
+def _close_frames(start: Ints, end: Ints, is_frame: Mask, is_step: Mask) -> None:
     """Cut each frame that would take children away from the event that it began in.
 
     The frame that closes a region also outlasts it, but holds none of its children, and stays.
+    So does one that outlasts a step, which may end anywhere in the program.
     """
-    others, frames = np.flatnonzero(~is_frame), np.flatnonzero(is_frame)
+    others, frames = np.flatnonzero(~is_frame & ~is_step), np.flatnonzero(is_frame)
     following = np.searchsorted(others, frames)
     has_both = (following > 0) & (following < len(others))
     frames, following = frames[has_both], following[has_both]

@@ -3,6 +3,9 @@
 import re
 import sys
 
+USERS_FUNCTIONS = "opclock_functions"
+"""The argument in which the writer lists the user's functions, where a tracer names no folders."""
+
 # Packages that hold model code, such as transformers, are left out on purpose: they are the model.
 _PACKAGES = """
     absl accelerate apex cupy deepspeed einops etils flashinfer flax fsspec functorch google

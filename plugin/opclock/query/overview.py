@@ -1,5 +1,8 @@
 """Where the step went."""
 
+from itertools import groupby, islice
+from operator import attrgetter
+
 import numpy as np
 from msgspec import Struct
 
@@ -13,6 +16,7 @@ from opclock.analysis.replay.critical_path import (
     critical_path,
     measured_times,
 )
+from opclock.analysis.source.places import Place, idle_places
 from opclock.analysis.steps.drift import Shift, find_shifts
 from opclock.analysis.steps.series import OperatorSeries, StepRow, operator_series, step_rows
 from opclock.analysis.steps.warm_up import warm_up_steps
@@ -25,6 +29,8 @@ from opclock.query.filters import Filter
 from opclock.query.view import Request, View
 
 _ROWS_LISTED = 10
+_PLACES_LISTED = 5
+_NOTABLE_IDLE = 0.01
 
 
 class OverviewQuery(Filter, frozen=True, kw_only=True):
@@ -72,6 +78,8 @@ class Overview(Struct):
     warm_up_steps: list[int]
     """Their numbers."""
     operator_series: list[OperatorSeries]
+    idle_in: list[Place]
+    """The regions, and the user's functions, that hold most of the ledger's idle time."""
 
 
 def overview(trace: Trace, query: OverviewQuery) -> Overview:
@@ -96,7 +104,19 @@ def overview(trace: Trace, query: OverviewQuery) -> Overview:
         step_shifts=find_shifts([step.step_ns for step in steps]),
         warm_up_steps=sorted({trace.steps[index].number for index in warm_up_steps(trace)}),
         operator_series=operator_series(trace, every_step)[:_ROWS_LISTED],
+        idle_in=_idle_in(trace, subset, wall or 0),
     )
+
+
+def _idle_in(trace: Trace, subset: Subset, wall_ns: int) -> list[Place]:
+    notable = [
+        place for place in idle_places(trace, subset) if place.time_ns >= _NOTABLE_IDLE * wall_ns
+    ]
+    return [
+        place
+        for _, of_kind in groupby(notable, attrgetter("kind"))
+        for place in islice(of_kind, _PLACES_LISTED)
+    ]
 
 
 def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:

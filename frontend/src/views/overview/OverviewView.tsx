@@ -9,6 +9,7 @@ import { perStep, run, urlParam } from "../../state";
 import type { ViewProps } from "../view";
 import { CriticalPath } from "./CriticalPath";
 import { Findings } from "./Findings";
+import { IdlePlaces } from "./IdlePlaces";
 import { Largest } from "./Largest";
 import type { CostlyLaunch, Overview } from "./overview";
 import { Reconciled } from "./Reconciled";
@@ -72,6 +73,7 @@ export function OverviewView({ info }: ViewProps) {
             <StepBars steps={steps} shifts={data.step_shifts} />
           </Section>
         )}
+        <IdlePlaces overview={data} divisor={divisor} />
         {data.reconciliation && <Reconciled terms={data.reconciliation} divisor={divisor} />}
         {data.costly_launches.length > 0 && (
           <Launches rows={data.costly_launches} divisor={divisor} />

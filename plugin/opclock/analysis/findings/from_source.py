@@ -11,7 +11,7 @@ from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause
 from opclock.analysis.ledger.start_up import compilations
 from opclock.analysis.replay.changes import Effect, scaled, without_events
 from opclock.analysis.replay.graph import GAP, dependency_graph
-from opclock.analysis.source.enclosing import on_main_thread
+from opclock.analysis.source.enclosing import on_main_thread, parents
 from opclock.analysis.source.own_time import Stretches, innermost, is_users_frame
 from opclock.analysis.source.places import (
     Place,
@@ -46,7 +46,8 @@ def slow_python(run: Evidence) -> Finding | None:
     if not trace.events.flagged(Flag.FRAME | Flag.REGION).any():
         return None
     gaps = _long_gaps(run)
-    function, region = _slowest(run, "function", gaps), _slowest(run, "region", gaps)
+    function = _slowest(run, "function", gaps)
+    region = _slowest(run, "region", _outside_backward_passes(trace, gaps))
     # A region within a long function says more than the function does.
     if function and not (region and 2 * function.time_ns < region.time_ns):
         evidence = (
@@ -116,7 +117,7 @@ def preparing_input(run: Evidence, waited_ns: int) -> str:
     trace, events = run.trace, run.trace.events
     if not has_frames(trace):
         return ""
-    loads = is_users_frame(trace) & at_or_under(events.parent, events.kind == Kind.INPUT)
+    loads = is_users_frame(trace) & at_or_under(parents(trace), events.kind == Kind.INPUT)
     stretches = innermost(trace, loads & on_main_thread(trace))
     ranks = {rank: covered_time(trace, run.subset, rank) for rank in run.subset.ranks(trace)}
     times = overlap(trace, stretches, ranks)
@@ -153,6 +154,24 @@ def _long_gaps(run: Evidence) -> dict[int, Intervals]:
         )
         gaps[rank] = without(Intervals(idle.start[is_long], idle.end[is_long]), excused)
     return gaps
+
+
+def _outside_backward_passes(trace: Trace, gaps: dict[int, Intervals]) -> dict[int, Intervals]:
+    """A gap between two backward operators is autograd's, and not the region's around them."""
+    events = trace.events
+    if not any(own.total for own in gaps.values()) or not events.flagged(Flag.BACKWARD).any():
+        return gaps
+    operators = np.flatnonzero(events.kind == Kind.OPERATOR)
+    operators = operators[np.argsort(events.start[operators], kind="stable")]
+    is_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    kept = {}
+    for rank, own in gaps.items():
+        rows = operators[trace.rank_of(operators) == rank]
+        following = np.searchsorted(events.start[rows], own.start)
+        padded = np.concatenate([[False], is_backward[rows], [False]])
+        outside = ~(padded[following] & padded[following + 1])
+        kept[rank] = Intervals(own.start[outside], own.end[outside])
+    return kept
 
 
 def _slowest(run: Evidence, kind: PlaceKind, gaps: dict[int, Intervals]) -> Place | None:
@@ -193,7 +212,7 @@ def _own_stretches(trace: Trace, kind: PlaceKind) -> Stretches:
 
 def _dispatching(trace: Trace, is_library: Mask, is_users: Mask, is_frameworks: Mask) -> Mask:
     """Mark the calls from the user's code into a library that go on to run operators."""
-    parent = trace.events.parent
+    parent = parents(trace)
     caller = nearest_above(parent, is_library | is_users)
     is_entry = is_library & (caller != NONE) & is_users[caller]
     dispatching: Mask = is_entry & occurs(

@@ -2,12 +2,32 @@
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, Mask, look_up
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, occurs
 from opclock.columns.hierarchy import at_or_under, nearest, nearest_above
+from opclock.columns.nesting import parents_by_end
 from opclock.memo import memoized
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
 from opclock.model.launches import launch_of
 from opclock.model.trace import Trace
+
+
+@memoized
+def parents(trace: Trace) -> Ints:
+    """The ``parent`` column as it would be without the steps' marks.
+
+    A step lasts until the next begins, so its mark can straddle the ends of a function or region,
+    and would then hide that from the events within it.
+    """
+    events = trace.events
+    is_step = events.kind == Kind.STEP
+    has_marks = occurs(events.lane[events.flagged(Flag.FRAME | Flag.REGION)], len(trace.lanes))
+    lanes = np.flatnonzero(has_marks & occurs(events.lane[is_step], len(trace.lanes)))
+    parent = np.array(events.parent) if len(lanes) else events.parent
+    for lane in lanes.tolist():
+        rows = np.flatnonzero((events.lane == lane) & ~is_step)
+        if trace.lanes[lane].nests:
+            parent[rows] = look_up(rows, parents_by_end(events.start[rows] + events.duration[rows]))
+    return parent
 
 
 def enclosing(trace: Trace, marked: Mask) -> Ints:
@@ -19,7 +39,7 @@ def enclosing(trace: Trace, marked: Mask) -> Ints:
     events = trace.events
     if not marked.any():
         return np.broadcast_to(np.int32(NONE), len(events))
-    found = nearest(events.parent, marked)
+    found = nearest(parents(trace), marked)
     helpers = np.flatnonzero(is_delegated(trace) & (found == NONE))
     found[helpers] = _open_on_main_thread(trace, marked, helpers)
     work = np.flatnonzero(events.of_kind(*LAUNCHED_WORK, Kind.EXECUTION))
@@ -36,7 +56,9 @@ def main_lanes(trace: Trace) -> dict[int, int]:
     is_mark = events.flagged(Flag.FRAME | Flag.REGION)
     has_marks = np.bincount(events.lane[is_mark], minlength=count) > 0
     steps = np.bincount(events.lane[events.kind == Kind.STEP], minlength=count)
-    held = np.bincount(events.lane[at_or_under(events.parent, is_mark) & ~is_mark], minlength=count)
+    held = np.bincount(
+        events.lane[at_or_under(parents(trace), is_mark) & ~is_mark], minlength=count
+    )
     ranked = sorted(range(count), key=lambda lane: (steps[lane] > 0, held[lane]))
     return {
         trace.lanes[lane].rank: lane
@@ -67,7 +89,7 @@ def _open_on_main_thread(trace: Trace, marked: Mask, rows: Ints) -> Ints:
     found = np.full(len(rows), NONE)
     if not len(rows):
         return found
-    outer, ranks = nearest_above(events.parent, marked), trace.rank_of(rows)
+    outer, ranks = nearest_above(parents(trace), marked), trace.rank_of(rows)
     for rank, lane in main_lanes(trace).items():
         marks, asked = np.flatnonzero(marked & (events.lane == lane)), np.flatnonzero(ranks == rank)
         if not len(marks):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opclock.analysis.source.enclosing import parents
 from opclock.analysis.source.stacks import stacks
 from opclock.columns.arrays import Ints, Mask, look_up, places_of
 from opclock.columns.hierarchy import nearest, nearest_above
@@ -29,7 +30,7 @@ def innermost(trace: Trace, wanted: Mask, others: Mask | None = None) -> Stretch
     rows, children = np.flatnonzero(wanted), np.flatnonzero(marked)
     if not len(rows):
         return Stretches(rows, rows, rows)
-    around = nearest_above(events.parent, marked)[children]
+    around = nearest_above(parents(trace), marked)[children]
     is_held = look_up(wanted, around, False)
     children, around = children[is_held], around[is_held]
     start, began = events.start[rows], events.start[children]
@@ -58,5 +59,5 @@ def python_stretches(trace: Trace) -> Stretches:
     is_native = events.of_kind(*HOST_WORK, Kind.RUNTIME)
     is_native |= (events.kind == Kind.BOOKKEEPING) & ~is_frame
     is_native |= look_up(runs_autograd[tree.frame], tree.of_call(trace), False)
-    is_python = is_frame & ~look_up(is_native, nearest(events.parent, is_native | is_users), False)
+    is_python = is_frame & ~look_up(is_native, nearest(parents(trace), is_native | is_users), False)
     return innermost(trace, is_python, is_frame | is_native)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.source.enclosing import enclosing, is_delegated, main_lanes
+from opclock.analysis.source.enclosing import enclosing, is_delegated, main_lanes, parents
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, places_of
 from opclock.columns.hierarchy import nearest, nearest_above
 from opclock.columns.intervals import Intervals, union
@@ -48,7 +48,7 @@ def regions(trace: Trace) -> Regions:
         names=[trace.strings[text] for text in texts.tolist()],
         event=rows,
         name=name,
-        outer=look_up(place, nearest_above(events.parent, marked)[rows]),
+        outer=look_up(place, nearest_above(parents(trace), marked)[rows]),
         of_event=look_up(place, enclosing(trace, marked)),
     )
 
@@ -110,7 +110,7 @@ def _without_repeats(trace: Trace, marked: Mask) -> Mask:
     if not marked.any():
         return marked
     events = trace.events
-    above = nearest_above(events.parent, marked)
+    above = nearest_above(parents(trace), marked)
     rows = np.flatnonzero(marked)
     outer = above[rows]
     while len(rows):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.source.enclosing import enclosing
+from opclock.analysis.source.enclosing import enclosing, parents
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, places_of
 from opclock.columns.hierarchy import nearest, nearest_above
 from opclock.memo import memoized, stored
@@ -105,7 +105,7 @@ def stacks(trace: Trace) -> Stacks:
 
 
 def _callers(trace: Trace, is_frame: Mask, rows: Ints) -> Ints:
-    return nearest_above(trace.events.parent, is_frame)[rows] if len(rows) else rows
+    return nearest_above(parents(trace), is_frame)[rows] if len(rows) else rows
 
 
 def _merge_calls(frame: Ints, caller: Ints) -> tuple[Ints, list[tuple[int, int]]]:

@@ -12,7 +12,8 @@ from opclock.capture.tensorflow.job import place_in_job
 
 
 class TensorFlowBackend:
-    def __init__(self) -> None:
+    def __init__(self, *, stacks: bool = False) -> None:
+        self._stacks = stacks
         self.framework = f"tensorflow {tf.__version__}"
         self._graphs = FunctionGraphs()
         self._profiler: profiler.Profiler | None = None
@@ -30,7 +31,7 @@ class TensorFlowBackend:
     def start(self) -> None:
         if self._runs_eagerly():
             self.watch()
-            self._profiler = profiler.Profiler(before_traced_session=self._switch_to_sessions)
+            self._profiler = profiler.Profiler(self._switch_to_sessions, stacks=self._stacks)
 
     def begin_step(self, name: str, step: int, count: int) -> None:
         self._step = step

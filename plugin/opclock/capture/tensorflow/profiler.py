@@ -11,6 +11,7 @@ from tensorflow.python.profiler import profiler_v2, trace
 
 from opclock.capture.backend import ProfilerBusyError
 from opclock.capture.devices import tensorflow_waits
+from opclock.capture.stacks import users_functions
 from opclock.decode.wire import is_whole
 
 
@@ -30,6 +31,16 @@ class _GiveWay:
 
     def __exit__(self, *exception: object) -> None:
         self._lock.release()
+
+
+class _Level:
+    """TensorFlow 2.22 ignores a tracer's level that is a plain integer."""
+
+    def __init__(self, level: int) -> None:
+        self._level = level
+
+    def __index__(self) -> int:
+        return self._level
 
 
 def _announcing_traces(run: Callable[..., Any], announce: Callable[[], None]) -> Callable[..., Any]:
@@ -59,7 +70,7 @@ def wait_for_devices() -> None:
 class Profiler:
     """One profiling session, which starts at once. Its two hooks last as long as it does."""
 
-    def __init__(self, before_traced_session: Callable[[], None]) -> None:
+    def __init__(self, before_traced_session: Callable[[], None], *, stacks: bool = False) -> None:
         # Taking the lock also ends a session that an interrupted `fit` left behind.
         with profiler_v2._profiler_lock:
             if is_active():
@@ -68,10 +79,11 @@ class Profiler:
         self._folder = tempfile.TemporaryDirectory(prefix="opclock-", ignore_cleanup_errors=True)
         self._mark: Any = None
         self._session: Any = profiler_v2._pywrap_profiler.ProfilerSession()
+        self._functions = users_functions() if stacks else {}
+        levels = {"python_tracer_level": _Level(1)} if stacks else {}
+        options = tf.profiler.experimental.ProfilerOptions(**levels)
         try:
-            self._session.start(
-                self._folder.name, tf.profiler.experimental.ProfilerOptions()._asdict()
-            )
+            self._session.start(self._folder.name, options._asdict())
         except tf.errors.AlreadyExistsError:
             self._folder.cleanup()
             raise ProfilerBusyError from None
@@ -83,7 +95,8 @@ class Profiler:
         if self._session is None:
             raise ProfilerBusyError
         # `opclock_steps` also tells this mark from the one that Keras 2 puts around it.
-        self._mark = trace.Trace(name, step_num=step, _r=1, opclock_steps=count)
+        self._mark = trace.Trace(name, step_num=step, _r=1, opclock_steps=count, **self._functions)
+        self._functions = {}
 
     def end_mark(self) -> None:
         mark, self._mark = self._mark, None

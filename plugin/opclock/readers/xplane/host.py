@@ -103,7 +103,7 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
     program = np.zeros(len(plane), np.int32)
     program[rows] = programs_of(plane, recording, rows)
     eager_type = _eager_types(plane, np.flatnonzero(is_node))
-    users_files = python.users_files(plane, recording)
+    functions = python.users_functions(plane, recording)
     texts = list(recording.strings)
 
     def label_of(
@@ -113,7 +113,7 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
         if marked:
             return Label(Kind.CONTAINER, name, flags=Flag.REGION)
         if name.startswith(python.FRAME):
-            return python.frame_label(name, users_files)
+            return python.frame_label(name, functions)
         if runtime:
             idle = Kind.WAIT if _SYNCHRONISES.search(name) else Kind.RUNTIME
             return Label(Kind.LAUNCH if runtime > 1 else idle, name)

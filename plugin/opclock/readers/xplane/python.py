@@ -7,7 +7,7 @@ import numpy as np
 from opclock.columns.arrays import Ints, Mask
 from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
-from opclock.model.frames import file_of
+from opclock.model.frames import USERS_FUNCTIONS
 from opclock.model.recording import Recording
 from opclock.readers.common.labels import Label
 from opclock.readers.xplane.plane import Plane
@@ -17,25 +17,23 @@ FRAME = "$"
 """How the name of a frame begins."""
 REGION = "opclock_region"
 """The stat by which ``opclock.region`` is known, whatever its name looks like."""
-USERS_FILES = "opclock_files"
-"""The tracer names a file without its folder, so the writer lists those that are no library's."""
-STATS = (REGION, USERS_FILES)
+STATS = (REGION, USERS_FUNCTIONS)
 
 _RUNTIME = re.compile(r"\S*::|SessionRun$|RunGraph$")
 
 
-def users_files(plane: Plane, recording: Recording) -> frozenset[str] | None:
-    """None if the profile does not say."""
-    rows = np.flatnonzero(plane.has(USERS_FILES))
+def users_functions(plane: Plane, recording: Recording) -> frozenset[str] | None:
+    """Each as ``file:line``. None if the profile does not say."""
+    rows = np.flatnonzero(plane.has(USERS_FUNCTIONS))
     if not len(rows):
         return None
-    listed = plane.text(USERS_FILES)[rows[0]]
+    listed = plane.text(USERS_FUNCTIONS)[rows[0]]
     return frozenset(list(recording.strings)[listed].split("/"))
 
 
-def frame_label(name: str, files: frozenset[str] | None) -> Label:
+def frame_label(name: str, functions: frozenset[str] | None) -> Label:
     frame = name.removeprefix(FRAME)
-    in_library = files is not None and file_of(frame) not in files
+    in_library = functions is not None and frame.rpartition(" ")[0] not in functions
     arguments = Arguments(in_library=in_library)
     return Label(Kind.BOOKKEEPING, frame, flags=Flag.FRAME, arguments=arguments)
 
