@@ -16,11 +16,12 @@ class Marked(IntEnum):
 
     NOTHING = 0
     OPTIMIZER = 1
-    BACKWARD = 2
-    INPUT = 3
+    CLIPPING = 2
+    BACKWARD = 3
+    INPUT = 4
 
 
-PHASES: tuple[Phase | None, ...] = (None, "optimizer", "backward", "input")
+PHASES: tuple[Phase | None, ...] = (None, "optimizer", "optimizer", "backward", "input")
 """Indexed by ``Marked``."""
 
 
@@ -30,12 +31,13 @@ def mark_phases(trace: Trace, has_gradient: Mask) -> Ints:
     in_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
     in_optimizer = at_or_under(events.parent, events.flagged(Flag.OPTIMIZER))
     may_have_closure = (in_optimizer & (has_gradient | (events.kind == Kind.SCOPE))).any()
+    phase = np.zeros(len(events), np.int8)
     if may_have_closure or (in_optimizer.any() and events.flagged(Flag.MAY_CLIP).any()):
         is_forward = _known_forward(trace, has_gradient) & ~in_backward
         order = _Order(trace, is_forward)
         in_closure = _in_closure(trace, order, in_optimizer & ~in_backward)
-        in_optimizer = (in_optimizer & ~in_closure) | _in_clipping(trace, order, ~is_forward)
-    phase = np.zeros(len(events), np.int8)
+        in_optimizer = in_optimizer & ~in_closure
+        phase[_in_clipping(trace, order, ~is_forward)] = Marked.CLIPPING
     phase[in_optimizer] = Marked.OPTIMIZER
     phase[in_backward] = Marked.BACKWARD
     prepares_input = events.flagged(Flag.BACKGROUND) | (events.kind == Kind.INPUT)

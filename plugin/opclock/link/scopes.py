@@ -5,13 +5,14 @@ from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, number_groups
 from opclock.columns.hierarchy import at_or_under, nearest
-from opclock.link.phases import PHASES, mark_phases
+from opclock.link.phases import PHASES, Marked, mark_phases
 from opclock.link.recomputation import recomputed_operators
 from opclock.model.events import HOST_WORK, Flag, Kind
-from opclock.model.operators import Operator, Phase
+from opclock.model.operators import Operator
 from opclock.model.recording import Interner, string_table
 from opclock.model.trace import Trace
 
+_CLIPPING = "(gradient clipping)"
 _DEEPEST_PATH = 64
 """Every level repeats the path above it, so the paths of deeper modules would fill the memory."""
 
@@ -40,7 +41,7 @@ def scope_by_nesting(trace: Trace) -> None:
     renamed = np.array(
         [
             operators[
-                _placed(trace.operators[events.op[row]], texts[path[row]], PHASES[phase[row]])
+                _placed(trace.operators[events.op[row]], texts[path[row]], Marked(phase[row]))
             ]
             for row in rows[first]
         ],
@@ -144,9 +145,12 @@ def _paths(
     return look_up(path, look_up(nearest(base, done[:-1]), look_up(owner, anchor)), 0)
 
 
-def _placed(operator: Operator, path: str, phase: Phase | None) -> Operator:
+def _placed(operator: Operator, path: str, marked: Marked) -> Operator:
+    phase = PHASES[marked]
     if path and not operator.scope:
         # A module's name says nothing of the phase, even if it is called `momentum`.
         phase = operator.phase or phase or "forward"
         return replace(operator, name=f"{path}/{operator.name}", scope=path, phase=phase)
+    if marked == Marked.CLIPPING and not operator.scope:
+        operator = replace(operator, scope=_CLIPPING)
     return replace(operator, phase=operator.phase or phase)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.compare.regions import region_series
 from opclock.analysis.compare.series import Series, Time, group_series, samples
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, group_calls
@@ -42,6 +43,9 @@ class Entries(NamedTuple):
 def entries(
     trace: Trace, subset: Subset, by: GroupBy, depth: int | None = None, time: Time = "total_ns"
 ) -> Entries:
+    if by == "region":
+        keys, total = region_series(trace, subset, time)
+        return Entries([Entry(key=key, name=key) for key in keys], total, {})
     calls = operator_calls(trace)
     keys, group = _grouped(trace, by, depth)
     chosen = np.flatnonzero(samples(trace, subset).of_call != NONE)

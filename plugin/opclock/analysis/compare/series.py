@@ -67,7 +67,7 @@ def samples(trace: Trace, subset: Subset) -> Samples:
 
 def group_series(trace: Trace, subset: Subset, group: Ints, count: int, time: Time) -> Series:
     """A time of the operator table for any grouping of the calls, which NONE leaves out."""
-    return cell_series(trace, subset, _cells(trace, subset, group, time), count, time)
+    return cell_series(trace, subset, call_cells(trace, subset, group, time), count, time)
 
 
 def cell_series(trace: Trace, subset: Subset, cells: Cells, count: int, time: Time) -> Series:
@@ -83,7 +83,7 @@ def unrest(trace: Trace, subset: Subset, time: Time = "total_ns") -> float:
     On a busy machine a different operator is held up in each step, so this is high even where the
     steps are all alike.
     """
-    cells = _cells(trace, subset, operator_calls(trace).op, time)
+    cells = call_cells(trace, subset, operator_calls(trace).op, time)
     mean, variance = _moments(trace, subset, cells, len(trace.operators))
     whole = max(mean.sum(), samples(trace, subset).step_ns.mean() if time == "total_ns" else 0)
     return float(np.sqrt(variance).sum() / whole) if whole else 0.0
@@ -98,7 +98,7 @@ def _moments(trace: Trace, subset: Subset, cells: Cells, count: int) -> tuple[Fl
     return mean, (squares + absent * mean**2) / max(len(weight) - 1, 1)
 
 
-def _cells(trace: Trace, subset: Subset, group: Ints, time: Time) -> Cells:
+def call_cells(trace: Trace, subset: Subset, group: Ints, time: Time) -> Cells:
     sample = samples(trace, subset).of_call
     calls = np.flatnonzero((group != NONE) & (sample != NONE))
     cell = np.full(len(group), NONE)
@@ -112,7 +112,7 @@ def step_series(trace: Trace, subset: Subset, *, from_rows: bool) -> Series:
     """The step time, or with ``from_rows`` the sum of its operators' times."""
     _, weight, step_ns = samples(trace, subset)
     if from_rows:
-        _, sample, total = _cells(trace, subset, operator_calls(trace).op, "total_ns")
+        _, sample, total = call_cells(trace, subset, operator_calls(trace).op, "total_ns")
         step_ns = np.bincount(sample, total, len(weight)) / weight
     return _of_table(step_ns[:, None], weight, unrest(trace, subset))
 

@@ -76,17 +76,18 @@ def _grouped(trace: Trace, by: GroupBy) -> Grouping:
         variant, labels = calls.device, (device or _UNKNOWN for device in calls.devices)
     elif by == "class":
         paths, variant = class_paths(trace), calls.op
-        labels = (paths.get(op.scope or "", op.scope) or NO_SCOPE for op in trace.operators)
+        labels = (paths.get(op.scope or "", op.scope) or _unscoped(op) for op in trace.operators)
     elif by == "shape":
         variant, first = number_groups(calls.op, calls.shape)
         labels = (
             _shape_key(trace.operators[op], calls.strings[shape])
             for op, shape in zip(calls.op[first], calls.shape[first], strict=True)
         )
+    elif by == "scope":
+        variant, labels = calls.op, (op.scope or _unscoped(op) for op in trace.operators)
     else:
         variant = calls.op
-        missing = NO_SCOPE if by == "scope" else _UNKNOWN
-        labels = (getattr(operator, by) or missing for operator in trace.operators)
+        labels = (getattr(operator, by) or _UNKNOWN for operator in trace.operators)
     of_call = np.array([keys[label] for label in labels], np.int32)[variant]
     if by in ("device", "phase", "scope", "kind", "class"):
         # Waiting is no part of a device's, a pass's or a layer's work.
@@ -99,6 +100,11 @@ def _grouped(trace: Trace, by: GroupBy) -> Grouping:
 def visits_of_calls(trace: Trace) -> Ints:
     """For each operator call, the innermost of ``Regions``' visits that it ran within, or NONE."""
     return look_up(regions(trace).of_event, operator_calls(trace).event)
+
+
+def _unscoped(operator: Operator) -> str:
+    """The optimizer and the loader are in no layer, but are too large to share one row."""
+    return f"({operator.phase})" if operator.phase in ("optimizer", "input") else NO_SCOPE
 
 
 def _shape_key(operator: Operator, shape: str) -> str:
