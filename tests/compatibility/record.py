@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ import numpy as np
 import opclock
 
 RELEASE = Path(__file__).with_name("captures") / opclock.__version__
+_IN_NO_LAYER = ("(optimizer)", "(input)", "(gradient clipping)")
+"""The first release added these to the row ``(no scope)``."""
 _SUMMARY = ("steps", "wall_ns", "kernels", "copies", "ledger")
 _ROW = ("calls", "host_ns", "host_self_ns", "device_ns", "copy_ns", "total_ns")
 
@@ -117,11 +120,14 @@ def scrub(folder):
 def numbers_in(folder):
     run = opclock.load(folder)
     summary = run.summary()
+    scopes = Counter()
+    for row in run.ops(by="scope"):
+        scopes[f"scope {'(no scope)' if row['name'] in _IN_NO_LAYER else row['name']}"] += row["total_ns"]
     return {
         **{field: summary[field] for field in _SUMMARY},
         "matched_share": summary["graph"] and summary["graph"]["matched_share"],
         **{f"op {it['key']}": {field: it[field] for field in _ROW} for it in run.ops()},
-        **{f"scope {it['name']}": it["total_ns"] for it in run.ops(by="scope")},
+        **scopes,
         **{f"call {it['name']}": it["remainder_ns"] for it in run.calls()},
     }
 

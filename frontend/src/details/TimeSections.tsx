@@ -44,6 +44,17 @@ export function TimeSections({ details, row }: { details: Details; row: Operator
         </Section>
       )}
       <Listing
+        title="Called from"
+        items={details.callers}
+        count={details.caller_count}
+        item={({ name, total_ns }) => (
+          <div class="line">
+            <Name name={name} />
+            <span>{formatTime(total_ns)}</span>
+          </div>
+        )}
+      />
+      <Listing
         title="Nodes"
         items={details.members}
         count={details.member_count}

@@ -89,7 +89,7 @@ export async function details(question: Question): Promise<Details> {
   return {
     ...{ by, key, columns, event, partial: key !== "", row: rows.find(isAsked) ?? null },
     ...{ scope: null, phase: null, histogram: null, steps: [], members: [], shapes: [], work: [] },
-    ...{ member_count: 0, shape_count: 0, work_count: 0 },
+    ...{ member_count: 0, shape_count: 0, work_count: 0, callers: [], caller_count: 0 },
     node: by === "node" ? await nodeFacts(key) : null,
   };
 }

@@ -14,6 +14,7 @@ from opclock.analysis.operators.table import (
     operator_rows,
     rows_of,
 )
+from opclock.analysis.source.places import call_sites
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, sum_by
 from opclock.model.events import COPIES, LAUNCHED_WORK, Flag, Kind
@@ -70,6 +71,11 @@ class Work(Struct):
     estimated: bool
 
 
+class Caller(Struct):
+    name: str
+    total_ns: float
+
+
 class Details(Struct):
     """Lists are cut to their largest entries; the counts beside them are whole."""
 
@@ -89,6 +95,9 @@ class Details(Struct):
     shape_count: int = 0
     work: list[Work] = []
     work_count: int = 0
+    callers: list[Caller] = []
+    """The user's nearest frames around its calls."""
+    caller_count: int = 0
     node: NodeFacts | None = None
     event: EventFacts | None = None
 
@@ -103,11 +112,17 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
     selected = selected_calls(trace, query.by, query.key)
     chosen = selected & chosen_calls(trace, query.subset)
     found.steps = _step_totals(trace, selected & chosen_calls(trace, Subset(rank=query.rank)))
+    if query.by == "region":
+        # Its row holds time outside operators, which its calls' steps and histogram would lack.
+        rows = grouped_rows(trace, "region", query.subset, None)
+        found.row, found.steps = next((row for row in rows if row.key == query.key), None), []
     if not chosen.any():
         return found
-    found.row = _row(trace, query, chosen)
-    found.histogram = _histogram(trace, chosen)
+    if query.by != "region":
+        found.row = _row(trace, query, chosen)
+        found.histogram = _histogram(trace, chosen)
     found.work, found.work_count = _work(trace, query, chosen)
+    found.callers, found.caller_count = _callers(trace, query, chosen)
     if query.by == "node" and not is_folded(trace, query.by, query.key):
         operator = trace.operators[operator_calls(trace).op[np.argmax(chosen)]]
         found.scope, found.phase = operator.scope, operator.phase
@@ -161,6 +176,13 @@ def _members(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Memb
         for op in operators[_largest(totals[operators])].tolist()
     ]
     return members, len(operators)
+
+
+def _callers(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Caller], int]:
+    calls, divisor = operator_calls(trace), query.subset.divisor(trace)
+    timed = chosen & (calls.event != NONE)
+    sites = call_sites(trace, calls.event[timed], calls.total_ns[timed])
+    return [Caller(name, time / divisor) for name, time in sites[:_MOST_LISTED]], len(sites)
 
 
 def _shapes(trace: Trace, query: DetailsQuery, chosen: Mask, from_graph: str) -> list[ShapeUse]:
