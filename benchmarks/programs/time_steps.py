@@ -5,6 +5,7 @@ import logging
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -91,8 +92,8 @@ def nothing(folder: str) -> AbstractContextManager[Mark]:
 
 
 @contextmanager
-def writing(folder: str, first: int) -> Iterator[Mark]:
-    with opclock.Writer(folder, steps=(first, first + STEPS)) as writer:
+def writing(folder: str, first: int, *, stacks: bool = False) -> Iterator[Mark]:
+    with opclock.Writer(folder, steps=(first, first + STEPS), stacks=stacks) as writer:
         yield writer.step
 
 
@@ -120,6 +121,16 @@ def compare(step: Step, base: Recorder, ours: Recorder) -> tuple[float, float, f
     return float(np.median(theirs)) * 1000, float(np.median(more)), 2 * float(resampled.std())
 
 
+def region_ns() -> float:
+    """What entering and leaving a region takes in a step that is not profiled."""
+
+    def enter() -> None:
+        with opclock.region("region"):
+            pass
+
+    return min(timeit.repeat(enter, number=10_000, repeat=20)) * 1e9 / 10_000
+
+
 def main(framework: str) -> None:
     # It would warn of each run in which nothing is profiled.
     logging.getLogger("opclock").setLevel(logging.ERROR)
@@ -128,6 +139,8 @@ def main(framework: str) -> None:
     found = {
         "unprofiled": compare(step, nothing, partial(writing, first=10**6)),
         "profiled": compare(step, own, partial(writing, first=0)),
+        "stacks": compare(step, partial(writing, first=0), partial(writing, first=0, stacks=True)),
+        "region_ns": region_ns(),
     }
     print(json.dumps(found))
 

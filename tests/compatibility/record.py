@@ -122,7 +122,9 @@ def numbers_in(folder):
     summary = run.summary()
     scopes = Counter()
     for row in run.ops(by="scope"):
-        scopes[f"scope {'(no scope)' if row['name'] in _IN_NO_LAYER else row['name']}"] += row["total_ns"]
+        scopes[f"scope {'(no scope)' if row['name'] in _IN_NO_LAYER else row['name']}"] += row[
+            "total_ns"
+        ]
     return {
         **{field: summary[field] for field in _SUMMARY},
         "matched_share": summary["graph"] and summary["graph"]["matched_share"],

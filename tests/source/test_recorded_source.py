@@ -70,10 +70,15 @@ def test_regions_in_jax_and_tensorflow(xplane):
 
 def test_library_frames_fold_into_the_users(torch):
     folded, unfolded = (functions(torch.slow, libraries=shown) for shown in (False, True))
-    assert all(row["name"].startswith(("torch_source", "scenarios", "(")) for row in folded.values())
+    assert all(
+        row["name"].startswith(("torch_source", "scenarios", "(")) for row in folded.values()
+    )
     assert "clip_grad_norm_" in unfolded
     name = folded["train_step"]["name"]
-    assert by_name(torch.slow.source(libraries=True))[name]["host_ns"] == folded["train_step"]["host_ns"]
+    assert (
+        by_name(torch.slow.source(libraries=True))[name]["host_ns"]
+        == folded["train_step"]["host_ns"]
+    )
 
 
 def test_the_command_gives_the_librarys_rows(torch):
@@ -90,7 +95,9 @@ def test_stacks_change_neither_operators_nor_graph(torch):
     calls = [{row["key"]: row["calls"] for row in run.ops()} for run in (with_stacks, without)]
     assert calls[0] == calls[1]
     assert with_stacks.summary()["graph"]["edges"] == without.summary()["graph"]["edges"] > 0
-    assert codes(with_stacks.summary()).keys() - codes(without.summary()).keys() <= {"last_gap_estimated"}
+    assert codes(with_stacks.summary()).keys() - codes(without.summary()).keys() <= {
+        "last_gap_estimated"
+    }
     assert without.source() == []
 
 
