@@ -21,6 +21,16 @@ def figures() -> Iterator[Figure]:
                 f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
                 more <= most,
             )
+        base_ms, more, doubt = found["stacks"]
+        measured = f"{more:+.0%} ± {doubt:.0%}, of {base_ms:.1f} ms"
+        yield Figure(
+            f"{framework}: stacks in a profiled step", "At most double", measured, more <= 1
+        )
+        region_ns = found["region_ns"]
+        measured = f"{region_ns / 1000:.1f} µs"
+        yield Figure(
+            f"{framework}: region in an unprofiled step", "Under 5 µs", measured, region_ns < 5000
+        )
     for backend in ("TensorFlow", "JAX", "Torch"):
         done = subprocess.run(
             [sys.executable, str(PROGRAMS / "time_keras.py")],
@@ -37,13 +47,3 @@ def figures() -> Iterator[Figure]:
                 f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
                 more <= 0.01,
             )
-        base_ms, more, doubt = found["stacks"]
-        measured = f"{more:+.0%} ± {doubt:.0%}, of {base_ms:.1f} ms"
-        yield Figure(
-            f"{framework}: stacks in a profiled step", "At most double", measured, more <= 1
-        )
-        region_ns = found["region_ns"]
-        measured = f"{region_ns / 1000:.1f} µs"
-        yield Figure(
-            f"{framework}: region in an unprofiled step", "Under 5 µs", measured, region_ns < 5000
-        )

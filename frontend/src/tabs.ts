@@ -12,6 +12,7 @@ import { OverviewView } from "./views/overview/OverviewView";
 import { PlanView } from "./views/plan/PlanView";
 import { RanksView } from "./views/ranks/RanksView";
 import { RooflineView } from "./views/roofline/RooflineView";
+import { SourceView } from "./views/source/SourceView";
 import { TimelineView } from "./views/timeline/TimelineView";
 import { TransfersView } from "./views/transfers/TransfersView";
 import type { ViewProps } from "./views/view";
@@ -40,6 +41,7 @@ export const TABS: readonly Tab[] = [
   { title: "Operators", views: [
     { id: "operators", title: "Table", View: OperatorsView, perStep: true },
     { id: "kernels", title: "Kernels", View: KernelsView, perStep: true },
+    { id: "source", title: "Python", View: SourceView, perStep: true },
     { id: "roofline", title: "Roofline", View: RooflineView, perStep: true },
   ] },
   { title: "Graph", views: [

@@ -35,9 +35,14 @@ def record(
     every: Annotated[
         int | None, typer.Option(help="Repeat the profile at this interval, in steps.")
     ] = None,
+    stacks: Annotated[
+        bool, typer.Option("--stacks", help="Also time every Python call in the profiled steps.")
+    ] = False,
 ) -> None:
     """Run a program as it is, and record its steps. The exit code is the program's."""
-    outcome = record_command(command, logdir, steps=parse_steps(steps, every), every=every)
+    outcome = record_command(
+        command, logdir, steps=parse_steps(steps, every), every=every, stacks=stacks
+    )
     # Standard output is the program's alone.
     with redirect_stdout(sys.stderr):
         if outcome.captures:

@@ -15,6 +15,7 @@ from torch.autograd import profiler as autograd_profiler
 from opclock.capture.backend import ProfilerBusyError, graph_failed, instances
 from opclock.capture.devices import torch_waits
 from opclock.capture.files import Capture, File, Place
+from opclock.capture.pytorch.event_tree import without_frames
 from opclock.capture.pytorch.flow import STEP_MARK, Flow
 from opclock.capture.pytorch.held import HeldTensors
 from opclock.capture.pytorch.modules import ModuleMarks, close_mark, open_mark
@@ -22,7 +23,8 @@ from opclock.readers.pytorch import module_graph
 
 
 class TorchBackend:
-    def __init__(self) -> None:
+    def __init__(self, *, stacks: bool = False) -> None:
+        self._stacks = stacks
         self.framework = f"torch {torch.__version__}"
         self._modules = ModuleMarks()
         self._undo = ExitStack()
@@ -44,7 +46,10 @@ class TorchBackend:
             self._held = error
         # Shapes and allocations together identify each tensor, which gives the graph.
         profiler = torch.profiler.profile(
-            activities=_activities(), record_shapes=True, profile_memory=True
+            activities=_activities(),
+            record_shapes=True,
+            profile_memory=True,
+            with_stack=self._stacks,
         )
         with ExitStack() as undo:
             _quietly(profiler.start)
@@ -128,7 +133,8 @@ class TorchBackend:
         modules = self._modules
         try:
             flow = Flow(modules.types, modules.main_root, modules.state_addresses())
-            nodes = flow.nodes(profiler.profiler.kineto_results.experimental_event_tree())
+            events = profiler.profiler.kineto_results.experimental_event_tree()
+            nodes = flow.nodes(without_frames(events) if self._stacks else events)
         except Exception as error:
             return graph_failed(self.framework, error)
         return Capture([File("modules.json", module_graph.encode(nodes))] if nodes else [])
