@@ -3,9 +3,9 @@
 import numpy as np
 
 from opclock.analysis.compare.series import Cells, Series, Time, call_cells, cell_series
-from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.operators.grouping import group_calls, visits_of_calls
 from opclock.analysis.operators.region_rows import stretches
+from opclock.analysis.source.enclosing import counted_time
 from opclock.analysis.source.regions import region_layers, regions
 from opclock.analysis.steps.series import rows_of_steps
 from opclock.analysis.subset import Subset
@@ -44,7 +44,7 @@ def _outside_operators(trace: Trace, subset: Subset, rank: int) -> Cells:
         start, end = np.array([trace.steps[index].period for index in steps], int).reshape(-1, 2).T
         sample = of_step[steps]
     else:
-        start, end = covered_time(trace, subset, rank)
+        start, end = counted_time(trace, subset, rank)
         sample = np.zeros(len(start), np.int64)
     parts = stretches(trace, rank, start, end)
     return regions(trace).name[parts.visit], sample[parts.period], parts.outside_ns

@@ -24,19 +24,20 @@ from opclock.analysis.source.places import (
 )
 from opclock.analysis.source.regions import is_region
 from opclock.analysis.source.stacks import has_frames
-from opclock.columns.arrays import NONE, Ints, Mask, occurs
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, occurs
 from opclock.columns.hierarchy import at_or_under, nearest_above
 from opclock.columns.intervals import Intervals, union, without
 from opclock.memo import memoized
-from opclock.model.events import Flag, Kind
+from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.trace import Trace
 from opclock.model.units import format_time
 
 _SLOW_SHARE = 0.10
 _LONG_GAP_NS = 1_000_000
 """Shorter gaps between operators are the framework's dispatch, which tracing Python inflates."""
-_SLOW_ONCE_NS = 100_000_000
-"""Less than this in a few steps may be a garbage collection, or another process."""
+_SLOW_ONCE_NS = 40_000_000
+"""A shorter gap that does not recur may be another process's turn on the core."""
+_MOST_STEPS = 2 / 3
 _WORTH_NAMING = 0.2
 
 
@@ -47,7 +48,7 @@ def slow_python(run: Evidence) -> Finding | None:
         return None
     gaps = _long_gaps(run)
     function = _slowest(run, "function", gaps)
-    region = _slowest(run, "region", _outside_backward_passes(trace, gaps))
+    region = _slowest(run, "region", gaps)
     # A region within a long function says more than the function does.
     if function and not (region and 2 * function.time_ns < region.time_ns):
         evidence = (
@@ -156,45 +157,38 @@ def _long_gaps(run: Evidence) -> dict[int, Intervals]:
     return gaps
 
 
-def _outside_backward_passes(trace: Trace, gaps: dict[int, Intervals]) -> dict[int, Intervals]:
-    """A gap between two backward operators is autograd's, and not the region's around them."""
-    events = trace.events
-    if not any(own.total for own in gaps.values()) or not events.flagged(Flag.BACKWARD).any():
+def _telling(run: Evidence, kind: PlaceKind, rank: int, gaps: Intervals) -> Intervals:
+    """Keep the gaps that are very long, or that lie between the same operators in most steps."""
+    trace, events = run.trace, run.trace.events
+    if not gaps.total:
         return gaps
-    operators = np.flatnonzero(events.kind == Kind.OPERATOR)
-    operators = operators[np.argsort(events.start[operators], kind="stable")]
-    is_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
-    kept = {}
-    for rank, own in gaps.items():
-        rows = operators[trace.rank_of(operators) == rank]
-        following = np.searchsorted(events.start[rows], own.start)
-        padded = np.concatenate([[False], is_backward[rows], [False]])
-        outside = ~(padded[following] & padded[following + 1])
-        kept[rank] = Intervals(own.start[outside], own.end[outside])
-    return kept
+    rows = np.flatnonzero(events.of_kind(*HOST_WORK, Kind.INNER_CPU) & (trace.rank_of() == rank))
+    rows = rows[np.argsort(events.start[rows], kind="stable")]
+    following = np.searchsorted(events.start[rows], gaps.start)
+    padded = np.concatenate([[NONE], rows, [NONE]])
+    before, after = padded[following], padded[following + 1]
+
+    starts = [step.period[0] for step in run.subset.steps(trace) if step.rank == rank]
+    place, first = number_groups(look_up(events.name, before), look_up(events.name, after))
+    in_step = number_groups(place, np.searchsorted(starts, gaps.start, "right"))[1]
+    steps = np.bincount(place[in_step], minlength=len(first))[place]
+    kept = (steps > max(_MOST_STEPS * len(starts), 1)) | (gaps.end - gaps.start > _SLOW_ONCE_NS)
+    if kind == "region":
+        # A gap within the backward pass is autograd's, and not the region's around it.
+        is_backward = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+        kept &= ~(look_up(is_backward, before, False) & look_up(is_backward, after, False))
+    return Intervals(gaps.start[kept], gaps.end[kept])
 
 
 def _slowest(run: Evidence, kind: PlaceKind, gaps: dict[int, Intervals]) -> Place | None:
-    trace = run.trace
-    if sum(own.total for own in gaps.values()) < _SLOW_SHARE * run.wall_ns * len(gaps):
+    least_ns = _SLOW_SHARE * run.wall_ns
+    if sum(own.total for own in gaps.values()) < least_ns * len(gaps):
         return None
-    stretches = _own_stretches(trace, kind)
-    times = overlap(trace, stretches, gaps)
-    steps = run.subset.steps(trace)
-    for place in places_of_stretches(trace, kind, stretches, times, len(gaps)):
-        if place.time_ns < _SLOW_SHARE * run.wall_ns:
-            break
-        own = trace.events.name[stretches.event] == trace.strings.index(place.name)
-        own = np.flatnonzero(own & (times > 0))
-        slowed = 0
-        for rank in gaps:
-            rows = own[trace.rank_of(stretches.event[own]) == rank]
-            periods = np.array([step.period for step in steps if step.rank == rank], np.int64)
-            running = union(stretches.start[rows], stretches.end[rows])
-            slowed += int((running.covered(*periods.reshape(-1, 2).T) > _LONG_GAP_NS / 2).sum())
-        if 2 * slowed > len(steps) or not steps or place.time_ns > _SLOW_ONCE_NS:
-            return place
-    return None
+    telling = {rank: _telling(run, kind, rank, own) for rank, own in gaps.items()}
+    stretches = _own_stretches(run.trace, kind)
+    times = overlap(run.trace, stretches, telling)
+    found = places_of_stretches(run.trace, kind, stretches, times, len(gaps))
+    return found[0] if found and found[0].time_ns >= least_ns else None
 
 
 @memoized

@@ -6,9 +6,9 @@ import numpy as np
 from msgspec.structs import fields
 
 from opclock.analysis.efficiency.roofs import GivenPeaks
-from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.operators.grouping import group_calls, visits_of_calls
 from opclock.analysis.operators.table import OperatorRow, chosen_calls, group_times, rows_of
+from opclock.analysis.source.enclosing import counted_time
 from opclock.analysis.source.regions import outside_operators, region_layers, regions
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, look_up, occurs, sorted_by, sum_by
@@ -93,7 +93,7 @@ def _own_times(trace: Trace, subset: Subset, device: str | None) -> tuple[Ints, 
     found = regions(trace)
     host, outside = np.zeros((2, len(found.event)), np.int64)
     for rank in subset.ranks(trace) if len(found.event) else ():
-        parts = stretches(trace, rank, *covered_time(trace, subset, rank))
+        parts = stretches(trace, rank, *counted_time(trace, subset, rank))
         host += sum_by(parts.visit, parts.host_ns, len(host))
         outside += sum_by(parts.visit, parts.outside_ns, len(host))
     on_device = np.array([device in (None, lane.device) for lane in trace.lanes], np.bool_)

@@ -2,13 +2,27 @@
 
 import numpy as np
 
+from opclock.analysis.ledger.accounts import covered_time
+from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, occurs
 from opclock.columns.hierarchy import at_or_under, nearest, nearest_above
+from opclock.columns.intervals import Intervals
 from opclock.columns.nesting import parents_by_end
 from opclock.memo import memoized
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
 from opclock.model.launches import launch_of
 from opclock.model.trace import Trace
+
+
+def counted_time(trace: Trace, subset: Subset, rank: int) -> Intervals:
+    """The time to which frames and regions are cut.
+
+    Without marked steps, wall time begins with the first operator, which code may well precede.
+    """
+    if subset.is_of_steps(trace) or not all(step.inferred for step in trace.steps):
+        return covered_time(trace, subset, rank)
+    events = trace.events
+    return Intervals(events.start.min(keepdims=True), events.end.max(keepdims=True))
 
 
 @memoized

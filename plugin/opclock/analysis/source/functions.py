@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.source.enclosing import counted_time
 from opclock.analysis.source.own_time import is_users_frame, python_stretches
 from opclock.analysis.source.stacks import stacks
 from opclock.analysis.subset import Subset
@@ -168,7 +168,7 @@ def _stack_times(trace: Trace, subset: Subset) -> list[Ints]:
         times, ranks = np.zeros(len(rows), np.int64), trace.rank_of(rows)
         for rank in subset.ranks(trace):
             own = np.flatnonzero((ranks == rank) & is_active[events.lane[rows]])
-            times[own] = covered_time(trace, subset, rank).covered(start[own], end[own])
+            times[own] = counted_time(trace, subset, rank).covered(start[own], end[own])
         return times
 
     of_call = tree.of_call(trace)
