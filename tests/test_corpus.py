@@ -15,6 +15,7 @@ TOPICS = [
     "accelerators",
     "frameworks",
     "damaged",
+    "source",
     "ledger",
     "collectives",
     "memory",

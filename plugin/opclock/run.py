@@ -32,6 +32,7 @@ from opclock.query.plan import PlanQuery, patterns, whole_plan
 from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.roofline import RooflineQuery, roofline
 from opclock.query.sql import run_sql
+from opclock.query.source import SourceQuery, source
 from opclock.query.summary import summary
 from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
@@ -233,6 +234,21 @@ class Run:
         fields: dict[str, Any] = msgspec.to_builtins(answer)
         del fields["columns"]
         return fields | {"rows": rows_of(answer)}
+
+    def source(
+        self,
+        *,
+        libraries: bool = False,
+        step: int | None = None,
+        rank: int | None = None,
+        per_step: bool = False,
+        warm_up: bool = True,
+    ) -> Rows:
+        """The Python functions, with their own time, their operators' and their kernels'."""
+        query = SourceQuery(
+            libraries=libraries, step=step, rank=rank, per_step=per_step, warm_up=warm_up
+        )
+        return rows_of(source(self._trace, query))
 
     def ranks(
         self, by: SpreadBy = "node", *, step: int | None = None, warm_up: bool = True

@@ -94,7 +94,7 @@ def test_stacks_change_neither_operators_nor_graph(torch):
     with_stacks, without = torch.healthy, torch.healthy_regions
     calls = [{row["key"]: row["calls"] for row in run.ops()} for run in (with_stacks, without)]
     assert calls[0] == calls[1]
-    assert with_stacks.summary()["graph"]["edges"] == without.summary()["graph"]["edges"] > 0
+    assert len(with_stacks._trace.graph.edges) == len(without._trace.graph.edges) > 0
     assert codes(with_stacks.summary()).keys() - codes(without.summary()).keys() <= {
         "last_gap_estimated"
     }

@@ -18,8 +18,8 @@ UNUSABLE_INPUT = 2
 UNEXPECTED_ERROR = 3
 COMMANDS = (
     "record", "view", "summary", "overview", "ops", "kernels", "roofline", "calls", "transfers",
-    "plan", "ranks", "collectives", "memory", "whatif", "compare", "ab", "sql", "export", "bench",
-    "ingest",
+    "plan", "ranks", "collectives", "memory", "source", "whatif", "compare", "ab", "sql", "export",
+    "bench", "ingest",
 )  # fmt: skip
 """Each is the function of that name, in the module of that name."""
 
