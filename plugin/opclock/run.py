@@ -31,8 +31,8 @@ from opclock.query.overview import OverviewQuery, overview
 from opclock.query.plan import PlanQuery, patterns, whole_plan
 from opclock.query.ranks import RanksQuery, ranks, ranks_record
 from opclock.query.roofline import RooflineQuery, roofline
-from opclock.query.sql import run_sql
 from opclock.query.source import SourceQuery, source
+from opclock.query.sql import run_sql
 from opclock.query.summary import summary
 from opclock.query.transfers import COLUMNS as TRANSFER_COLUMNS
 from opclock.query.transfers import TransfersQuery, transfers
