@@ -81,12 +81,9 @@ def without_children(
     ``parent`` indexes the intervals, and each child lies within its parent.
     """
     parent, child_start, child_end = union_by(parent, child_start, child_end)
-    whole = np.arange(len(start))
-    # A piece opens at the parent's start or a child's end, and closes at the next boundary.
-    opener, closer = np.concatenate([whole, parent]), np.concatenate([parent, whole])
-    opens, closes = np.argsort(opener, kind="stable"), np.argsort(closer, kind="stable")
-    return (
-        opener[opens],
-        np.concatenate([start, child_end])[opens],
-        np.concatenate([child_start, end])[closes],
-    )
+    # Each child ends one piece of its parent, and begins the next.
+    pieces = np.bincount(parent, minlength=len(start)) + 1
+    start, end = np.repeat(start, pieces), np.repeat(end, pieces)
+    before = parent + np.arange(len(parent))
+    end[before], start[before + 1] = child_start, child_end
+    return np.repeat(np.arange(len(pieces), dtype=np.int32), pieces), start, end

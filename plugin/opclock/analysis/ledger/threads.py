@@ -46,8 +46,12 @@ def work_pieces(trace: Trace) -> Pieces:
         cuts = places_of(counted)[around], blocked.start, blocked.end
         children = _joined(children, (column[around != NONE] for column in cuts))
     index, start, end = without_children(start, end, *children)
+    # One column at a time, so that the memory does not double.
     kept = end > start
-    pieces = Pieces(rows[index[kept]], kind[index[kept]], start[kept], end[kept])
+    index = index[kept]
+    start = start[kept]
+    end = end[kept]
+    pieces = Pieces(rows[index], kind[index], start, end)
     return _with_waits(trace, pieces, blocked) if len(blocked.event) else pieces
 
 
