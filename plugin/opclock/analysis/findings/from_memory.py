@@ -24,6 +24,7 @@ _TIGHT = 0.5
 _LARGE_BYTES = 2**30
 """Stands in for that where the device's memory is not known."""
 _NAMED_LAYERS = 4
+_MANY_OPERATORS = 5
 
 
 def memory_findings(trace: Trace, subset: Subset, peak: Peak) -> list[Finding]:
@@ -73,6 +74,11 @@ def _growth(trace: Trace, subset: Subset, candidates: list[Pool]) -> Finding | N
         f"blocks that were not freed. {worst.operator} allocates {worst.operator_share:.0%} of them"
         + (f", called from {worst.source}." if worst.source else ".")
     )
+    if worst.operator_count >= _MANY_OPERATORS:
+        evidence += (
+            f" In all, {worst.operator_count:,} operators take part, as when a tensor that is kept "
+            "holds on to its autograd graph."
+        )
     if (whole := capacity(trace, pool)) and (room := whole - int(pool.allocated.value.max())) > 0:
         evidence += f" At that rate the device is full within {room // rate + 1:,} more steps."
     advice = (

@@ -25,6 +25,7 @@ class Growth(NamedTuple):
     """The operator that allocates most of it."""
     operator_share: float
     source: str | None
+    operator_count: int
 
 
 def growth(trace: Trace, pool: Pool) -> Growth | None:
@@ -50,14 +51,16 @@ def growth(trace: Trace, pool: Pool) -> Growth | None:
     names: Interner[str] = Interner()
     owner = owners(trace, pool, rows, pool.end, "operator", names)
     in_steps = np.bincount(owner[number_groups(owner, step)[1]], minlength=len(names))
-    rows = rows[(in_steps[owner] >= max(2, settled / 3)) & (step > 0)]
+    recurs = in_steps >= max(2, settled / 3)
+    rows = rows[recurs[owner] & (step > 0)]
     kept = int(blocks.size[rows].sum()) // sum(own.count for own in pool.steps[1:-1])
     if kept < _LEAST_BYTES:
         return None
     operator, share, largest = _largest(trace, pool, rows, "operator")
     source = _largest(trace, pool, largest, "source")[0] if has_source(trace) else NO_SOURCE
     rate = min(kept, (last - first) // steps)
-    return Growth(pool, rate, steps, operator, share, None if source == NO_SOURCE else source)
+    frame = None if source == NO_SOURCE else source
+    return Growth(pool, rate, steps, operator, share, frame, int(recurs.sum()))
 
 
 def _largest(trace: Trace, pool: Pool, rows: Ints, by: MemoryBy) -> tuple[str, float, Ints]:
