@@ -59,7 +59,10 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
             <li key={code} data-code={code}>
               <div class="overview-line">
                 <h3>{title}</h3>
-                <span title="An upper bound on the wall time that a fix could save">
+                <span
+                  hidden={link.view === "memory"}
+                  title="An upper bound on the wall time that a fix could save"
+                >
                   saves at most {estimated && <Estimate />}
                   <strong>{formatTime(saving_ns / divisor)}</strong>
                   {divisor > 1 && " a step"} ({formatShare(saving_share)})
@@ -67,7 +70,9 @@ export function Findings(props: { overview: Overview; divisor: number; estimated
               </div>
               <p class="muted">
                 {withUnitsJoined(shorten(evidence, 600))}
-                {divisor > 1 && ` These are totals over ${plural(divisor, "step")}.`}
+                {divisor > 1 &&
+                  link.view !== "memory" &&
+                  ` These are totals over ${plural(divisor, "step")}.`}
               </p>
               <p>
                 {advice} <ShowIn view={link.view} operator={link.key} region={region} />

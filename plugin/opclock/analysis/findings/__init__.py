@@ -5,6 +5,7 @@ from opclock.analysis.findings import (
     from_efficiency,
     from_gaps,
     from_ledger,
+    from_memory,
     from_operators,
     from_source,
 )
@@ -33,6 +34,9 @@ _CHECKS = (
     from_efficiency.slow_precision,
     from_efficiency.unaligned_sizes,
     from_efficiency.unfused_chains,
+    from_memory.memory_growth,
+    from_memory.unused_reserve,
+    from_memory.checkpointing,
 )
 
 

@@ -38,6 +38,8 @@ class Finding(Struct):
     predicted_saving_ns: int | None = None
     """What a replay without the cause saves, up to ``saving_ns``. An estimate."""
     prediction: Forecast | None = None
+    saving_bytes: int | None = None
+    """An estimate, in a finding on memory. Such a finding saves no time."""
 
 
 @dataclass

@@ -134,4 +134,4 @@ def _place(trace: Trace, pool: Pool) -> str:
 
 
 def _finding(code: str, title: str, evidence: str, advice: str, saving: int | None) -> Finding:
-    return Finding(code, title, evidence, advice, 0, 0.0, Link("memory"))
+    return Finding(code, title, evidence, advice, 0, 0.0, Link("memory"), saving_bytes=saving)
