@@ -1,4 +1,4 @@
-"""Streams a Chrome trace's events into a ``Table``."""
+"""Streams a Chrome trace's events into an ``EventTable``."""
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -22,8 +22,8 @@ from opclock.readers.chrome.table import (
     COMPLETE,
     END,
     UNNAMED,
-    Sort,
-    Table,
+    EventTable,
+    EventType,
     Track,
 )
 from opclock.readers.chrome.times import nanoseconds, timestamps
@@ -54,12 +54,12 @@ class Layout(Generic[A]):
 
     args: type[A]
     """A subclass of ``Args``, or ``dict``."""
-    traits: Callable[[list[A]], Iterable[Hashable]] = lambda batch: [None] * len(batch)
+    attributes: Callable[[list[A]], Iterable[Hashable]] = lambda batch: [None] * len(batch)
     numbers: Mapping[str, Callable[[list[A]], list[int]]] = field(default_factory=dict)
     points: str = ""
-    """The phases without a duration that it needs, such as ``C`` for counters."""
+    """The phases without a duration that the dialect needs, such as ``C`` for counters."""
     fields: tuple[str, ...] = ()
-    """The top-level fields that it needs."""
+    """The top-level fields that the dialect needs."""
     pairs_in_file_order: bool = False
 
     @cached_property
@@ -76,13 +76,13 @@ class Layout(Generic[A]):
 
 def read_table(
     source: Source, diagnostics: Diagnostics, layout: Layout[Any]
-) -> tuple[Table, JsonDocument]:
+) -> tuple[EventTable, JsonDocument]:
     document = JsonDocument(source, diagnostics)
     builder = _Builder(layout)
     lists: dict[str, type[Any]] = dict.fromkeys(("traceEvents", BARE), layout.event)
     for _, batch in document.batches(lists, layout.fields):
         # A flow event only repeats a link that ids give, and every sixth event may be one.
-        if events := [it for it in batch if it.ph not in _FLOWS]:
+        if events := [event for event in batch if event.ph not in _FLOWS]:
             builder.add(events)
     table = builder.finish()
     alone = join_pairs(table, in_file_order=layout.pairs_in_file_order)
@@ -110,7 +110,7 @@ def as_bytes(values: list[msgspec.Raw]) -> list[bytes]:
 
 
 def whole_number(value: Any) -> int:
-    """NONE for anything but a count that fits a column."""
+    """The value as an integer, or NONE if it is not one, is negative or is too large."""
     try:
         number = int(value)
     except (TypeError, ValueError, OverflowError):
@@ -118,21 +118,21 @@ def whole_number(value: Any) -> int:
     return number if 0 <= number < 2**62 else NONE
 
 
-class _Sorts(dict[tuple[Any, ...], int]):
-    """From an event's fields, as written, to its sort."""
+class _Types(dict[tuple[Any, ...], int]):
+    """Maps an event's fields, as written, to the index of its type."""
 
     def __init__(self, roles: Mapping[str, int]) -> None:
-        self.sorts: list[Sort] = []
+        self.types: list[EventType] = []
         self.roles = bytearray()
         self._role_of_phase = roles
         self._tracks: dict[tuple[Id, Id], Track] = {}
 
     def __missing__(self, key: tuple[Any, ...]) -> int:
-        phase, category, name, pid, tid, traits = key
+        phase, category, name, pid, tid, attributes = key
         phase = _OLD_PHASES.get(phase, _text(phase))
         track = self._tracks.setdefault((pid, tid), Track(_text(pid), _text(tid)))
         shown = _text(name) or (UNNAMED if phase == COMPLETE else "")
-        self.sorts.append(Sort(phase, _text(category), shown, track, traits))
+        self.types.append(EventType(phase, _text(category), shown, track, attributes))
         is_blank = not phase and name is None
         self.roles.append(_SKIPPED if is_blank else self._role_of_phase.get(phase, _SKIPPED))
         self[key] = index = len(self)
@@ -143,48 +143,48 @@ class _Builder:
     def __init__(self, layout: Layout[Any]) -> None:
         self.untimed = 0
         self._layout = layout
-        self._sorts = _Sorts(_ROLES | dict.fromkeys(layout.points, _POINT))
+        self._types = _Types(_ROLES | dict.fromkeys(layout.points, _POINT))
         self._async_ids: Interner[str] = Interner()
-        self._sort, self._start, self._duration = array("i"), array("q"), array("q")
+        self._type_index, self._start, self._duration = array("i"), array("q"), array("q")
         self._numbers: dict[str, array[int]] = {}
         self._names: dict[str, dict[Any, str]] = {
-            it: {} for it in ("process_name", "process_labels", "thread_name")
+            kind: {} for kind in ("process_name", "process_labels", "thread_name")
         }
 
     def add(self, events: list[Any]) -> None:
-        args, sorts = [it.args for it in events], self._sorts
-        sort = np.array(
+        args, types = [event.args for event in events], self._types
+        type_index = np.array(
             [
-                sorts[it.ph, it.cat, it.name, it.pid, it.tid, traits]
-                for it, traits in zip(events, self._layout.traits(args), strict=True)
+                types[event.ph, event.cat, event.name, event.pid, event.tid, attributes]
+                for event, attributes in zip(events, self._layout.attributes(args), strict=True)
             ],
             np.int32,
         )
-        role = np.frombuffer(sorts.roles, np.uint8)[sort]
+        role = np.frombuffer(types.roles, np.uint8)[type_index]
         for row in np.flatnonzero(role == _METADATA).tolist():
-            self._note_name(sorts.sorts[sort[row]], args[row])
-        start, has_start = timestamps([it.ts for it in events])
-        duration, has_duration = nanoseconds(np.array([it.dur for it in events]))
+            self._note_name(types.types[type_index[row]], args[row])
+        start, has_start = timestamps([event.ts for event in events])
+        duration, has_duration = nanoseconds(np.array([event.dur for event in events]))
         kept = (role >= _POINT) & has_start & (has_duration | (role != _COMPLETE))
         self.untimed += int((role >= _NO_PHASE).sum() - kept.sum())
 
         numbers = {name: take(args) for name, take in self._layout.numbers.items()}
         if (role == _ASYNC).any():
             numbers[ASYNC_ID] = [
-                self._async_ids[_text(it.id)] if is_async else NONE
-                for it, is_async in zip(events, (role == _ASYNC).tolist(), strict=True)
+                self._async_ids[_text(event.id)] if is_async else NONE
+                for event, is_async in zip(events, (role == _ASYNC).tolist(), strict=True)
             ]
         for name, values in numbers.items():
             if values.count(NONE) < len(values):
                 self._padded(name).frombytes(_as_int64(values)[kept].tobytes())
-        self._sort.frombytes(sort[kept].tobytes())
+        self._type_index.frombytes(type_index[kept].tobytes())
         self._start.frombytes(start[kept].tobytes())
         self._duration.frombytes(duration[kept].tobytes())
 
-    def finish(self) -> Table:
-        return Table(
-            self._sorts.sorts,
-            np.frombuffer(self._sort, np.int32),
+    def finish(self) -> EventTable:
+        return EventTable(
+            self._types.types,
+            np.frombuffer(self._type_index, np.int32),
             np.frombuffer(self._start, np.int64),
             np.frombuffer(self._duration, np.int64),
             {name: np.frombuffer(self._padded(name), np.int64) for name in self._numbers},
@@ -194,14 +194,14 @@ class _Builder:
     def _padded(self, name: str) -> "array[int]":
         """A column of numbers, with NONE for the batches that had none."""
         column = self._numbers.setdefault(name, array("q"))
-        column.extend(array("q", [NONE]) * (len(self._sort) - len(column)))
+        column.extend(array("q", [NONE]) * (len(self._type_index) - len(column)))
         return column
 
-    def _note_name(self, sort: Sort, args: Args | dict[str, Any]) -> None:
+    def _note_name(self, event_type: EventType, args: Args | dict[str, Any]) -> None:
         name = args.name or args.labels if isinstance(args, Args) else args.get("name")
-        if name is not None and sort.name in self._names:
-            key = sort.track if sort.name == "thread_name" else sort.track.pid
-            self._names[sort.name].setdefault(key, " ".join(str(name).split()))
+        if name is not None and event_type.name in self._names:
+            key = event_type.track if event_type.name == "thread_name" else event_type.track.pid
+            self._names[event_type.name].setdefault(key, " ".join(str(name).split()))
 
 
 def _text(value: Id) -> str:
@@ -215,4 +215,4 @@ def _as_int64(values: list[int]) -> Ints:
         return np.array(values, np.int64)
     except OverflowError:
         # Unsigned 64-bit ids stay distinct when they wrap.
-        return np.array([it % 2**64 for it in values], np.uint64).view(np.int64)
+        return np.array([value % 2**64 for value in values], np.uint64).view(np.int64)

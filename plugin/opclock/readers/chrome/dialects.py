@@ -54,7 +54,9 @@ _shows_kineto = _shows(
 
 def _is_kineto(source: Source) -> bool:
     head = json_head(source)
-    return _shows_kineto(source) or all(it.search(head) for it in (_KINETO_HEADER, _KINETO_FIELD))
+    return _shows_kineto(source) or all(
+        sign.search(head) for sign in (_KINETO_HEADER, _KINETO_FIELD)
+    )
 
 
 def _is_tvm(source: Source) -> bool:

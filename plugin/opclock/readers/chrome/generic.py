@@ -5,7 +5,7 @@ from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
 from opclock.readers.chrome.decoding import Args, Layout, read_table
-from opclock.readers.chrome.table import ASYNC_BEGIN, UNNAMED, Sort
+from opclock.readers.chrome.table import ASYNC_BEGIN, UNNAMED, EventType
 from opclock.readers.common.labels import Label
 
 FORMAT = "chrome-trace"
@@ -16,21 +16,21 @@ _LAYOUT = Layout(Args)
 def read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT)
     table, _ = read_table(source, recording.diagnostics, _LAYOUT)
-    threads = table.thread_names(it.track for it in table.sorts)
+    threads = table.thread_names(event_type.track for event_type in table.types)
     # Asynchronous spans mostly wrap work that threads record too, unless they are all there is.
-    has_threads = any(it.phase != ASYNC_BEGIN for it in table.sorts)
+    has_threads = any(event_type.phase != ASYNC_BEGIN for event_type in table.types)
 
-    def label(sort: Sort) -> Label:
-        name = sort.name or UNNAMED
-        if sort.phase == ASYNC_BEGIN and has_threads:
-            return Label(Kind.CONTAINER, name, detail=sort.category)
+    def label(event_type: EventType) -> Label:
+        name = event_type.name or UNNAMED
+        if event_type.phase == ASYNC_BEGIN and has_threads:
+            return Label(Kind.CONTAINER, name, detail=event_type.category)
         operator = Operator(name, name, scope="", phase="other", in_graph=False)
-        return Label(Kind.OPERATOR, name, operator, detail=sort.category)
+        return Label(Kind.OPERATOR, name, operator, detail=event_type.category)
 
-    def lane(sort: Sort) -> Lane:
-        if sort.phase == ASYNC_BEGIN:
-            return Lane(f"{threads[sort.track]}, asynchronous", nests=False)
-        return Lane(threads[sort.track])
+    def lane(event_type: EventType) -> Lane:
+        if event_type.phase == ASYNC_BEGIN:
+            return Lane(f"{threads[event_type.track]}, asynchronous", nests=False)
+        return Lane(threads[event_type.track])
 
     table.add_to(recording, table.columns(recording, label, lane))
     recording.diagnostics.add(

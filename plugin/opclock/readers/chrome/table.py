@@ -1,8 +1,9 @@
-"""A Chrome trace as columns: what the dialects share, before any of them gives it a meaning."""
+"""A Chrome trace's events as columns, before a producer's reader interprets them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,29 +19,29 @@ _EPOCH_LIKE_NS = 10**18
 
 
 class Track(NamedTuple):
-    """Ids are text, as one file may write the same id both as a number and as a string."""
+    """A process and a thread. Ids are text: a file may write one as a number and as a string."""
 
     pid: str
     tid: str
 
 
-class Sort(NamedTuple):
-    """What a set of alike events have in common. A trace has far fewer sorts than events."""
+class EventType(NamedTuple):
+    """The fields that repeated events share. A trace has far fewer types than events."""
 
     phase: str
-    """A pair of events has the phase of its first."""
+    """A joined pair of events keeps the phase of the one that begins it."""
     category: str
     name: str
     track: Track
-    traits: Any
-    """Whatever the dialect took from their ``args``."""
+    attributes: Any
+    """The values that the dialect reads from ``args``, such as input shapes."""
 
 
 @dataclass
-class Table:
-    sorts: list[Sort]
-    sort: Ints
-    """For each event, in the file's order, its index in ``sorts``."""
+class EventTable:
+    types: list[EventType]
+    type_index: Ints
+    """For each event, in the file's order, its index in ``types``."""
     start: Ints
     duration: Ints
     numbers: dict[str, Ints] = field(default_factory=dict)
@@ -50,55 +51,65 @@ class Table:
     threads: dict[Track, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.sort)
+        return len(self.type_index)
 
-    def where(self, test: Callable[[Sort], object]) -> Mask:
-        """Mark the events whose sort passes a test."""
-        return np.array([bool(test(it)) for it in self.sorts], np.bool_)[self.sort]
+    def where(self, test: Callable[[EventType], object]) -> Mask:
+        """Mark the events whose type passes a test."""
+        return np.array([bool(test(event_type)) for event_type in self.types], np.bool_)[
+            self.type_index
+        ]
 
-    def column(self, value: Callable[[Sort], int]) -> Ints:
-        return np.array([value(it) for it in self.sorts], np.int32)[self.sort]
+    def column(self, value: Callable[[EventType], int]) -> Ints:
+        return np.array([value(event_type) for event_type in self.types], np.int32)[self.type_index]
 
     def number(self, name: str) -> Ints:
         return self.numbers.get(name, np.broadcast_to(np.int64(NONE), len(self)))
 
     def keep(self, wanted: Mask) -> None:
-        """Drop the other events, and the sorts that no event has."""
+        """Keep only the wanted events, and drop the types that no event has."""
         if not wanted.all():
-            self.sort = self.sort[wanted]
+            self.type_index = self.type_index[wanted]
             self.start = self.start[wanted]
             self.duration = self.duration[wanted]
             for name in self.numbers:
                 self.numbers[name] = self.numbers[name][wanted]
-        used = np.zeros(len(self.sorts), np.bool_)
-        used[self.sort] = True
+        used = np.zeros(len(self.types), np.bool_)
+        used[self.type_index] = True
         if not used.all():
-            self.sorts = [it for it, is_used in zip(self.sorts, used, strict=True) if is_used]
-            self.sort = (np.cumsum(used, dtype=np.int32) - 1)[self.sort]
+            self.types = list(compress(self.types, used))
+            self.type_index = (np.cumsum(used, dtype=np.int32) - 1)[self.type_index]
 
-    def selection(self, wanted: Mask) -> "Table":
-        """A table of these events alone. This one stays as it is."""
-        selected = replace(self, sorts=list(self.sorts), numbers=dict(self.numbers))
+    def selection(self, wanted: Mask) -> "EventTable":
+        """A new table with only the wanted events."""
+        selected = replace(self, types=list(self.types), numbers=dict(self.numbers))
         selected.keep(wanted)
         return selected
 
     def thread_names(self, tracks: Iterable[Track]) -> dict[Track, str]:
         """A different name for each track, so that no two threads share a lane."""
-        names = {it: self.threads.get(it) or f"Thread {it.tid}".strip() for it in tracks}
-        if len({it.pid for it in names}) > 1:
-            names = {it: f"{self.processes.get(it.pid, it.pid)}: {names[it]}" for it in names}
+        names = {
+            track: self.threads.get(track) or f"Thread {track.tid}".strip() for track in tracks
+        }
+        if len({track.pid for track in names}) > 1:
+            names = {
+                track: f"{self.processes.get(track.pid, track.pid)}: {names[track]}"
+                for track in names
+            }
         uses = Counter(names.values())
         return {
-            it: f"{name} ({it.pid}/{it.tid})" if uses[name] > 1 else name
-            for it, name in names.items()
+            track: f"{name} ({track.pid}/{track.tid})" if uses[name] > 1 else name
+            for track, name in names.items()
         }
 
     def columns(
-        self, recording: Recording, label: Callable[[Sort], Label], lane: Callable[[Sort], Lane]
+        self,
+        recording: Recording,
+        label: Callable[[EventType], Label],
+        lane: Callable[[EventType], Lane],
     ) -> dict[str, Ints]:
-        """Event columns, from the label and the lane of each sort."""
-        return label_columns(recording, map(label, self.sorts), self.sort) | {
-            "lane": self.column(lambda it: recording.lanes[lane(it)])
+        """Event columns, from the label and the lane of each event type."""
+        return label_columns(recording, map(label, self.types), self.type_index) | {
+            "lane": self.column(lambda event_type: recording.lanes[lane(event_type)])
         }
 
     def add_to(self, recording: Recording, columns: dict[str, Ints]) -> None:

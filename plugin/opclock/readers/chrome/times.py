@@ -22,12 +22,12 @@ def nanoseconds(microseconds: Floats) -> tuple[Ints, Mask]:
 
 
 def timestamps(written: list[msgspec.Raw]) -> tuple[Ints, Mask]:
-    """As ``nanoseconds``, but from the digits, since Unix time with decimals overfills a double."""
+    """Like ``nanoseconds``, from the digits: a double cannot hold Unix time with decimals."""
     text = b",".join(written)
     try:
         values = np.array(_FLOATS.decode(b"[%b]" % text))
     except msgspec.ValidationError:
-        values = np.array([_number(it) for it in written])
+        values = np.array([_number(value) for value in written])
     exact, usable = nanoseconds(values)
     if b"." in text:
         for row in np.flatnonzero(usable & (np.abs(values) >= _EXACT_BELOW_US)).tolist():

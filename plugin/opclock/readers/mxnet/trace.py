@@ -9,7 +9,7 @@ from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST, Lane
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import Layout, read_table, whole_number
-from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table
+from opclock.readers.chrome.table import ASYNC_BEGIN, EventTable, EventType
 from opclock.readers.common.labels import Label
 from opclock.readers.mxnet.names import copy_kind, device_named, is_bookkeeping, operator_named
 
@@ -39,19 +39,21 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
             )
         )
     )
-    ran = {it.name for it in table.sorts}
+    ran = {event_type.name for event_type in table.types}
     # Thread ids are 20-digit hashes.
     threads: Interner[str] = Interner()
 
-    def device_of(sort: Sort) -> str:
-        device = device_named(table.processes.get(sort.track.pid, ""))
+    def device_of(event_type: EventType) -> str:
+        device = device_named(table.processes.get(event_type.track.pid, ""))
         return device if device.startswith("GPU") else HOST
 
-    def lane(sort: Sort) -> Lane:
-        device, number = device_of(sort), threads[sort.track.tid] + 1
-        if sort.phase != ASYNC_BEGIN:
+    def lane(event_type: EventType) -> Lane:
+        device, number = device_of(event_type), threads[event_type.track.tid] + 1
+        if event_type.phase != ASYNC_BEGIN:
             return Lane(f"Engine thread {number}", device, nests=device == HOST)
-        return Lane(f"Thread {number}" if sort.category == _API else sort.category or "Tasks")
+        return Lane(
+            f"Thread {number}" if event_type.category == _API else event_type.category or "Tasks"
+        )
 
     columns = table.columns(recording, lambda it: _label(it, device_of(it), ran), lane)
     table.add_to(recording, columns)
@@ -70,11 +72,11 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     return [recording]
 
 
-def _label(sort: Sort, device: str, ran: set[str]) -> Label:
-    name = sort.name
-    if sort.category == _API:
+def _label(event_type: EventType, device: str, ran: set[str]) -> Label:
+    name = event_type.name
+    if event_type.category == _API:
         return Label(Kind.WAIT if _BLOCKS.match(name) else Kind.BOOKKEEPING, name)
-    if sort.phase == ASYNC_BEGIN:
+    if event_type.phase == ASYNC_BEGIN:
         return Label(Kind.CONTAINER, name)
     if is_bookkeeping(name):
         return Label(Kind.BOOKKEEPING, name)
@@ -86,9 +88,9 @@ def _label(sort: Sort, device: str, ran: set[str]) -> Label:
     return Label(Kind.KERNEL, name, operator, Flag.ESTIMATED_DURATION)
 
 
-def _note_peak_memory(table: Table, recording: Recording) -> None:
-    peaks = max_by(table.sort, table.number("count"), len(table.sorts))
-    for sort, peak in zip(table.sorts, peaks.tolist(), strict=True):
-        device = device_named(sort.name.removeprefix(_MEMORY))
-        if sort.phase == _COUNTER and device:
+def _note_peak_memory(table: EventTable, recording: Recording) -> None:
+    peaks = max_by(table.type_index, table.number("count"), len(table.types))
+    for event_type, peak in zip(table.types, peaks.tolist(), strict=True):
+        device = device_named(event_type.name.removeprefix(_MEMORY))
+        if event_type.phase == _COUNTER and device:
             recording.peak_memory[device] = max(peak, recording.peak_memory.get(device, 0))

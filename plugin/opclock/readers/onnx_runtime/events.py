@@ -9,7 +9,7 @@ from opclock.columns.arrays import NONE
 from opclock.model.graph import Tensor
 from opclock.model.operators import HOST
 from opclock.readers.chrome.decoding import Args, Id, Layout
-from opclock.readers.chrome.table import Sort
+from opclock.readers.chrome.table import EventType
 from opclock.readers.onnx_runtime.graph import tensor_of
 
 _TIMED = "_kernel_time"
@@ -35,7 +35,7 @@ class _Args(Args, frozen=True, gc=False):
     mem_in_use_peak: int = NONE
 
 
-class Traits(NamedTuple):
+class Attributes(NamedTuple):
     type: str
     provider: str
     node_index: str
@@ -57,26 +57,28 @@ class Traits(NamedTuple):
         return self.type.startswith(_COMPILED) or self.provider not in (*_ON_HOST, *_LAUNCHING)
 
 
-def traits_of(sort: Sort) -> Traits:
-    values: list[Any] = ["" if it is None else it for it in sort.traits]
+def attributes_of(event_type: EventType) -> Attributes:
+    values: list[Any] = ["" if value is None else value for value in event_type.attributes]
     op_type, provider, index, inputs, outputs, parent, stream = values
     provider = str(provider).removesuffix("ExecutionProvider")
-    return Traits(str(op_type), provider, str(index), inputs, outputs, str(parent), str(stream))
+    return Attributes(str(op_type), provider, str(index), inputs, outputs, str(parent), str(stream))
 
 
-def is_node(sort: Sort) -> bool:
-    is_plain_node = sort.category == "Node" and not sort.name.endswith(_FENCES)
-    return is_plain_node or sort.name.endswith(_TIMED)
+def is_node(event_type: EventType) -> bool:
+    is_plain_node = event_type.category == "Node" and not event_type.name.endswith(_FENCES)
+    return is_plain_node or event_type.name.endswith(_TIMED)
 
 
-def is_kernel(sort: Sort) -> bool:
-    return sort.category == "Kernel"
+def is_kernel(event_type: EventType) -> bool:
+    return event_type.category == "Kernel"
 
 
-def node_name(sort: Sort) -> str:
+def node_name(event_type: EventType) -> str:
     """For a node without a name, later versions make one up like this, and early ones do not."""
-    traits = traits_of(sort)
-    return sort.name.removesuffix(_TIMED) or f"{traits.type}_{traits.node_index}".rstrip("_")
+    attributes = attributes_of(event_type)
+    return event_type.name.removesuffix(
+        _TIMED
+    ) or f"{attributes.type}_{attributes.node_index}".rstrip("_")
 
 
 def tensors(shapes: bytes) -> list[Tensor]:
@@ -84,22 +86,31 @@ def tensors(shapes: bytes) -> list[Tensor]:
         listed = _SHAPES.decode(shapes)
     except msgspec.DecodeError:
         return []
-    return [tensor_of(_DTYPES.get(kind, kind), dims) for it in listed for kind, dims in it.items()]
-
-
-def _traits(batch: list[_Args]) -> list[tuple[Any, ...]]:
     return [
-        (it.op_name, it.provider, it.graph_index if it.node_index is None else it.node_index,
-         bytes(it.input_type_shape), bytes(it.output_type_shape), it.parent_name, it.stream)
-        for it in batch
-    ]  # fmt: skip
+        tensor_of(_DTYPES.get(kind, kind), dims) for shape in listed for kind, dims in shape.items()
+    ]
+
+
+def _attributes(batch: list[_Args]) -> list[tuple[Any, ...]]:
+    return [
+        (
+            args.op_name,
+            args.provider,
+            args.graph_index if args.node_index is None else args.node_index,
+            bytes(args.input_type_shape),
+            bytes(args.output_type_shape),
+            args.parent_name,
+            args.stream,
+        )
+        for args in batch
+    ]
 
 
 LAYOUT = Layout(
     _Args,
-    _traits,
+    _attributes,
     {
-        "output_size": lambda batch: [it.output_size for it in batch],
-        "peak": lambda batch: [it.mem_in_use_peak for it in batch],
+        "output_size": lambda batch: [args.output_size for args in batch],
+        "peak": lambda batch: [args.mem_in_use_peak for args in batch],
     },
 )

@@ -10,9 +10,9 @@ from opclock.io.source import Source
 from opclock.model.errors import InputError
 from opclock.model.graph import Graph, Input, Stage, Tensor
 from opclock.model.recording import Recording
-from opclock.readers.chrome.table import Table
+from opclock.readers.chrome.table import EventTable
 from opclock.readers.onnx_runtime import graph as onnx_graph
-from opclock.readers.onnx_runtime.events import is_node, node_name, tensors, traits_of
+from opclock.readers.onnx_runtime.events import attributes_of, is_node, node_name, tensors
 
 _CONTROL_FLOW = ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling")
 
@@ -23,7 +23,7 @@ class _Ran(NamedTuple):
     in_subgraph: bool
 
 
-def model_beside(source: Source, table: Table) -> list[Recording]:
+def model_beside(source: Source, table: EventTable) -> list[Recording]:
     """The model that holds most of the nodes that ran, if it holds half. A list of one or none."""
     paths = [it for it in source.siblings() if ".onnx" in it.name.lower()]
     ran = _nodes_that_ran(table) if paths else {}
@@ -46,21 +46,25 @@ def model_beside(source: Source, table: Table) -> list[Recording]:
     return best
 
 
-def _nodes_that_ran(table: Table) -> dict[str, _Ran]:
+def _nodes_that_ran(table: EventTable) -> dict[str, _Ran]:
     """By name, in the order in which they first ran."""
     rows = np.flatnonzero(table.where(is_node))
     rows = rows[np.argsort(table.start[rows], kind="stable")]
-    rows = rows[np.sort(np.unique(table.sort[rows], return_index=True)[1])]
-    owners = table.where(lambda it: is_node(it) and traits_of(it).type in _CONTROL_FLOW)
+    rows = rows[np.sort(np.unique(table.type_index[rows], return_index=True)[1])]
+    owners = table.where(
+        lambda event_type: is_node(event_type) and attributes_of(event_type).type in _CONTROL_FLOW
+    )
     start, end = table.start[owners], table.start[owners] + table.duration[owners]
     opened = np.searchsorted(np.sort(start), table.start[rows])
     inside = opened > np.searchsorted(np.sort(end), table.start[rows], "right")
     ran: dict[str, _Ran] = {}
-    for index, in_subgraph in zip(table.sort[rows].tolist(), inside.tolist(), strict=True):
-        sort = table.sorts[index]
-        if node_name(sort) not in ran:
-            traits = traits_of(sort)
-            ran[node_name(sort)] = _Ran(traits.type, tensors(traits.outputs), in_subgraph)
+    for index, in_subgraph in zip(table.type_index[rows].tolist(), inside.tolist(), strict=True):
+        event_type = table.types[index]
+        if node_name(event_type) not in ran:
+            attributes = attributes_of(event_type)
+            ran[node_name(event_type)] = _Ran(
+                attributes.type, tensors(attributes.outputs), in_subgraph
+            )
     return ran
 
 

@@ -10,16 +10,16 @@ from opclock.model.graph import as_outputs
 from opclock.model.operators import HOST, Lane, Operator, Phase
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import read_table
-from opclock.readers.chrome.table import Sort, Table
+from opclock.readers.chrome.table import EventTable, EventType
 from opclock.readers.common import gpu_work
 from opclock.readers.common.labels import Label
 from opclock.readers.onnx_runtime.events import (
     LAYOUT,
+    attributes_of,
     is_kernel,
     is_node,
     node_name,
     tensors,
-    traits_of,
 )
 from opclock.readers.onnx_runtime.graph import scope_of
 from opclock.readers.onnx_runtime.model import model_beside
@@ -34,13 +34,15 @@ _MOST_EVENTS = 1_000_000
 def read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT)
     table, _ = read_table(source, recording.diagnostics, LAYOUT)
-    has_kernels = any(map(is_kernel, table.sorts))
-    threads = table.thread_names(it.track for it in table.sorts if not is_kernel(it))
+    has_kernels = any(map(is_kernel, table.types))
+    threads = table.thread_names(
+        event_type.track for event_type in table.types if not is_kernel(event_type)
+    )
 
-    def lane(sort: Sort) -> Lane:
-        if is_kernel(sort):
-            return Lane(f"Stream {traits_of(sort).stream}".strip(), "GPU:0", nests=False)
-        return Lane(threads[sort.track])
+    def lane(event_type: EventType) -> Lane:
+        if is_kernel(event_type):
+            return Lane(f"Stream {attributes_of(event_type).stream}".strip(), "GPU:0", nests=False)
+        return Lane(threads[event_type.track])
 
     columns = table.columns(recording, lambda it: _label(it, has_kernels), lane)
     columns["value"] = np.where(table.where(is_node), table.number("output_size"), NONE)
@@ -64,48 +66,54 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     return [recording, *model_beside(source, table)]
 
 
-def _label(sort: Sort, has_kernels: bool) -> Label:
-    if is_kernel(sort):
-        return Label(gpu_work.kind_of(sort.name), sort.name)
-    if is_node(sort):
-        return _node_label(sort, has_kernels)
-    if sort.name == "model_run":
-        return Label(Kind.STEP, sort.name)
-    return Label(Kind.CONTAINER if sort.category == "Session" else Kind.BOOKKEEPING, sort.name)
+def _label(event_type: EventType, has_kernels: bool) -> Label:
+    if is_kernel(event_type):
+        return Label(gpu_work.kind_of(event_type.name), event_type.name)
+    if is_node(event_type):
+        return _node_label(event_type, has_kernels)
+    if event_type.name == "model_run":
+        return Label(Kind.STEP, event_type.name)
+    return Label(
+        Kind.CONTAINER if event_type.category == "Session" else Kind.BOOKKEEPING, event_type.name
+    )
 
 
-def _node_label(sort: Sort, has_kernels: bool) -> Label:
-    name, traits = node_name(sort), traits_of(sort)
-    kind, flags = Kind.OPERATOR if traits.device == HOST else Kind.LAUNCH, 0
-    if traits.type in _COPIES:
+def _node_label(event_type: EventType, has_kernels: bool) -> Label:
+    name, attributes = node_name(event_type), attributes_of(event_type)
+    kind, flags = Kind.OPERATOR if attributes.device == HOST else Kind.LAUNCH, 0
+    if attributes.type in _COPIES:
         # Where the device's own record of the copy exists, the node only starts it.
-        kind = Kind.LAUNCH if has_kernels else _COPIES[traits.type]
-    elif traits.is_offload:
+        kind = Kind.LAUNCH if has_kernels else _COPIES[attributes.type]
+    elif attributes.is_offload:
         kind, flags = Kind.WAIT, Flag.OFFLOAD
     phase: Phase = "backward" if "_Grad/" in name else "forward"
     operator = Operator(
         name,
-        traits.type,
-        device=traits.device,
+        attributes.type,
+        device=attributes.device,
         scope=scope_of(name),
         phase=phase,
-        role=role_of(traits.type),
+        role=role_of(attributes.type),
     )
-    inputs = tensors(traits.inputs)
+    inputs = tensors(attributes.inputs)
     shape = "; ".join(f"{read.dtype}[{','.join(map(str, read.shape or ()))}]" for read in inputs)
     arguments = Arguments(
-        tuple(read.as_argument() for read in inputs), as_outputs(tensors(traits.outputs))
+        tuple(read.as_argument() for read in inputs), as_outputs(tensors(attributes.outputs))
     )
-    return Label(kind, name, operator, flags, NONE, traits.provider, shape, arguments)
+    return Label(kind, name, operator, flags, NONE, attributes.provider, shape, arguments)
 
 
-def _link_kernels(table: Table, columns: dict[str, Ints]) -> None:
+def _link_kernels(table: EventTable, columns: dict[str, Ints]) -> None:
     """A node's kernels follow it in the file. If it was re-sorted, they may still name the node."""
     is_work, is_call = table.where(is_kernel), table.where(is_node)
     kernels, nodes = np.flatnonzero(is_work), np.flatnonzero(is_call)
     names: Interner[str] = Interner({"": 0})
-    name = table.column(lambda it: names[traits_of(it).parent if is_kernel(it) else it.name])
-    op_type = table.column(lambda it: names[traits_of(it).type])
+    name = table.column(
+        lambda event_type: names[
+            attributes_of(event_type).parent if is_kernel(event_type) else event_type.name
+        ]
+    )
+    op_type = table.column(lambda event_type: names[attributes_of(event_type).type])
     before = np.maximum.accumulate(np.where(is_work, NONE, np.arange(len(table))))[kernels]
     fits = look_up(is_call.astype(np.int8), before, 0) == 1
     for said in (name, op_type):
@@ -116,16 +124,20 @@ def _link_kernels(table: Table, columns: dict[str, Ints]) -> None:
     columns["correlation"][kernels] = node
     # A copy node's output is what it moved.
     is_copy = np.isin(columns["kind"][kernels], list(_COPIES.values())) & (node != NONE)
-    is_copy &= table.where(lambda it: traits_of(it).type in _COPIES)[node]
+    is_copy &= table.where(lambda event_type: attributes_of(event_type).type in _COPIES)[node]
     is_copy &= np.bincount(node + 1)[node + 1] == 1
     columns["value"][kernels[is_copy]] = columns["value"][node[is_copy]]
 
 
-def _note_peak_memory(table: Table, recording: Recording) -> None:
+def _note_peak_memory(table: EventTable, recording: Recording) -> None:
     devices: Interner[str] = Interner()
-    device = table.column(lambda it: devices[traits_of(it).device])
+    device = table.column(lambda event_type: devices[attributes_of(event_type).device])
     # A copy belongs to the device's provider, but may allocate on the host.
-    peak = np.where(table.where(lambda it: traits_of(it).type in _COPIES), 0, table.number("peak"))
+    peak = np.where(
+        table.where(lambda event_type: attributes_of(event_type).type in _COPIES),
+        0,
+        table.number("peak"),
+    )
     for name, index in devices.items():
         if (most := int(peak[device == index].max())) > 0:
             recording.peak_memory[name] = most

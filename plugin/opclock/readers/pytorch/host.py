@@ -6,7 +6,7 @@ from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Operator
 from opclock.readers.chrome.decoding import whole_number
-from opclock.readers.chrome.table import Sort
+from opclock.readers.chrome.table import EventType
 from opclock.readers.common.labels import Label
 from opclock.readers.pytorch.args import Call, call_of
 
@@ -34,17 +34,17 @@ _SYNCHRONISES = re.compile(r"synchronize|^(ur|pi)(EventWait|EventsWait|QueueFini
 _LAUNCHES = re.compile(r"launch|memcpy|memset", re.IGNORECASE)
 
 
-def is_module_mark(sort: Sort) -> bool:
+def is_module_mark(event_type: EventType) -> bool:
     """opclock's own mark or Lightning's, which name a module as ``named_modules()`` does."""
-    is_mark = sort.name.startswith(_MODULE) or _LIGHTNING_MODULE.match(sort.name)
-    return bool(is_mark) and sort.category.lower() not in _PYTHON
+    is_mark = event_type.name.startswith(_MODULE) or _LIGHTNING_MODULE.match(event_type.name)
+    return bool(is_mark) and event_type.category.lower() not in _PYTHON
 
 
-def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
-    name, category = sort.name, sort.category.lower()
+def host_label(event_type: EventType, *, has_module_marks: bool) -> Label:
+    name, category = event_type.name, event_type.category.lower()
     if step := STEP_MARK.fullmatch(name):
         return Label(Kind.STEP, name, arguments=Arguments(step_number=int(step[1])))
-    if is_module_mark(sort):
+    if is_module_mark(event_type):
         module = name.partition(": ")[2]
         # `torch.compile` keeps the module that it wraps under this name.
         module = ".".join(part for part in module.split(".") if part != "_orig_mod") or "model"
@@ -58,7 +58,7 @@ def host_label(sort: Sort, *, has_module_marks: bool) -> Label:
         return Label(Kind.BOOKKEEPING, name)
     if category.endswith(("runtime", "driver")):
         return runtime_label(name)
-    return range_label(name, category, call_of(sort.traits))
+    return range_label(name, category, call_of(event_type.attributes))
 
 
 def runtime_label(name: str) -> Label:

@@ -8,7 +8,7 @@ from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, sum
 from opclock.model.counters import ALLOCATED, RESERVED, Allocations, Counter
 from opclock.model.operators import HOST
 from opclock.model.recording import Interner, Recording
-from opclock.readers.chrome.table import COMPLETE, Sort, Table, Track
+from opclock.readers.chrome.table import COMPLETE, EventTable, EventType, Track
 from opclock.readers.common.allocations import distinct_times
 from opclock.readers.pytorch.args import Memory
 from opclock.readers.pytorch.blocks import Changes, device_blocks, host_blocks, level_of
@@ -34,7 +34,7 @@ class MemoryRecords(NamedTuple):
     reserved: Ints
 
 
-def take_memory_records(table: Table) -> MemoryRecords | None:
+def take_memory_records(table: EventTable) -> MemoryRecords | None:
     """Take the allocator's numbers out of the table, before its records are dropped from it."""
     rows = np.flatnonzero(table.where(_is_memory))
     rows = rows[np.argsort(table.start[rows], kind="stable")]
@@ -46,15 +46,17 @@ def take_memory_records(table: Table) -> MemoryRecords | None:
     devices: Interner[str] = Interner()
     tracks: Interner[Track] = Interner()
     device = table.column(
-        lambda sort: devices[_device(sort.traits[0])] if _is_memory(sort) else NONE
+        lambda event_type: (
+            devices[_device(event_type.attributes[0])] if _is_memory(event_type) else NONE
+        )
     )
-    track = table.column(lambda sort: tracks[sort.track])
+    track = table.column(lambda event_type: tracks[event_type.track])
     return MemoryRecords(devices, tracks, device[rows], track[rows], table.start[rows], *numbers)
 
 
 def add_memory(
     recording: Recording,
-    table: Table,
+    table: EventTable,
     records: MemoryRecords,
     columns: dict[str, Ints],
     held: HeldMemory | None,
@@ -66,7 +68,7 @@ def add_memory(
     total = sum_by(call[counted], records.change[counted], len(table))
     columns["value"] = np.where(total > 0, total, columns["value"])
 
-    is_other = ~is_call & table.where(lambda sort: sort.phase == COMPLETE)
+    is_other = ~is_call & table.where(lambda event_type: event_type.phase == COMPLETE)
     event = np.where(call != NONE, call, _innermost(table, is_other, records))
     names = _device_names(table, records)
     first = min(int(table.start.min(initial=records.time[0])), int(records.time[0]))
@@ -95,13 +97,15 @@ def add_memory(
             recording.counters.append(Counter(RESERVED, device, time, records.reserved[own]))
 
 
-def _device_names(table: Table, records: MemoryRecords) -> dict[str, str]:
+def _device_names(table: EventTable, records: MemoryRecords) -> dict[str, str]:
     """ROCm's tracer numbers GPUs after the CPUs, and the allocator from 0.
 
     With one of each, they can only be the same device.
     """
     allocating = [device for device in records.devices if device.startswith("GPU:")]
-    working = {device_lane(table, sort).device for sort in table.sorts if is_work(sort)}
+    working = {
+        device_lane(table, event_type).device for event_type in table.types if is_work(event_type)
+    }
     if len(allocating) == len(working) == 1 and (device := working.pop()).startswith("GPU:"):
         return {allocating[0]: device}
     return {}
@@ -124,10 +128,10 @@ def _stated_level(
     return Counter(ALLOCATED, blocks.device, time, level)
 
 
-def _innermost(table: Table, candidates: Mask, records: MemoryRecords) -> Ints:
+def _innermost(table: EventTable, candidates: Mask, records: MemoryRecords) -> Ints:
     """For each record, the row of the innermost candidate around it on its thread, or NONE."""
     rows = np.flatnonzero(candidates)
-    track = table.column(lambda sort: records.tracks[sort.track])[rows]
+    track = table.column(lambda event_type: records.tracks[event_type.track])[rows]
     start, duration = table.start[rows], table.duration[rows].clip(0)
     # Sweep through each thread: the innermost open event is the last one opened at that depth.
     change = np.repeat([1, 0, -1], [len(rows), len(records.time), len(rows)])
@@ -145,8 +149,8 @@ def _innermost(table: Table, candidates: Mask, records: MemoryRecords) -> Ints:
     return look_up(rows, found) if len(rows) else found
 
 
-def _is_memory(sort: Sort) -> bool:
-    return sort.name == "[memory]" and isinstance(sort.traits[0], Memory)
+def _is_memory(event_type: EventType) -> bool:
+    return event_type.name == "[memory]" and isinstance(event_type.attributes[0], Memory)
 
 
 def _device(memory: Memory) -> str:

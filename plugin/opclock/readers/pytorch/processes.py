@@ -12,18 +12,21 @@ import numpy as np
 from opclock.columns.arrays import NONE, Ints, Mask, match
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.recording import Interner
-from opclock.readers.chrome.table import Sort, Table
+from opclock.readers.chrome.table import EventTable, EventType
 from opclock.readers.pytorch.device import is_work
 
 
-def split_processes(table: Table, path: str, diagnostics: Diagnostics) -> Iterator[Table]:
+def split_processes(table: EventTable, path: str, diagnostics: Diagnostics) -> Iterator[EventTable]:
     """Yield a table for each process, in the order of their pids."""
-    hosts = sorted({sort.track.pid for sort in table.sorts if _is_runtime(sort)}, key=_in_order)
+    hosts = sorted(
+        {event_type.track.pid for event_type in table.types if _is_runtime(event_type)},
+        key=_in_order,
+    )
     if len(hosts) < 2 or "correlation" not in table.numbers:
         yield table
         return
     pids = Interner({host: index for index, host in enumerate(hosts)})
-    pid = table.column(lambda sort: pids[sort.track.pid])
+    pid = table.column(lambda event_type: pids[event_type.track.pid])
     has_id = table.number("correlation") > 0
     is_call, is_launched = table.where(_is_runtime) & has_id, table.where(is_work) & has_id
     calls = [np.flatnonzero(is_call & (pid == index)) for index in range(len(hosts))]
@@ -48,8 +51,8 @@ def split_processes(table: Table, path: str, diagnostics: Diagnostics) -> Iterat
         yield table.selection(owner[pid] == index)
 
 
-def _is_runtime(sort: Sort) -> bool:
-    return sort.category.lower().endswith(("runtime", "driver"))
+def _is_runtime(event_type: EventType) -> bool:
+    return event_type.category.lower().endswith(("runtime", "driver"))
 
 
 def _in_order(pid: str) -> list[str]:
@@ -61,7 +64,7 @@ def _label(pid: str) -> str:
     return pid.rstrip(string.digits)
 
 
-def _fit(table: Table, calls: Ints, work: Ints) -> tuple[int, int]:
+def _fit(table: EventTable, calls: Ints, work: Ints) -> tuple[int, int]:
     """How much of the work these calls can have launched, and then how promptly it started."""
     correlation = table.number("correlation")
     call = match(correlation[calls], correlation[work])
@@ -70,7 +73,7 @@ def _fit(table: Table, calls: Ints, work: Ints) -> tuple[int, int]:
     return len(delay), -int(delay.min()) if len(delay) else 0
 
 
-def _drop_shared_ids(table: Table, is_call: Mask, path: str, diagnostics: Diagnostics) -> None:
+def _drop_shared_ids(table: EventTable, is_call: Mask, path: str, diagnostics: Diagnostics) -> None:
     """Where processes share a device's pid, an id that several used could be any one's."""
     correlation = table.number("correlation")
     ids, uses = np.unique(correlation[is_call], return_counts=True)

@@ -6,27 +6,29 @@ from opclock.columns.arrays import NONE, Ints, look_up, match
 from opclock.model.dependencies import DependencyKind
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import Id
-from opclock.readers.chrome.table import Sort, Table
+from opclock.readers.chrome.table import EventTable, EventType
 from opclock.readers.common.stream_order import StreamOrder
 from opclock.readers.pytorch.args import work_of
 from opclock.readers.pytorch.device import is_on_device, is_work
 
 
-def add_recorded_waits(recording: Recording, table: Table, correlation: Ints) -> None:
-    if not any(sort.category == "cuda_sync" for sort in table.sorts):
+def add_recorded_waits(recording: Recording, table: EventTable, correlation: Ints) -> None:
+    if not any(event_type.category == "cuda_sync" for event_type in table.types):
         return
     # Stream ids are unique within a process, across its devices.
     streams: Interner[Id] = Interner({None: NONE})
-    stream = table.column(lambda sort: streams[work_of(sort.traits).stream])
-    awaited_stream = table.column(lambda sort: streams[work_of(sort.traits).awaited_stream])
+    stream = table.column(lambda event_type: streams[work_of(event_type.attributes).stream])
+    awaited_stream = table.column(
+        lambda event_type: streams[work_of(event_type.attributes).awaited_stream]
+    )
     record = table.number("awaited_record")
     work = np.flatnonzero(table.where(is_work))
     order = StreamOrder(work, stream[work], correlation[work], table.start[work])
     calls = np.flatnonzero(~table.where(is_on_device) & (correlation != NONE))
 
     def syncs(name: str) -> Ints:
-        def is_wanted(sort: Sort) -> bool:
-            return sort.category == "cuda_sync" and sort.name == name
+        def is_wanted(event_type: EventType) -> bool:
+            return event_type.category == "cuda_sync" and event_type.name == name
 
         return np.flatnonzero(table.where(is_wanted) & (correlation != NONE))
 

@@ -14,7 +14,7 @@ from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
 from opclock.readers.chrome.decoding import read_table, whole_number
-from opclock.readers.chrome.table import ASYNC_BEGIN, Sort, Table, Track
+from opclock.readers.chrome.table import ASYNC_BEGIN, EventTable, EventType, Track
 from opclock.readers.common.labels import Label
 from opclock.readers.pytorch.args import LAYOUT, call_of, count_or_none
 from opclock.readers.pytorch.ascend import adopt_ascend_tasks
@@ -58,14 +58,16 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     return recordings
 
 
-def _read_process(source: Source, table: Table, document: JsonDocument) -> Recording:
+def _read_process(source: Source, table: EventTable, document: JsonDocument) -> Recording:
     recording = Recording(source.path, FORMAT)
     recording.origin_ns = count_or_none(document.field("baseTimeNanoseconds", int))
     _adopt_legacy_events(table, recording)
     adopt_ascend_tasks(table, recording)
     memory = take_memory_records(table)
     # The "Trace" span is the profiler's own lifetime.
-    table.keep(table.where(lambda sort: sort.phase != "i" and sort.category != "Trace"))
+    table.keep(
+        table.where(lambda event_type: event_type.phase != "i" and event_type.category != "Trace")
+    )
     columns = _columns(table, recording)
     _link_launches(table, columns)
     columns["sequence"] = _sequences(table, columns)
@@ -75,27 +77,27 @@ def _read_process(source: Source, table: Table, document: JsonDocument) -> Recor
         add_memory(recording, table, memory, columns, document.field(HELD_FIELD, HeldMemory))
     table.add_to(recording, columns)
     recording.devices = describe_devices(document, recording)
-    for sort in table.sorts:
-        if (step := STEP_MARK.fullmatch(sort.name)) and int(step[2] or 1) > 1:
+    for event_type in table.types:
+        if (step := STEP_MARK.fullmatch(event_type.name)) and int(step[2] or 1) > 1:
             recording.steps_per_mark[int(step[1])] = int(step[2])
     recording.diagnostics.add(
         "device_time_missing",
         f"{source.path}: kernels were launched, but none was recorded, so only host time is shown. "
         "Profile with the device's ProfilerActivity, and with its tracing library installed.",
-        not any(map(is_work, table.sorts)) and bool((columns["kind"] == Kind.LAUNCH).any()),
+        not any(map(is_work, table.types)) and bool((columns["kind"] == Kind.LAUNCH).any()),
     )
     return recording
 
 
-def _adopt_legacy_events(table: Table, recording: Recording) -> None:
+def _adopt_legacy_events(table: EventTable, recording: Recording) -> None:
     """The autograd profiler from before Kineto names two processes, and has no categories."""
     has_ranges = False
-    for index, sort in enumerate(table.sorts):
-        if sort.track.pid == "CPU functions":
-            table.sorts[index] = sort._replace(category="cpu_op")
-        elif sort.track.pid == "CUDA functions":
-            track, has_ranges = Track(sort.track.tid, "Operator"), True
-            table.sorts[index] = sort._replace(category="gpu_user_annotation", track=track)
+    for index, event_type in enumerate(table.types):
+        if event_type.track.pid == "CPU functions":
+            table.types[index] = event_type._replace(category="cpu_op")
+        elif event_type.track.pid == "CUDA functions":
+            track, has_ranges = Track(event_type.track.tid, "Operator"), True
+            table.types[index] = event_type._replace(category="gpu_user_annotation", track=track)
     recording.diagnostics.add(
         "device_time_missing",
         f"{recording.path} has no kernels, only each operator's span on the GPU, which includes "
@@ -104,31 +106,37 @@ def _adopt_legacy_events(table: Table, recording: Recording) -> None:
     )
 
 
-def _columns(table: Table, recording: Recording) -> dict[str, Ints]:
-    has_module_marks = any(map(is_module_mark, table.sorts))
+def _columns(table: EventTable, recording: Recording) -> dict[str, Ints]:
+    has_module_marks = any(map(is_module_mark, table.types))
     threads = table.thread_names(
-        sort.track for sort in table.sorts if not is_on_device(sort) and sort.category != "overhead"
+        event_type.track
+        for event_type in table.types
+        if not is_on_device(event_type) and event_type.category != "overhead"
     )
 
-    def label(sort: Sort) -> Label:
-        if is_on_device(sort):
-            return device_label(sort)
-        found = host_label(sort, has_module_marks=has_module_marks)
-        return found._replace(arguments=call_of(sort.traits).arguments) if found.operator else found
+    def label(event_type: EventType) -> Label:
+        if is_on_device(event_type):
+            return device_label(event_type)
+        found = host_label(event_type, has_module_marks=has_module_marks)
+        return (
+            found._replace(arguments=call_of(event_type.attributes).arguments)
+            if found.operator
+            else found
+        )
 
-    def lane(sort: Sort) -> Lane:
-        if is_on_device(sort):
-            return device_lane(table, sort)
-        if sort.category == "overhead":
+    def lane(event_type: EventType) -> Lane:
+        if is_on_device(event_type):
+            return device_lane(table, event_type)
+        if event_type.category == "overhead":
             return Lane("Profiler overhead", nests=False)
-        if sort.phase == ASYNC_BEGIN:
+        if event_type.phase == ASYNC_BEGIN:
             return Lane("Asynchronous events", nests=False)
-        return Lane(threads[sort.track])
+        return Lane(threads[event_type.track])
 
     return table.columns(recording, label, lane)
 
 
-def _link_launches(table: Table, columns: dict[str, Ints]) -> None:
+def _link_launches(table: EventTable, columns: dict[str, Ints]) -> None:
     """Any runtime call that device work points back to is a launch, whatever its name."""
     if "correlation" not in table.numbers:
         return
@@ -140,7 +148,7 @@ def _link_launches(table: Table, columns: dict[str, Ints]) -> None:
     columns["correlation"] = correlation
 
 
-def _sequences(table: Table, columns: dict[str, Ints]) -> Ints:
+def _sequences(table: EventTable, columns: dict[str, Ints]) -> Ints:
     """Each thread numbers its operators from 0, so make the numbers of different threads differ.
 
     A backward event names its forward thread by an id that nothing else in the trace uses. That
@@ -153,7 +161,9 @@ def _sequences(table: Table, columns: dict[str, Ints]) -> Ints:
     lanes = np.unique(lane[~is_backward])
     if len(lanes) < 2:
         return sequence
-    thread = table.column(lambda sort: whole_number(call_of(sort.traits).forward_thread) % 2**31)
+    thread = table.column(
+        lambda event_type: whole_number(call_of(event_type.attributes).forward_thread) % 2**31
+    )
     thread = thread[rows]
     held = [number[~is_backward & (lane == forward_lane)] for forward_lane in lanes]
     for forward_thread in np.unique(thread[is_backward]):

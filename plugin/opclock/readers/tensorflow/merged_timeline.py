@@ -13,7 +13,7 @@ import numpy as np
 from opclock.columns.arrays import Ints
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.recording import Interner
-from opclock.readers.chrome.table import Table
+from opclock.readers.chrome.table import EventTable
 
 _SOURCE = "_SOURCE"
 """The node with which each device starts a step."""
@@ -32,13 +32,15 @@ class _Content(NamedTuple):
     is_host: bool
 
 
-def split_steps(table: Table, names: Mapping[str, str]) -> list[Ints]:
+def split_steps(table: EventTable, names: Mapping[str, str]) -> list[Ints]:
     """The rows of each step. One starts where nothing is running and a device starts again."""
     order = np.argsort(table.start, kind="stable")
     start = table.start[order]
     busy_until = np.maximum.accumulate(start + table.duration[order])
     gaps = np.append(0, np.flatnonzero(start[1:] >= busy_until[:-1]) + 1)
-    sources = np.flatnonzero(table.where(lambda it: it.traits.node == _SOURCE)[order])
+    sources = np.flatnonzero(
+        table.where(lambda event_type: event_type.attributes.node == _SOURCE)[order]
+    )
     devices = sum(
         _is_host(it) and not it.endswith("Tensors") and "/" in it for it in names.values()
     )
@@ -46,7 +48,7 @@ def split_steps(table: Table, names: Mapping[str, str]) -> list[Ints]:
     started: set[str] = set()
     previous = -1
     for source in sources.tolist():
-        pid = table.sorts[table.sort[order[source]]].track.pid
+        pid = table.types[table.type_index[order[source]]].track.pid
         gap = int(gaps[np.searchsorted(gaps, source, "right") - 1])
         # A function's own source lies inside the node that called it, so not just after a gap.
         follows_gap = gap > previous and start[gap] == start[source]
@@ -59,11 +61,15 @@ def split_steps(table: Table, names: Mapping[str, str]) -> list[Ints]:
 
 
 def lanes_of_steps(
-    table: Table, steps: list[Ints], names: Mapping[str, str], path: str, diagnostics: Diagnostics
+    table: EventTable,
+    steps: list[Ints],
+    names: Mapping[str, str],
+    path: str,
+    diagnostics: Diagnostics,
 ) -> Iterator[list[tuple[str, Ints]]]:
     """For each step, its lanes as (device, rows)."""
     pids: Interner[str] = Interner()
-    pid_of = table.column(lambda it: pids[it.track.pid])
+    pid_of = table.column(lambda event_type: pids[event_type.track.pid])
     # By number, so that the order of the file's events does not matter.
     in_order = sorted(pids, key=lambda it: (len(it), it))
     first: dict[str, _Content] = {}
@@ -87,8 +93,8 @@ def lanes_of_steps(
         yield [(name, lanes[pid].rows) for pid, name in found.items()]
 
 
-def _content(table: Table, rows: Ints) -> _Content:
-    entries = [table.sorts[it].traits for it in table.sort[rows].tolist()]
+def _content(table: EventTable, rows: Ints) -> _Content:
+    entries = [table.types[index].attributes for index in table.type_index[rows].tolist()]
     is_host = any(it.inputs or it.node == _SOURCE for it in entries)
     return _Content(rows, Counter(it.node for it in entries), is_host)
 

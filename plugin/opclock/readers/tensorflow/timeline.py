@@ -13,7 +13,7 @@ from opclock.model.diagnostics import Diagnostics
 from opclock.model.graph import Tensor
 from opclock.model.recording import Recording
 from opclock.readers.chrome.decoding import Layout, read_table
-from opclock.readers.chrome.table import COMPLETE, Table
+from opclock.readers.chrome.table import COMPLETE, EventTable
 from opclock.readers.common import gpu_work
 from opclock.readers.tensorflow.graph_def import parse_input
 from opclock.readers.tensorflow.merged_timeline import Entry, lanes_of_steps, split_steps
@@ -31,7 +31,7 @@ class _Snapshot(NamedTuple):
     description: str
 
 
-def _traits(args: dict[str, Any]) -> Entry | _Snapshot:
+def _attributes(args: dict[str, Any]) -> Entry | _Snapshot:
     if isinstance(snapshot := args.get("snapshot"), dict):
         # What follows the shape differs from one allocation to the next.
         return _Snapshot(str(snapshot.get("tensor_description")).partition("allocat")[0])
@@ -41,14 +41,20 @@ def _traits(args: dict[str, Any]) -> Entry | _Snapshot:
     return Entry(str(args.get("name", "")), str(args.get("op", "")), ", ".join(inputs))
 
 
-_LAYOUT: Layout[dict[str, Any]] = Layout(dict, lambda batch: map(_traits, batch), points="O")
+_LAYOUT: Layout[dict[str, Any]] = Layout(dict, lambda batch: map(_attributes, batch), points="O")
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:
     diagnostics = Diagnostics()
     table, _ = read_table(source, diagnostics, _LAYOUT)
     outputs = _outputs(table)
-    table.keep(table.where(lambda it: it.phase == COMPLETE and isinstance(it.traits, Entry)))
+    table.keep(
+        table.where(
+            lambda event_type: (
+                event_type.phase == COMPLETE and isinstance(event_type.attributes, Entry)
+            )
+        )
+    )
     if is_roll_up(table):
         return [report_roll_up(table, Recording(source.path, FORMAT, diagnostics=diagnostics))]
     names = {pid: _DEVICE.sub(r"\1", name, count=1) for pid, name in table.processes.items()}
@@ -66,15 +72,15 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _lane_stats(
-    table: Table, device: str, rows: Ints, outputs: dict[str, list[Tensor]]
+    table: EventTable, device: str, rows: Ints, outputs: dict[str, list[Tensor]]
 ) -> LaneStats:
     """Spell each event's name and label as the step stats did."""
-    entry, first = number_groups(table.sort[rows])
+    entry, first = number_groups(table.type_index[rows])
     lane = LaneStats(device, [], entry, table.start[rows], table.duration[rows], outputs=outputs)
-    for index in table.sort[rows[first]].tolist():
-        sort = table.sorts[index]
-        node, op_type, inputs = sort.traits
-        node, op_type = node or sort.name, op_type or sort.name
+    for index in table.type_index[rows[first]].tolist():
+        event_type = table.types[index]
+        node, op_type, inputs = event_type.attributes
+        node, op_type = node or event_type.name, op_type or event_type.name
         # tfprof writes the node's name in place of its type.
         if op_type == "unknown" or (op_type == node and "/" in node):
             lane.entries.append((node, ""))
@@ -105,15 +111,15 @@ def _events(lane: LaneStats) -> list[tuple[str, int, int]]:
     return list(zip(names, lane.start.tolist(), lane.duration.tolist(), strict=True))
 
 
-def _outputs(table: Table) -> dict[str, list[Tensor]]:
+def _outputs(table: EventTable) -> dict[str, list[Tensor]]:
     """The tensors that ``show_memory=True`` describes, by node."""
     outputs: dict[str, list[Tensor]] = {}
-    for sort in table.sorts:
-        source = parse_input(sort.name)
-        if isinstance(sort.traits, _Snapshot) and 0 <= source.port < _MOST_PORTS:
+    for event_type in table.types:
+        source = parse_input(event_type.name)
+        if isinstance(event_type.attributes, _Snapshot) and 0 <= source.port < _MOST_PORTS:
             tensors = outputs.setdefault(source.node, [])
             tensors += [Tensor()] * (source.port + 1 - len(tensors))
-            tensors[source.port] = _tensor(sort.traits.description)
+            tensors[source.port] = _tensor(event_type.attributes.description)
     return outputs
 
 

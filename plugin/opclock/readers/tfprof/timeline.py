@@ -7,21 +7,21 @@ import numpy as np
 from opclock.columns.arrays import NONE, latest_before, sum_by
 from opclock.model.operators import Operator, ReportedTime
 from opclock.model.recording import Recording
-from opclock.readers.chrome.table import Sort, Table
+from opclock.readers.chrome.table import EventTable, EventType
 
 _LEVEL = re.compile(r"Scope:(\d{1,6})")
 _ROOT = "_TFProfRoot"
 
 
-def is_roll_up(table: Table) -> bool:
+def is_roll_up(table: EventTable) -> bool:
     return any(_LEVEL.fullmatch(it) for it in table.processes.values())
 
 
-def report_roll_up(table: Table, recording: Recording) -> Recording:
+def report_roll_up(table: EventTable, recording: Recording) -> Recording:
     """Its positions are not times, so it is a report: each node's total less its children's."""
 
-    def level_of(sort: Sort) -> int:
-        found = _LEVEL.fullmatch(table.processes.get(sort.track.pid, ""))
+    def level_of(event_type: EventType) -> int:
+        found = _LEVEL.fullmatch(table.processes.get(event_type.track.pid, ""))
         return int(found[1]) if found else NONE
 
     level = table.column(level_of)
@@ -31,7 +31,7 @@ def report_roll_up(table: Table, recording: Recording) -> Recording:
     in_children = sum_by(timed[parent[inner]], table.duration[timed[inner]], len(table))
     own = np.maximum(table.duration - in_children, 0)
     for row in np.flatnonzero((own > 0) | (in_children == 0)).tolist():
-        name = table.sorts[table.sort[row]].name
+        name = table.types[table.type_index[row]].name
         operator = Operator("(not shown)", in_graph=False) if name == _ROOT else Operator(name)
         recording.reported.append(
             ReportedTime(recording.operators[operator], total_ns=int(own[row]))

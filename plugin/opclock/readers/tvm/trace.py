@@ -21,8 +21,8 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     table, _ = read_table(source, recording.diagnostics, _LAYOUT)
     graphs = _graph_beside(source, options)
     types = {node.name: node.type for it in graphs for graph in it.graphs for node in graph.nodes}
-    for index, duration in zip(table.sort.tolist(), table.duration.tolist(), strict=True):
-        name = table.sorts[index].name
+    for index, duration in zip(table.type_index.tolist(), table.duration.tolist(), strict=True):
+        name = table.types[index].name
         # Inputs and weights are listed too, with no time.
         if duration > 0 or (duration == 0 and re.match(FUNCTION, name)):
             operator = Operator(name, types.get(name, name), scope="")

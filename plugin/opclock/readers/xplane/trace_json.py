@@ -15,7 +15,7 @@ from opclock.decode.wire import signed
 from opclock.io.source import ReadOptions, Source
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.decoding import Layout, read_table
-from opclock.readers.chrome.table import Table, Track
+from opclock.readers.chrome.table import EventTable, Track
 from opclock.readers.xplane.plane import EventType, Plane, Stat, Value
 from opclock.readers.xplane.space import add_planes
 
@@ -28,18 +28,18 @@ _FULL_NAME = "long_name"
 _EVENT_LIMITS = (1_000_000, 5_000_000)
 
 
-def _traits(batch: list[dict[str, Any]]) -> list[tuple[tuple[str, str], ...]]:
+def _attributes(batch: list[dict[str, Any]]) -> list[tuple[tuple[str, str], ...]]:
     return [tuple((key, str(value)) for key, value in args.items()) for args in batch]
 
 
-_LAYOUT: Layout[dict[str, Any]] = Layout(dict, _traits)
+_LAYOUT: Layout[dict[str, Any]] = Layout(dict, _attributes)
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT, host=source.name.partition(".")[0])
     table, _ = read_table(source, recording.diagnostics, _LAYOUT)
     tracks: Interner[Track] = Interner()
-    of_event = table.column(lambda sort: tracks[sort.track])
+    of_event = table.column(lambda event_type: tracks[event_type.track])
     processes: dict[str, dict[Track, Ints]] = defaultdict(dict)
     for track, index in tracks.items():
         processes[track.pid][track] = np.flatnonzero(of_event == index)
@@ -58,23 +58,25 @@ class _Process(Plane):
     """One process of the trace. Its threads are the lines, and its events' args the stats."""
 
     def __init__(
-        self, table: Table, pid: str, threads: dict[Track, Ints], recording: Recording
+        self, table: EventTable, pid: str, threads: dict[Track, Ints], recording: Recording
     ) -> None:
         found = _PLANE.search(table.processes.get(pid, ""))
         super().__init__(found[0] if found else "/host:CPU", recording)
         self._table, self._threads = table, threads
-        self._type_of_sort = np.full(len(table.sorts), NONE, np.int32)
+        self._own_type = np.full(len(table.types), NONE, np.int32)
         numbers: Interner[str] = Interner()
-        for index in np.unique(table.sort[np.concatenate(list(threads.values()))]).tolist():
-            sort = table.sorts[index]
-            args = dict(sort.traits)
-            name = args.pop(_FULL_NAME, sort.name)
+        for index in np.unique(table.type_index[np.concatenate(list(threads.values()))]).tolist():
+            event_type = table.types[index]
+            args = dict(event_type.attributes)
+            name = args.pop(_FULL_NAME, event_type.name)
             if name not in numbers:
                 # On a TPU, what describes an instruction belongs to its type.
                 shared = args if "TPU" in self.name else {}
                 stats: dict[str, Value] = {key: _value(text) for key, text in shared.items()}
-                self.types.append(EventType(name, sort.name if sort.name != name else "", stats))
-            self._type_of_sort[index] = numbers[name]
+                self.types.append(
+                    EventType(name, event_type.name if event_type.name != name else "", stats)
+                )
+            self._own_type[index] = numbers[name]
 
     def decode_events(
         self,
@@ -91,22 +93,22 @@ class _Process(Plane):
             return
         rows = np.concatenate(lines)
         self.line = np.repeat(np.arange(len(lines), dtype=np.int32), list(map(len, lines)))
-        self.type = self._type_of_sort[table.sort[rows]]
+        self.type = self._own_type[table.type_index[rows]]
         self.start, self.duration = table.start[rows], table.duration[rows]
-        self._decode_stats(table.sort[rows], frozenset(stats))
+        self._decode_stats(table.type_index[rows], frozenset(stats))
 
-    def _decode_stats(self, sort_of_event: Ints, wanted: frozenset[str]) -> None:
-        sorts, of_event = np.unique(sort_of_event, return_inverse=True)
+    def _decode_stats(self, type_index: Ints, wanted: frozenset[str]) -> None:
+        types, of_event = np.unique(type_index, return_inverse=True)
         found: dict[str, list[tuple[int, int, bool]]] = defaultdict(list)
-        for number, index in enumerate(sorts.tolist()):
-            for key, text in self._table.sorts[index].traits:
+        for number, index in enumerate(types.tolist()):
+            for key, text in self._table.types[index].attributes:
                 if key in wanted:
                     value = _value(text)
                     stored = self._recording.strings[value] if isinstance(value, str) else value
                     found[key].append((number, stored, isinstance(value, str)))
         for key, entries in found.items():
             numbers, values, is_text = np.array(entries, np.int64).T
-            entry = np.full(len(sorts), NONE)
+            entry = np.full(len(types), NONE)
             entry[numbers] = np.arange(len(numbers))
             rows = np.flatnonzero((entry := entry[of_event]) != NONE)
             self._stats[key] = Stat(rows, values[entry[rows]], is_text[entry[rows]] == 1)
