@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 import typer
 
 from opclock.analysis.memory.live import MemoryBy
@@ -17,7 +18,7 @@ from opclock.cli.options import (
     WarmUp,
     open_run,
 )
-from opclock.cli.output import print_answer, print_diagnostics, print_paragraph
+from opclock.cli.output import print_answer, print_diagnostics, print_paragraph, print_rows
 from opclock.model.units import format_size, format_time
 from opclock.query import memory as query
 from opclock.query.summary import diagnostics
@@ -55,6 +56,10 @@ def memory(
     others = dict.fromkeys(peak.device for peak in answer.devices if peak.device != answer.device)
     if others:
         print_paragraph(f"With --device, there is also {', '.join(others)}.")
+    if answer.programs:
+        print()
+        programs = msgspec.to_builtins(answer.programs)
+        print_rows(programs, (), query.PROGRAM_COLUMNS, output, [], limit)
     for finding in answer.findings:
         print()
         print_paragraph(f"{finding.title}. {finding.evidence} {finding.advice}")

@@ -99,6 +99,7 @@ def _add_tables(trace: Trace, recording: Recording, kept: Mask, first_row: int) 
         trace.damaged_ranks.add(rank)
     if recording.has_one_group:
         trace.ranks_with_one_group.add(rank)
+    trace.program_memory = list(dict.fromkeys(trace.program_memory + recording.program_memory))
     for counter in recording.counters:
         counter.rank = rank
         trace.counters.append(counter)

@@ -41,6 +41,18 @@ class Counter:
         self.time = self.time + ns
 
 
+class ProgramMemory(Struct, frozen=True):
+    """What a compiler set aside for one run of a program, on each device that runs it."""
+
+    name: str
+    total_bytes: int
+    argument_bytes: int
+    output_bytes: int
+    """Those that do not reuse a donated argument."""
+    temporary_bytes: int
+    constant_bytes: int
+
+
 class Holder(Struct, frozen=True):
     """What a block from before the recording was for."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from opclock.columns.arrays import NONE, Ints
 from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.benchmark import Benchmark
-from opclock.model.counters import Allocations, Counter
+from opclock.model.counters import Allocations, Counter, ProgramMemory
 from opclock.model.dependencies import Dependencies
 from opclock.model.devices import Device
 from opclock.model.diagnostics import Diagnostics
@@ -84,6 +84,7 @@ class Recording:
     lanes: Interner[Lane] = field(default_factory=Interner)
     operators: Interner[Operator] = field(default_factory=Interner)
     arguments: Interner[Arguments] = field(default_factory=argument_table)
+    program_memory: list[ProgramMemory] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
     allocations: list[Allocations] = field(default_factory=list)
     dependencies: Dependencies = field(default_factory=Dependencies)

@@ -11,7 +11,7 @@ from opclock.columns.arrays import Ints
 from opclock.memo import Results
 from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.benchmark import Benchmark
-from opclock.model.counters import Allocations, Counter
+from opclock.model.counters import Allocations, Counter, ProgramMemory
 from opclock.model.dependencies import Dependencies
 from opclock.model.devices import Device
 from opclock.model.diagnostics import Diagnostics
@@ -41,6 +41,7 @@ class Trace:
     lanes: list[Lane]
     operators: list[Operator]
     arguments: list[Arguments] = field(default_factory=lambda: [NO_ARGUMENTS])
+    program_memory: list[ProgramMemory] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
     allocations: list[Allocations] = field(default_factory=list)
     dependencies: Dependencies = field(default_factory=Dependencies)

@@ -19,6 +19,7 @@ from opclock.analysis.memory.pools import (
     same_device,
 )
 from opclock.analysis.subset import WHOLE_RUN, Subset
+from opclock.model.counters import ProgramMemory
 from opclock.model.errors import QueryError
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
@@ -38,6 +39,14 @@ CHECKPOINT_COLUMNS = [
     Column("name", "Layer", "text"),
     Column("saved_bytes", "Frees", "bytes", "Its activations, less its output."),
     Column("forward_ns", "Costs", "ns", "Its forward time, which would be spent twice."),
+]
+PROGRAM_COLUMNS = [
+    Column("name", "Compiled program", "text"),
+    Column("total_bytes", "Needs", "bytes", "For one run, on each device that runs it."),
+    Column("argument_bytes", "Arguments", "bytes", "Such as weights and optimizer state."),
+    Column("output_bytes", "Outputs", "bytes", "Those that do not reuse a donated argument."),
+    Column("temporary_bytes", "Temporaries", "bytes", "Activations are among them."),
+    Column("constant_bytes", "Constants", "bytes"),
 ]
 _NOT_RECORDED = (
     "No allocations were recorded. PyTorch records them with profile_memory=True, as "
@@ -88,17 +97,23 @@ class Memory(TableAnswer[MemoryRow], kw_only=True):
     devices: list[DevicePeak] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     checkpointing: CheckpointPlan | None = None
+    programs: list[ProgramMemory] = field(default_factory=list)
+    """From XLA's buffer assignment, the largest first."""
 
 
 def memory(trace: Trace, query: MemoryQuery) -> Memory:
     subset = query.subset
     subset.check(trace)
     columns = [Column("name", _TITLES.get(query.by, query.by.title()), "text"), *_FIGURES]
+    programs = sorted(trace.program_memory, key=lambda program: -program.total_bytes)
     peak = peak_of(trace, subset, query.device)
     if peak is None:
         nothing = "No memory was recorded in this step or rank."
         return Memory(
-            rows=[], columns=columns, notes=[nothing if trace.allocations else _NOT_RECORDED]
+            rows=[],
+            columns=columns,
+            notes=[nothing if trace.allocations else _NOT_RECORDED],
+            programs=programs,
         )
     if query.by not in groupings(trace):
         raise QueryError(_LACKING.get(query.by, f"cannot group memory by {query.by!r}"))
@@ -122,6 +137,7 @@ def memory(trace: Trace, query: MemoryQuery) -> Memory:
         devices=[DevicePeak(own.device, own.rank, size) for own, size, _ in peaks(trace, subset)],
         findings=memory_findings(trace, subset, peak),
         checkpointing=checkpoint_plan(trace, peak),
+        programs=programs,
     )
 
 
@@ -182,6 +198,7 @@ class MemoryChart(Struct):
     """Of many, only some have a panel: the peak's, and others spread evenly."""
     groupings: list[MemoryBy]
     checkpoint_columns: list[Column]
+    program_columns: list[Column]
 
 
 def memory_chart(trace: Trace, query: DeviceQuery) -> MemoryChart:
@@ -200,7 +217,7 @@ def memory_chart(trace: Trace, query: DeviceQuery) -> MemoryChart:
         if index % stride == 0 or (peak and pool is peak.pool)
     ]
     panels = [_panel(trace, subset, pool) for pool in shown]
-    return MemoryChart(panels, len(covered), groupings(trace), CHECKPOINT_COLUMNS)
+    return MemoryChart(panels, len(covered), groupings(trace), CHECKPOINT_COLUMNS, PROGRAM_COLUMNS)
 
 
 def _panel(trace: Trace, subset: Subset, pool: Pool) -> Panel:
@@ -223,4 +240,4 @@ def _stored(trace: Trace, subset: Subset) -> Iterator[Request]:
 
 
 QUERIES = {"memory": memory, "memory_chart": memory_chart}
-VIEWS = {"memory": View(lambda trace: bool(trace.allocations), _stored)}
+VIEWS = {"memory": View(lambda trace: bool(trace.allocations or trace.program_memory), _stored)}

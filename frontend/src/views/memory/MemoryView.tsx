@@ -50,7 +50,26 @@ function DeviceMemory() {
   }
   if (chart.error ?? error) return <Failed error={(chart.error ?? error)!} />;
   if (!chart.data || !data) return <Loading />;
-  if (data.at_ns === null) return <Empty title={data.notes.join(" ")} />;
+  const programs = data.programs.length > 0 && (
+    <Section wide title="Compiled programs" note="What XLA set aside for each when compiling it.">
+      <PlainTable<Memory["programs"][number]>
+        label="Compiled programs"
+        columns={chart.data.program_columns}
+        rows={data.programs.slice(0, MOST_ROWS)}
+        cells={{ name: ({ name }) => <Name name={name} /> }}
+      />
+    </Section>
+  );
+  if (data.at_ns === null) {
+    return (
+      <Report label="Memory">
+        {programs}
+        <Section wide title="No curve">
+          <p>{data.notes.join(" ")}</p>
+        </Section>
+      </Report>
+    );
+  }
   const devices = [...new Set(data.devices.map((peak) => peak.device))];
   return (
     <Report label="Memory">
@@ -99,6 +118,7 @@ function DeviceMemory() {
         ))}
         {data.checkpointing && <Checkpointing plan={data.checkpointing} chart={chart.data} />}
       </Stack>
+      {programs}
     </Report>
   );
 }

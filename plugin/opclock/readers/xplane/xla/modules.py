@@ -10,11 +10,13 @@ from google.protobuf.message import DecodeError
 
 from opclock.decode import wire
 from opclock.model.arguments import NO_ARGUMENTS, Arguments
+from opclock.model.counters import ProgramMemory
 from opclock.model.graph import Graph, Node, Stage
 from opclock.model.operators import Operator
 from opclock.model.recording import Recording
 from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.xla.arguments import Describer
+from opclock.readers.xplane.xla.buffers import program_memory
 from opclock.readers.xplane.xla.dataflow import Flat, Instruction, flatten
 from opclock.readers.xplane.xla.origins import Origin, origin_of
 from opclock.readers.xplane.xla.placement import Placement, common
@@ -91,12 +93,19 @@ class Module:
         nodes = [it.node for it in self._instructions.values()]
         return Graph(nodes, Stage.EXECUTED, self.program, self.program, outputs=self._flat.outputs)
 
+    def memory(self) -> ProgramMemory | None:
+        return program_memory(self.program, self._compiled.buffer_assignment)
+
     @cached_property
-    def _message(self) -> Any:
+    def _compiled(self) -> Any:
         try:
-            return message_class("HloProgram").FromString(self._encoded).module
+            return message_class("HloProgram").FromString(self._encoded)
         except DecodeError:
-            return message_class("HloModule")()
+            return message_class("HloProgram")()
+
+    @property
+    def _message(self) -> Any:
+        return self._compiled.module
 
     @cached_property
     def _describer(self) -> Describer:
@@ -178,6 +187,7 @@ class Modules:
     def add_graphs(self) -> None:
         graphs = [module.graph() for module in self._ran.values()]
         self._recording.graphs += filter(None, graphs)
+        self._recording.program_memory += filter(None, map(Module.memory, self._ran.values()))
         self._recording.diagnostics.add(
             "hlo_missing",
             f"{self._recording.path}: XLA modules ran whose HLO is not in the profile, or is "
