@@ -47,3 +47,11 @@ def figures() -> Iterator[Figure]:
                 f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
                 more <= 0.01,
             )
+    program = [sys.executable, str(PROGRAMS / "time_on_demand.py")]
+    seconds = float(subprocess.run(program, check=True, stdout=subprocess.PIPE).stdout)
+    yield Figure(
+        "On demand: CPU time of an unprofiled step",
+        "Within 1%",
+        f"{seconds * 1e6:.0f} µs, of 10 ms",
+        seconds <= 1e-4,
+    )

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from opclock import bench as bench
+    from opclock import huggingface as huggingface
     from opclock import keras as keras
+    from opclock import lightning as lightning
     from opclock.capture.notifications import Notification as Notification
     from opclock.capture.notifications import SyncPoint as SyncPoint
     from opclock.capture.onnx_runtime import profile_onnx as profile_onnx
@@ -29,7 +31,7 @@ __all__ = [
 
 # Names are imported on first use: TensorBoard imports this package at start-up, and
 # `opclock.keras` imports a framework.
-_SUBMODULES = ("bench", "keras")
+_SUBMODULES = ("bench", "huggingface", "keras", "lightning")
 _HOMES = {
     "InputError": "model.errors",
     "Notification": "capture.notifications",

@@ -43,6 +43,7 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
             neither counted nor profiled.
         every: Repeat the profile at this interval, in batches.
         stacks: Also time every Python call in the profiled batches, which slows them.
+        on_demand: Profile when ``opclock trigger`` asks, and otherwise only the ``batches`` given.
     """
 
     async_safe = True
@@ -55,13 +56,15 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
         *,
         every: int | None = None,
         stacks: bool = False,
+        on_demand: bool = False,
     ) -> None:
         super().__init__()
         # The same for Keras 2.
         self._supports_tf_logs = True
         self._logdir = logdir
-        self._stacks = stacks
-        self._schedule = Schedule.of(batches, every)
+        self._options = {"stacks": stacks, "on_demand": on_demand}
+        given = None if batches is DEFAULT_STEPS else batches
+        self._schedule = Schedule.of_options(given, every, on_demand)
         self._runs: dict[str, _Run] = {}
         # Made now, so that it sees the graphs of any warm-up before the first call.
         self._run = self._new_run(logdir)
@@ -126,7 +129,7 @@ class Callback(_keras.callbacks.Callback):  # type: ignore[misc]
     _implements_test_batch_hooks = _implements_predict_batch_hooks = _implements_train_batch_hooks
 
     def _new_run(self, logdir: str | os.PathLike[str]) -> _Run:
-        recorder = Recorder(logdir, self._schedule, _keras.backend.backend(), stacks=self._stacks)
+        recorder = Recorder(logdir, self._schedule, _keras.backend.backend(), **self._options)
         weakref.finalize(self, recorder.close)
         return _Run(recorder)
 

@@ -78,3 +78,10 @@ def test_it_says_why_nothing_was_recorded(tmp_path, arguments, reason):
 def test_wrong_arguments_are_refused(tmp_path, options, program, cause):
     done = record(tmp_path, program, options=options)
     assert done.returncode == 2 and cause in done.stderr
+
+
+def test_a_trigger_that_no_job_answers_says_so_and_leaves_no_request(tmp_path):
+    trigger = [sys.executable, "-m", "opclock", "trigger", tmp_path, "--timeout", "0.2"]
+    done = subprocess.run(trigger, capture_output=True, text=True)
+    assert done.returncode == 2 and "no job answered" in done.stderr
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from threading import Thread
 from types import SimpleNamespace
 
 import opclock
@@ -44,7 +45,9 @@ def recorded(folder, *arguments, **environment):
 
 
 def test_pytorch_training_is_recorded_by_optimizer_steps(tmp_path):
-    found = recorded(tmp_path, "-m", "torch_training", PYTHONPATH=str(PROGRAMS))
+    found = recorded(
+        tmp_path, "-m", "torch_training", PYTHONPATH=str(PROGRAMS), OMP_NUM_THREADS="1"
+    )
     # The evaluation before it was recorded too, and was removed when training began.
     assert (found.steps, found.event_files) == (DEFAULT_STEPS, 1)
     assert found.calls["encoder/0/aten::linear"] == found.calls["head/aten::linear"] == 12
@@ -53,7 +56,7 @@ def test_pytorch_training_is_recorded_by_optimizer_steps(tmp_path):
 
 
 def test_a_torchrun_job_is_one_run_with_both_ranks(tmp_path):
-    found = recorded(tmp_path, *TORCHRUN, PROGRAMS / "torch_job.py", **ON_LOOPBACK)
+    found = recorded(tmp_path, *TORCHRUN, PROGRAMS / "torch_job.py", "18", **ON_LOOPBACK)
     steps = sorted((step.rank, step.number) for step in found.run._trace.steps)
     assert steps == [(rank, number) for rank in (0, 1) for number in DEFAULT_STEPS]
     assert [row["name"] for row in found.run.collectives()] == ["all_reduce"]
@@ -83,3 +86,31 @@ def test_onnx_runtime_is_recorded_by_its_runs_after_warm_up(tmp_path):
     shapes = {row["name"] for row in found.run.ops("shape") if row["type"] == "Tanh"}
     assert shapes == {f"Tanh float32[{number + 1},2]" for number in DEFAULT_STEPS}
     assert found.run._trace.graph is not None
+
+
+def test_a_running_job_records_the_same_steps_on_every_rank_at_each_trigger(tmp_path):
+    opclock_command = [sys.executable, "-m", "opclock"]
+    record = [*opclock_command, "record", "-o", "run", "--on-demand", "--", sys.executable]
+    trigger = [*opclock_command, "trigger", "run", "--steps"]
+    settings = {"cwd": tmp_path, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [*record, *TORCHRUN, PROGRAMS / "torch_job.py", "1000000"],
+        env=os.environ | ON_LOOPBACK,
+        **settings,
+    ) as job:
+        try:
+            for _ in range(20):
+                assert job.stdout.readline()
+            assert not list(tmp_path.glob("run/plugins/opclock/*"))
+            Thread(target=job.stdout.read, daemon=True).start()
+            said = [subprocess.run([*trigger, steps], **settings).stdout for steps in ("3", "1")]
+        finally:
+            job.terminate()
+            job.wait()
+    assert "2 processes answered" in said[0] and "recorded 3 steps." in said[0]
+    assert "recorded 1 step." in said[1]
+    run = opclock.load(tmp_path / "run")
+    first, second = ([s.number for s in run._trace.steps if s.rank == rank] for rank in (0, 1))
+    assert first == second and first[:3] == list(range(first[0], first[0] + 3))
+    assert not run.summary()["diagnostics"]
+    assert not list(tmp_path.glob("run/.opclock-trigger/*"))

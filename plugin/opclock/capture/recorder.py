@@ -10,6 +10,7 @@ from typing import Any
 
 from opclock.capture.backend import Backend, Chooser, ProfilerBusyError
 from opclock.capture.files import Capture, File, LogDirectory
+from opclock.capture.on_demand import Listener
 from opclock.capture.scalars import StepTimes
 from opclock.capture.schedule import Schedule
 
@@ -42,13 +43,16 @@ class Recorder:
     def __init__(
         self,
         logdir: str | os.PathLike[str],
-        schedule: Schedule,
+        schedule: Schedule | None,
         framework: str | Backend | None = None,
         *,
         stacks: bool = False,
+        on_demand: bool = False,
     ) -> None:
         self._directory = LogDirectory(logdir)
         self._schedule = schedule
+        self._on_demand = on_demand
+        self._listener: Listener | None = None
         self._framework = framework
         self._times = StepTimes(self._directory)
         self._warned: set[str] = set()
@@ -62,7 +66,7 @@ class Recorder:
         self._profiling: Backend | None = None
         """The back end, while a window is open."""
         self._steps_seen = 0
-        self._any_scheduled = False
+        self._any_scheduled = self._was_used = False
 
         self._step = self._count = self._position = 0
         self._began_ns: int | None = None
@@ -74,7 +78,10 @@ class Recorder:
 
     def begin_step(self, name: str, step: int, position: int, count: int = 1) -> bool:
         """Return whether the step is profiled. ``position`` is its place in the schedule."""
-        scheduled = self._schedule.covers(position, count)
+        scheduled = self._schedule is not None and self._schedule.covers(position, count)
+        if self._on_demand:
+            self._listener = self._listener or Listener(self._directory.path, self._not_listening)
+            scheduled |= self._listener.begin_steps(count)
         continues = scheduled and self._began_ns is None and position >= self._position
         self._end_period(closes_window=not continues, is_followed=True)
         if not continues:
@@ -84,9 +91,12 @@ class Recorder:
                 if backend := self._chooser.choose():
                     backend.watch()
         self._steps_seen += 1
+        self._was_used = True
         self._step, self._position, self._count = step, position, count
         if scheduled:
             self._begin_profiled_step(name)
+        elif self._listener:
+            self._listener.window_saved()
         self._began_ns = perf_counter_ns()
         return self._profiling is not None
 
@@ -114,6 +124,7 @@ class Recorder:
         return {}
 
     def add(self, step: int, files: list[File]) -> None:
+        self._was_used = True
         if self._profiling is None and step not in self._pending_steps:
             self._write_pending()
         self._pending_steps.add(step)
@@ -121,7 +132,7 @@ class Recorder:
 
     def add_inner_graph(self, file: File) -> None:
         self._inner_graphs[file.call] = file
-        self._inner_graphs_written = False
+        self._inner_graphs_written, self._was_used = False, True
 
     def note(self, code: str, message: str) -> None:
         """Say something about the open window, if there is one."""
@@ -143,13 +154,26 @@ class Recorder:
                 self._write(Capture())
         with self._guard():
             self._chooser.close()
-        if self._steps_seen and not self._any_scheduled:
+        listener, self._listener = self._listener, None
+        if listener:
+            listener.stop()
+        if self._schedule and self._steps_seen and not self._any_scheduled:
             self._warn(
                 "unscheduled",
                 f"nothing was profiled: the schedule begins at step {self._schedule.first}, and "
                 f"none of the steps that ran, up to {self._position + self._count - 1}, is in it",
             )
         self._steps_seen = 0
+
+    def close_or_warn(self) -> None:
+        """Close, and warn if there was never anything to record."""
+        self.close()
+        if not self._was_used:
+            self._warn(
+                "unused",
+                f"nothing was recorded in {self._directory.path}, because no step ran while the "
+                "writer was open. In a loop of your own, put each in `with writer.step(number)`",
+            )
 
     def discard(self) -> None:
         """Close, and remove all that this recorder wrote."""
@@ -271,6 +295,9 @@ class Recorder:
             self._warn("storage", f"cannot save to {self._directory.path}: {error}")
         except Exception as error:
             self._warn("failure", f"profiling failed: {type(error).__name__}: {error}")
+
+    def _not_listening(self, error: Exception) -> None:
+        self._warn("trigger", f"cannot answer a trigger in {self._directory.path}: {error}")
 
     def _warn(self, cause: str, message: str) -> None:
         if cause not in self._warned:

@@ -36,6 +36,15 @@ class Schedule:
             raise ValueError(f"cannot profile {length} steps every {every}")
         return cls(first, length, every)
 
+    @classmethod
+    def of_options(
+        cls, steps: Steps | None, every: int | None, on_demand: bool = False
+    ) -> "Schedule | None":
+        """A job that records on demand has no schedule, unless it is given one."""
+        if on_demand and steps is None and every is None:
+            return None
+        return cls.of(DEFAULT_STEPS if steps is None else steps, every)
+
     def covers(self, step: int, count: int = 1) -> bool:
         """Whether any of ``count`` steps, from ``step`` on, is profiled."""
         position = step - self.first

@@ -4,7 +4,7 @@ import inspect
 import os
 from typing import Any
 
-from opclock.capture.schedule import DEFAULT_STEPS, Schedule, Steps
+from opclock.capture.schedule import Schedule, Steps
 from opclock.capture.writer import Writer
 
 
@@ -16,7 +16,7 @@ class TrainerSteps:
     ) -> None:
         # Wrong arguments raise now, and not when training begins.
         inspect.signature(Writer).bind(logdir, steps, **options)
-        Schedule.of(DEFAULT_STEPS if steps is None else steps, options.get("every"))
+        Schedule.of_options(steps, options.get("every"))
         self._logdir, self._steps, self._options = logdir, steps, options
         self._writer: Writer | None = None
         self.is_in_step = False

@@ -9,7 +9,7 @@ from typing import Any
 from opclock.capture.files import File
 from opclock.capture.notifications import Notification, SyncPoint, encode
 from opclock.capture.recorder import Recorder
-from opclock.capture.schedule import DEFAULT_STEPS, Schedule, Steps
+from opclock.capture.schedule import Schedule, Steps
 
 
 class Step:
@@ -51,6 +51,7 @@ class Writer:
             numbers.
         every: Repeat the profile at this interval, in steps.
         stacks: Also time every Python call in the profiled steps, which slows them.
+        on_demand: Profile when ``opclock trigger`` asks, and otherwise only the ``steps`` given.
 
     Wrong arguments raise. Anything else that goes wrong is logged once, to the ``opclock`` logger.
     """
@@ -62,12 +63,13 @@ class Writer:
         *,
         every: int | None = None,
         stacks: bool = False,
+        on_demand: bool = False,
     ) -> None:
-        schedule = Schedule.of(DEFAULT_STEPS if steps is None else steps, every)
-        self._recorder = Recorder(logdir, schedule, stacks=stacks)
+        schedule = Schedule.of_options(steps, every, on_demand)
+        self._recorder = Recorder(logdir, schedule, stacks=stacks, on_demand=on_demand)
         self._by_number = steps is not None
         self._steps_seen = 0
-        weakref.finalize(self, self._recorder.close)
+        weakref.finalize(self, self._recorder.close_or_warn)
 
     def __enter__(self) -> "Writer":
         return self
@@ -142,7 +144,7 @@ class Writer:
 
     def close(self) -> None:
         """Stop profiling and write all that is left."""
-        self._recorder.close()
+        self._recorder.close_or_warn()
 
 
 def _serialized(value: Any) -> bytes:

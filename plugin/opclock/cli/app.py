@@ -17,9 +17,9 @@ from opclock.model.errors import InputError, QueryError
 UNUSABLE_INPUT = 2
 UNEXPECTED_ERROR = 3
 COMMANDS = (
-    "record", "view", "summary", "overview", "ops", "kernels", "roofline", "calls", "transfers",
-    "plan", "ranks", "collectives", "memory", "source", "whatif", "compare", "ab", "sql", "export",
-    "bench", "ingest",
+    "record", "trigger", "view", "summary", "overview", "ops", "kernels", "roofline", "calls",
+    "transfers", "plan", "ranks", "collectives", "memory", "source", "whatif", "compare", "ab",
+    "sql", "export", "bench", "ingest",
 )  # fmt: skip
 """Each is the function of that name, in the module of that name."""
 

@@ -38,10 +38,18 @@ def record(
     stacks: Annotated[
         bool, typer.Option("--stacks", help="Also time every Python call in the profiled steps.")
     ] = False,
+    on_demand: Annotated[
+        bool, typer.Option("--on-demand", help="Profile when 'opclock trigger' asks.")
+    ] = False,
 ) -> None:
     """Run a program as it is, and record its steps. The exit code is the program's."""
     outcome = record_command(
-        command, logdir, steps=parse_steps(steps, every), every=every, stacks=stacks
+        command,
+        logdir,
+        steps=parse_steps(steps, every),
+        every=every,
+        stacks=stacks,
+        on_demand=on_demand,
     )
     # Standard output is the program's alone.
     with redirect_stdout(sys.stderr):

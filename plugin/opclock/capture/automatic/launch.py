@@ -13,7 +13,7 @@ from typing import IO, Any
 import msgspec
 
 from opclock.capture.files import LogDirectory, manifests_in
-from opclock.capture.schedule import DEFAULT_STEPS, Schedule
+from opclock.capture.schedule import Schedule
 from opclock.model.errors import InputError
 
 _STARTUP = Path(__file__).with_name("startup")
@@ -58,7 +58,9 @@ def record_command(
         options: Those of ``Writer``, such as ``steps=(10, 15)``.
     """
     options = {name: value for name, value in options.items() if value is not None}
-    schedule = Schedule.of(options.get("steps", DEFAULT_STEPS), options.get("every"))
+    schedule = Schedule.of_options(
+        options.get("steps"), options.get("every"), bool(options.get("on_demand"))
+    )
     directory = LogDirectory(logdir)
     try:
         directory.check()
@@ -73,7 +75,7 @@ def record_command(
         reports = list(_reports(workspace))
     captures = sorted(manifests_in(directory.path) - earlier)
     busiest = max(reports, key=lambda report: report.steps, default=_Report())
-    why_empty = "" if captures else _why_empty(reports, busiest, schedule, exit_code, options)
+    why_empty = "" if captures else _why_empty(reports, busiest, schedule, exit_code)
     return Outcome(exit_code, captures, busiest.step, why_empty)
 
 
@@ -145,16 +147,15 @@ def _reports(workspace: str) -> Iterator[_Report]:
 def _why_empty(
     reports: list[_Report],
     busiest: _Report,
-    schedule: Schedule,
+    schedule: Schedule | None,
     exit_code: int,
-    options: Mapping[str, Any],
 ) -> str:
     frameworks = sorted({name for report in reports for name in report.frameworks})
-    if busiest.step and options.get("on_demand") and "steps" not in options:
-        return "No 'opclock trigger' asked for steps while the program ran."
+    if busiest.step and schedule is None:
+        return "It records on demand, and no 'opclock trigger' got any steps while it ran."
     if busiest.step and exit_code:
         return "The program failed before the profiled steps were saved."
-    if busiest.step and busiest.steps <= schedule.first + 1:
+    if busiest.step and schedule and busiest.steps <= schedule.first + 1:
         return (
             f"Profiling begins at step {schedule.first}, counted from 0, but the program ended "
             f"before it had finished that one. A step is {busiest.step}. Choose earlier ones with "

@@ -48,7 +48,7 @@ def hook(onnxruntime: Any, finder: StepFinder) -> None:
 
 def _hook_runs(session_class: Any, name: str, finder: StepFinder) -> None:
     run_session = getattr(session_class, name)
-    last_run = finder.schedule.first + finder.schedule.length
+    last_run = finder.schedule.first + finder.schedule.length if finder.schedule else 0
 
     @functools.wraps(run_session)
     def run(session: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from opclock.capture.schedule import DEFAULT_STEPS, Schedule
+from opclock.capture.schedule import Schedule
 
 if TYPE_CHECKING:
     from opclock.capture.backend import Backend
@@ -45,7 +45,8 @@ class StepFinder:
 
     def __init__(self, logdir: str, workspace: str, options: dict[str, Any]) -> None:
         options = dict(options)
-        self.schedule = Schedule.of(options.pop("steps", DEFAULT_STEPS), options.pop("every", None))
+        steps, every = options.pop("steps", None), options.pop("every", None)
+        self.schedule = Schedule.of_options(steps, every, options.get("on_demand", False))
         self.workspace = workspace
         self.thread = _Thread()
         self.frameworks: list[str] = []
