@@ -99,6 +99,8 @@ def test_stacks_change_neither_operators_nor_graph(torch):
         "last_gap_estimated"
     }
     assert without.source() == []
+    # The writer's own set-up is not traced.
+    assert len(with_stacks._trace.events) < 20 * len(without._trace.events)
 
 
 def test_an_operators_details_name_its_callers(torch):

@@ -51,11 +51,13 @@ class TorchBackend:
             profile_memory=True,
             with_stack=self._stacks,
         )
-        with ExitStack() as undo:
+        with ExitStack() as undo, ExitStack() as marks:
+            # This visits every object, and with stacks each visit would be recorded.
+            self._modules.install(marks)
             _quietly(profiler.start)
             undo.callback(_quietly, profiler.stop)
             undo.callback(self._close_mark)
-            self._modules.install(undo)
+            undo.push(marks.pop_all())
             for name in ("_prepare_profiler", "_enable_profiler"):
                 start = self._after_making_way(getattr(autograd_profiler, name))
                 undo.enter_context(patch.object(autograd_profiler, name, start))
