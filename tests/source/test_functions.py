@@ -34,6 +34,13 @@ def test_recursion_counts_once_and_libraries_fold():
     assert (facts[-1].kind, facts[-1].called_from) == ("kernel", (WALK, WALK, MAIN))
 
 
+def test_libraries_are_shown_where_there_is_nothing_else():
+    built = Built()
+    frame(built, "keras/src/trainer.py(5): fit", 0, 100)
+    built.op("relu", 40, 60)
+    assert [row["python_ns"] for row in built.run().source() if row["calls"]] == [80]
+
+
 def test_autograds_thread_works_for_the_frame_and_region_that_wait_for_it():
     built = Built()
     built.step(0, 0, 1000)

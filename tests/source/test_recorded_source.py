@@ -110,9 +110,10 @@ def test_an_operators_details_name_its_callers(torch):
 
 def test_a_function_or_region_may_hold_the_steps_mark(torch):
     run = torch.marked_within
-    rows, erf = functions(run), by_name(run.ops("type"))["aten::erf"]
-    within = rows["iteration"]["operators_ns"] - rows["forward"]["operators_ns"]
-    assert within >= erf["host_ns"] / erf["calls"]
+    # The call that was running when profiling began has a row of its own.
+    rows = [row for row in run.source() if row["name"].endswith(": iteration")]
+    every_operator = sum(row["host_self_ns"] for row in run.ops("type", per_step=True)) * STEPS
+    assert sum(row["operators_ns"] for row in rows) == pytest.approx(every_operator)
     found = details(run._trace, DetailsQuery(by="type", key="aten::erf"))
     assert found.callers[0].name.endswith(": iteration")
     members = details(run._trace, DetailsQuery(by="region", key="iteration")).members

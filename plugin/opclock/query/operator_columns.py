@@ -37,7 +37,7 @@ COLUMNS = [
     ),
     Column(
         "outside_ns",
-        "Outside operators",
+        "Outside ops",
         "ns",
         "A region's time on the host in which no operator, launch or wait ran, as in plain Python. "
         "It is part of the region's total.",

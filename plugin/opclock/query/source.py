@@ -77,7 +77,8 @@ def source(trace: Trace, query: SourceQuery) -> Source:
     subset.check(trace)
     if not has_source(trace):
         return Source(rows=[], columns=COLUMNS, notes=[_NOTHING], flames=[])
-    nodes, divisor = call_tree(trace, subset, libraries=query.libraries), subset.divisor(trace)
+    libraries = query.libraries or bool(stacks(trace).is_library.all())
+    nodes, divisor = call_tree(trace, subset, libraries=libraries), subset.divisor(trace)
     rows = function_rows(trace, nodes, divisor)
     return Source(
         rows=rows,
@@ -95,7 +96,9 @@ def _notes(trace: Trace, query: SourceQuery, rows: list[FunctionRow]) -> list[st
         notes.append(
             "A row without calls is a line that was noted on operators. Its host time is theirs."
         )
-    if not query.libraries and tree.is_library.any():
+    if tree.is_library.all():
+        notes.append("None of your own functions was recorded, so the libraries' are shown.")
+    elif not query.libraries and tree.is_library.any():
         notes.append("Frames of frameworks and libraries count as the nearest function of yours.")
     is_stated = any(arguments.in_library for arguments in trace.arguments)
     if not is_stated and any(map(_WITHOUT_FOLDER.match, tree.frames)):
