@@ -43,14 +43,14 @@ def critical_path(trace: Trace) -> CriticalPath:
 
 def path_in(trace: Trace, schedule: Schedule) -> CriticalPath:
     graph, ends = dependency_graph(trace), last_points(trace)
-    columns = [np.zeros((4, 0), np.int64)]
-    for rank, path in zip(ends, longest_paths(trace, schedule, list(ends.values())), strict=True):
-        rows = np.array([path.point, path.start, path.end, np.full(len(path.point), rank)])
-        columns.append(rows[:, graph.event[path.point] != NONE])
-    point, start, end, ranks = np.concatenate(columns, axis=1)
+    paths = longest_paths(trace, schedule, list(ends.values()))
+    point, start, end = map(np.concatenate, zip(np.zeros((3, 0), np.int64), *paths, strict=True))
+    ranks = np.repeat(np.array(list(ends), np.int32), [len(path.point) for path in paths])
+    works = graph.event[point] != NONE
+    point, start, end, ranks = point[works], start[works], end[works], ranks[works]
     event = graph.event[point]
     kind = np.where(host_collectives(trace)[event], np.uint8(Kind.COLLECTIVE), graph.kind[point])
-    return CriticalPath(event, kind, start, end, ranks.astype(np.int32), point.astype(np.int32))
+    return CriticalPath(event, kind, start, end, ranks, point.astype(np.int32))
 
 
 @memoized

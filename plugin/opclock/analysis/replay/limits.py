@@ -9,9 +9,15 @@ from opclock.analysis.replay.critical_path import by_activity, by_operator, path
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
 from opclock.analysis.replay.prediction import Periods
-from opclock.analysis.replay.schedule import Schedule, last_points, longest_paths, unchanged
+from opclock.analysis.replay.schedule import (
+    Schedule,
+    chains_of,
+    deciding_edges,
+    last_points,
+    unchanged,
+)
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import NONE, Ints
+from opclock.columns.arrays import NONE, Ints, look_up
 from opclock.memo import stored
 from opclock.model.events import Kind
 from opclock.model.trace import Trace
@@ -89,10 +95,11 @@ def unexplained_share(trace: Trace) -> float:
     The replay keeps those delays as they were, whatever is changed.
     """
     edges, ends = dependency_graph(trace).edges, list(last_points(trace).values())
-    taken = np.concatenate([path.edges for path in longest_paths(trace, unchanged(trace), ends)])
-    taken = taken[
-        ~np.isin(edges.reason[taken], (Reason.SEQUENCE, Reason.COLLECTIVE, Reason.LOADER))
-    ]
-    delays = edges.delay[taken]
+    is_late = edges.delay > _USUAL_DELAY_NS
+    is_late &= ~np.isin(edges.reason, (Reason.SEQUENCE, Reason.COLLECTIVE, Reason.LOADER))
+    if not is_late.any():
+        return 0.0
+    taken = np.concatenate(list(deciding_edges(trace, unchanged(trace), ends)))
+    late_ns = look_up(edges.delay * is_late, chains_of(trace).edge[taken], 0).sum()
     wall = sum(window.end - window.start for window in trace.windows)
-    return min(int(delays[delays > _USUAL_DELAY_NS].sum()) / max(wall, 1), 1.0)
+    return min(int(late_ns) / max(wall, 1), 1.0)

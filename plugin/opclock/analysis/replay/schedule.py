@@ -4,6 +4,8 @@ Most points only follow the one before them on their track. Such a run of points
 and takes one running sum. Only the first point of each chain is worked out edge by edge.
 """
 
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,8 +52,6 @@ class Path(NamedTuple):
     point: Ints
     start: Ints
     end: Ints
-    edges: Ints
-    """The graph's edges that it follows."""
 
 
 @memoized
@@ -147,22 +147,26 @@ def last_points(trace: Trace) -> dict[int, int]:
     return {window.rank: end for window, end in zip(trace.windows, ends, strict=True)}
 
 
-def longest_paths(trace: Trace, schedule: Schedule, ends: list[int]) -> list[Path]:
-    """Go back from each of these points, always along the edge that came last."""
-    graph, chains = dependency_graph(trace), chains_of(trace)
+def deciding_edges(trace: Trace, schedule: Schedule, ends: list[int]) -> Iterator[Ints]:
+    """For each of these points, the edges of ``Chains`` that lead to it and came last."""
+    chains = chains_of(trace)
     deciding = np.full(len(chains.first), NONE)
     # Of edges that came at once, the later ones in this order win: those on the same track.
     tight = np.flatnonzero(schedule.spare == 0)
     tight = tight[np.argsort(_preference(trace, chains.edge[tight]), kind="stable")]
     deciding[chains.target[tight]] = tight
-    edge_into, source_of = deciding.data, chains.source.data
-    paths = []
+    before = deciding[chains.source].data
     for end in ends:
-        walked, edge = [], edge_into[chains.of_point[end]]
+        walked, edge = array("q"), int(deciding[chains.of_point[end]])
         while edge != NONE:
             walked.append(edge)
-            edge = edge_into[source_of[edge]]
-        taken = np.array(walked[::-1], np.int64)
+            edge = before[edge]
+        yield np.frombuffer(walked, np.int64)[::-1]
+
+
+def longest_paths(trace: Trace, schedule: Schedule, ends: list[int]) -> list[Path]:
+    graph, chains, paths = dependency_graph(trace), chains_of(trace), []
+    for end, taken in zip(ends, deciding_edges(trace, schedule, ends), strict=True):
         first = chains.first[chains.source[taken]]
         edges = chains.edge[taken]
         reason = look_up(graph.edges.reason, edges, Reason.SEQUENCE)
@@ -180,7 +184,7 @@ def longest_paths(trace: Trace, schedule: Schedule, ends: list[int]) -> list[Pat
         bounds = np.minimum.accumulate(np.append(start, schedule.time[end])[::-1])[::-1]
         start, stop = bounds[:-1], np.minimum(stop, bounds[1:])
         kept = stop > start
-        paths.append(Path(point[kept], start[kept], stop[kept], edges[edges != NONE]))
+        paths.append(Path(point[kept], start[kept], stop[kept]))
     return paths
 
 
