@@ -16,6 +16,7 @@ import { SourceView } from "./views/source/SourceView";
 import { TimelineView } from "./views/timeline/TimelineView";
 import { TransfersView } from "./views/transfers/TransfersView";
 import type { ViewProps } from "./views/view";
+import { WhatIfView } from "./views/whatif/WhatIfView";
 
 export interface SubView {
   /** Its name in the server's `VIEWS`, which says what runs have it, and in the URL's `tab`. */
@@ -64,6 +65,7 @@ export const TABS: readonly Tab[] = [
     { id: "benchmarks", title: "Benchmarks", View: BenchmarksView, leads: (run) => !run.events },
   ] },
   { title: "Predict", views: [
+    { id: "whatif", title: "What if", View: WhatIfView, perStep: true },
     { id: "plan", title: "Plan", View: PlanView },
   ] },
 ];

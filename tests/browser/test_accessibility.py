@@ -29,6 +29,7 @@ VIEWS = {
     "graph of changes": (".graph-box", COMPARED | {"changes": "graph"}),
     "changes in wall time": (".plain-table .change", COMPARED | {"changes": "ledger"}),
     "plan": (".plan-placement + * .graph-box", {"run": "axe/host", "tab": "plan"}),
+    "what if": (".whatif-picture", {"run": "axe/job", "tab": "whatif", "scale": "kernels=0.5"}),
     "ranks": (".rank-ledgers", {"run": "axe/job", "tab": "ranks"}),
     "benchmarks": (".bench-verdict", {"run": "axe/bench"}),
     "failed": (".state-failed", {"run": "axe/broken"}),

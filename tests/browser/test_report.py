@@ -83,7 +83,7 @@ def test_what_it_lacks_is_absent_or_says_why(page, file, runs):
     page.goto(f"{file.as_uri()}#&p.opclock.run=x&p.opclock.step=4")
     expect(page.get_by_role("alert")).to_contain_text("does not hold figures for step 4 alone")
     expect(page.get_by_role("tab", name="Compare")).to_have_count(0)
-    expect(page.get_by_role("tab", name="Predict")).to_have_count(0)
+    expect(page.get_by_role("tab", name="Plan")).to_have_count(0)
     page.goto(f"{file.as_uri()}#&p.opclock.tab=plan")
     page.reload()
     expect(page.get_by_text("This report does not hold the planner")).to_be_visible()

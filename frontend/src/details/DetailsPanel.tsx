@@ -1,5 +1,5 @@
 import { batch } from "@preact/signals";
-import { useQuery, type Query } from "../api";
+import { offline, useQuery, type Query } from "../api";
 import { Button, Spacer } from "../components/controls";
 import { Failed, Loading } from "../components/states";
 import { shorten } from "../format";
@@ -7,6 +7,7 @@ import { GROUPING_NAMES } from "../components/GroupingPicker";
 import { perStep, selection, step, tab, type Selection } from "../state";
 import { PREFETCH } from "../views/operators/rows";
 import { makeRoomFor } from "../views/operators/settings";
+import { tryFaster } from "../views/whatif/scenario";
 import { EventSection } from "./EventSection";
 import { NodeSections } from "./NodeSections";
 import { CopyButton, Fact, SelectLink } from "./parts";
@@ -58,6 +59,14 @@ export function DetailsPanel({ selected, openTab }: { selected: Selection; openT
                   In {label.toLowerCase()}
                 </Button>
               ),
+          )}
+          {!offline && data?.row && !data.partial && openTab !== "whatif" && (
+            <Button
+              title="Predict what it would save if it were faster"
+              onClick={() => tryFaster(`${by}:${key}`)}
+            >
+              What if
+            </Button>
           )}
           <Spacer />
           <CopyButton text={data?.row?.name ?? title} />

@@ -72,6 +72,10 @@ def _print_findings(result: query.Overview) -> None:
         saving = f"{format_time(finding.saving_ns)}, {finding.saving_share:.0%}"
         print_paragraph(f"{number}. {finding.title} (could save at most {saving})")
         print_paragraph(f"{finding.evidence} {finding.advice}", "   ")
+        if (predicted := finding.prediction) and finding.predicted_saving_ns is not None:
+            limit = f" The limit is then {predicted.limit}." if predicted.limit else ""
+            saving = format_time(finding.predicted_saving_ns)
+            print_paragraph(f"A replay saves ~{saving} {predicted.assumes}.{limit}", "   ")
     print("" if result.findings else "No findings.\n")
 
 
