@@ -17,7 +17,8 @@ import "./details.css";
 
 const VIEWS = { operators: "Table", graph: "Graph", timeline: "Timeline" };
 
-export function DetailsPanel({ selected, openTab }: { selected: Selection; openTab: string }) {
+export function DetailsPanel(props: { selected: Selection; openTab: string; predicts: boolean }) {
+  const { selected, openTab, predicts } = props;
   const { data, error, loading }: Query<Details> = useQuery("details", {
     ...selected,
     per_step: perStep.value,
@@ -60,7 +61,7 @@ export function DetailsPanel({ selected, openTab }: { selected: Selection; openT
                 </Button>
               ),
           )}
-          {!offline && data?.row && !data.partial && openTab !== "whatif" && (
+          {!offline && predicts && data?.row && (
             <Button
               title="Predict what it would save if it were faster"
               onClick={() => tryFaster(`${by}:${key}`)}

@@ -89,7 +89,13 @@ export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?:
             divisor={summary ? divisor(summary) : 1}
           />
         </div>
-        {selection.value && <DetailsPanel selected={selection.value} openTab={current.id} />}
+        {selection.value && (
+          <DetailsPanel
+            selected={selection.value}
+            openTab={current.id}
+            predicts={current.id !== "whatif" && views.some(({ id }) => id === "whatif")}
+          />
+        )}
       </main>
     </>
   );

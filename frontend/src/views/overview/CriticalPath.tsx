@@ -22,7 +22,7 @@ export function CriticalPath(props: { path: Overview["critical_path"] & {}; divi
   return (
     <Section
       title="Critical path"
-      note="The chain of work that the end waited for, inferred from the order of events."
+      note="The chain of work that the end waited for. Some of its links are inferred."
       controls={
         <>
           <Button onClick={() => showIn("graph")}>In the graph</Button>

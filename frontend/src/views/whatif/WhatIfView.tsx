@@ -116,9 +116,8 @@ function Caveats({ answer }: { answer: WhatIf }) {
 
 function Ranking({ answer, withCaveats }: { answer: WhatIf; withCaveats: boolean }) {
   const { rows, named_changes, limit } = answer;
-  const whole = Math.max(
-    ...[...rows, ...named_changes].flatMap((row) => [row.suggested_ns, row.saving_ns]),
-  );
+  const longest = (shown: Row[]) =>
+    Math.max(...shown.flatMap((row) => [row.suggested_ns, row.saving_ns]));
   const table = (label: string, shown: Row[], choose: (name: string) => void) => (
     <PlainTable<Row>
       label={label}
@@ -129,17 +128,24 @@ function Ranking({ answer, withCaveats }: { answer: WhatIf; withCaveats: boolean
           offline ? (
             <Name name={titleOf(name)} />
           ) : (
-            <button type="button" class="link operator-link" onClick={() => choose(name)}>
+            <button
+              type="button"
+              class="link operator-link"
+              onClick={({ currentTarget }) => {
+                choose(name);
+                currentTarget.closest(".report")?.scrollTo({ top: 0 });
+              }}
+            >
               <Name name={titleOf(name)} />
             </button>
           ),
         suggested_ns: (row: Row, formatted: ComponentChildren) => (
-          <WithBar parts={[["border", row.suggested_ns]]} whole={whole}>
+          <WithBar parts={[["border", row.suggested_ns]]} whole={longest(shown)}>
             {formatted}
           </WithBar>
         ),
         saving_ns: (row: Row, formatted: ComponentChildren) => (
-          <WithBar parts={[["accent", row.saving_ns]]} whole={whole}>
+          <WithBar parts={[["accent", row.saving_ns]]} whole={longest(shown)}>
             <Estimate />
             {formatted}
           </WithBar>
