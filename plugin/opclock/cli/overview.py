@@ -70,7 +70,8 @@ def overview(
 def _print_findings(result: query.Overview) -> None:
     for number, finding in enumerate(result.findings, start=1):
         saving = f"{format_time(finding.saving_ns)}, {finding.saving_share:.0%}"
-        print_paragraph(f"{number}. {finding.title} (could save at most {saving})")
+        saving = "" if finding.link.view == "memory" else f" (could save at most {saving})"
+        print_paragraph(f"{number}. {finding.title}{saving}")
         print_paragraph(f"{finding.evidence} {finding.advice}", "   ")
         if (predicted := finding.prediction) and finding.predicted_saving_ns is not None:
             limit = f" The limit is then {predicted.limit}." if predicted.limit else ""
