@@ -9,7 +9,7 @@ from opclock.analysis.source.stacks import stacks
 from opclock.columns.arrays import Ints, Mask, look_up, places_of
 from opclock.columns.hierarchy import nearest, nearest_above
 from opclock.columns.intervals import without_children
-from opclock.memo import memoized
+from opclock.memo import memoized, stored
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.trace import Trace
 
@@ -51,6 +51,7 @@ def is_users_frame(trace: Trace) -> Mask:
     return look_up(~tree.is_library[tree.frame], tree.of_call(trace), False)
 
 
+@stored
 def python_stretches(trace: Trace) -> Stretches:
     """Library frames that an operator calls, as a loader does to wait, are that operator's time."""
     events, tree = trace.events, stacks(trace)
