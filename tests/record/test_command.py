@@ -85,3 +85,10 @@ def test_a_trigger_that_no_job_answers_says_so_and_leaves_no_request(tmp_path):
     done = subprocess.run(trigger, capture_output=True, text=True)
     assert done.returncode == 2 and "no job answered" in done.stderr
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_second_recording_in_a_folder_is_described_alone(tmp_path):
+    for steps in ("1-4", "1-2"):
+        done = record("run", sys.executable, ONNX_PROGRAM, options=["--steps", steps], cwd=tmp_path)
+    assert "recorded 2 steps." in done.stderr and "holds 2 recordings" in done.stderr
+    assert "opclock overview run/recording-2" in done.stderr

@@ -139,7 +139,7 @@ class LogDirectory:
 
 def manifests_in(logdir: str) -> set[str]:
     """The manifest of each capture that is in a run's folder."""
-    folder = storage.join(logdir, "plugins", "opclock")
+    folder = storage.join(storage.absolute(logdir), "plugins", "opclock")
     if not storage.is_folder(folder):
         return set()
     return {

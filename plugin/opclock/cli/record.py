@@ -10,12 +10,15 @@ from typing import Annotated
 import typer
 
 from opclock.capture.automatic.launch import record_command
+from opclock.capture.files import manifests_in
 from opclock.capture.schedule import DEFAULT_STEPS, Schedule
 from opclock.cli.output import print_paragraph
+from opclock.io import storage
 from opclock.model.errors import InputError
 from opclock.model.units import format_time
 from opclock.query import overview as query
 from opclock.store.loading import load_files
+from opclock.store.recordings import recordings_among
 
 _FINDINGS_SHOWN = 3
 
@@ -80,6 +83,14 @@ def parse_steps(text: str | None, every: int | None = None) -> tuple[int, int] |
 
 def print_recorded(captures: list[str], logdir: str, remark: str = "") -> None:
     """Print the top findings of these captures, and how to open their run."""
+    own_path = logdir
+    if recordings := recordings_among(manifests_in(logdir)):
+        # The command may have run several programs. The last one is described.
+        paths = [[file.path for file in recording.files] for recording in recordings]
+        last = max((at for at, own in enumerate(paths) if set(own) & set(captures)), default=0)
+        captures = [path for path in captures if path in paths[last]]
+        own_path = storage.join(logdir, recordings[last].name)
+        remark += f" The folder holds {len(recordings)} recordings, and this is number {last + 1}."
     try:
         result = query.overview(load_files(captures), query.OverviewQuery())
     except InputError as error:
@@ -94,4 +105,4 @@ def print_recorded(captures: list[str], logdir: str, remark: str = "") -> None:
     if not result.findings:
         print("  No findings.")
     print(f"Open it with:  opclock view {shlex.quote(logdir)}")
-    print(f"Or print it:   opclock overview {shlex.quote(logdir)}")
+    print(f"Or print it:   opclock overview {shlex.quote(own_path)}")

@@ -11,6 +11,7 @@ from opclock.io import storage
 from opclock.model.errors import InputError
 from opclock.store.catalog import RunEntry
 from opclock.store.discovery import search
+from opclock.store.recordings import recordings_as_runs
 
 _FRESH_S, _LONGEST_REST_S = 2.0, 30.0
 _REST_FACTOR = 4
@@ -72,7 +73,7 @@ class RunIndex:
             if not found and not storage.is_remote(folder) and not os.path.isdir(folder):
                 state = "is not a folder" if os.path.exists(folder) else "does not exist yet"
                 listing.problems.append(printable_name(f"{folder} {state}."))
-            for entry in found:
+            for entry in (each for run in found for each in (run, *recordings_as_runs(run))):
                 name = printable_name(f"{prefix}/{entry.name}" if prefix else entry.name)
                 alias = f"{prefix}/{entry.alias}" if prefix and entry.alias else entry.alias
                 if name in listing.runs:

@@ -4,6 +4,8 @@ The readers are imported when a file needs one: that takes longer than reopening
 """
 
 import gc
+import os
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,8 +40,11 @@ def load_paths(
 ) -> Trace:
     """Load files and folders as one run. ``run`` picks among the runs of a folder."""
     folders = [path for path in paths if is_folder(path)]
-    named = [path for path in paths if path not in folders]
+    recordings = [path for path in paths if path not in folders and _names_recording(path)]
+    named = [path for path in paths if path not in folders and path not in recordings]
     found = [file for folder in folders for file in _files_of(folder, run, alone=len(paths) == 1)]
+    for folder, name in map(os.path.split, recordings):
+        found += _files_of(folder or ".", name, alone=True)
     return load_files([*named, *found], options, required=named)
 
 
@@ -50,15 +55,24 @@ def is_folder(path: str) -> bool:
         raise InputError(path, str(error)) from error
 
 
+def _names_recording(path: str) -> bool:
+    """``FOLDER/recording-2`` is no file: it picks one of the folder's recordings."""
+    return bool(re.fullmatch(r"recording-\d+", os.path.basename(path))) and not os.path.exists(path)
+
+
 def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
     from opclock.store.decoding import is_graph
     from opclock.store.discovery import search
+    from opclock.store.recordings import recordings_as_runs
 
     runs, faults = search(folder)
-    chosen = [it for it in runs if run in (None, it.name)] or (runs if not alone else [])
+    if run is not None and all(entry.name != run for entry in runs):
+        recordings = [recording for entry in runs for recording in recordings_as_runs(entry)]
+        runs += recordings if alone else []
+    chosen = [entry for entry in runs if run in (None, entry.name)] or (runs if not alone else [])
     if len(chosen) == 1:
         return [file.path for file in chosen[0].files]
-    names = "".join(f"\n  {it.name}" for it in runs)
+    names = "".join(f"\n  {entry.name}" for entry in runs)
     if runs and run is None:
         raise InputError(
             folder, f"it holds {len(runs)} runs. Pick one with --run (in Python, run=):{names}"
@@ -126,6 +140,7 @@ def _reopen(
 
 def _read(files: list[str], options: ReadOptions, required: set[str], cache: Cache) -> Trace:
     from opclock.store.decoding import decode_files, link_files
+    from opclock.store.recordings import note_blend
 
     progress = current_progress()
     progress.begin([stamp.size if (stamp := storage.stamp_of(path)) else 0 for path in files])
@@ -140,6 +155,7 @@ def _read(files: list[str], options: ReadOptions, required: set[str], cache: Cac
     problems = {file.path: file.problems for file in decoded if file.problems}
     progress.stage = "linking"
     linked = _Linked(link_files(decoded), inputs, problems)
+    note_blend(linked.trace, files)
     progress.stage = "caching"
     key = run_key(files, options)
     is_kept = cache.wants(inputs) and cache.put(key, linked)

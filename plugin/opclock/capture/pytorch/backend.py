@@ -31,6 +31,7 @@ class TorchBackend:
         self._profiler: Any = None
         self._held: HeldTensors | Exception | None = None
         self._thread = 0
+        self._place: Place | None = None
         self._mark: tuple[str, Any] | None = None
 
     def watch(self) -> None:
@@ -39,6 +40,8 @@ class TorchBackend:
     def start(self) -> None:
         if _is_profiler_active():
             raise ProfilerBusyError
+        # The job may have been shut down by the time that the window is saved.
+        self.place()
         self.wait()
         try:
             self._held = HeldTensors()
@@ -75,8 +78,10 @@ class TorchBackend:
             wait()
 
     def place(self) -> Place | None:
-        """PyTorch's trace states its rank."""
-        return None
+        job = torch.distributed
+        if job.is_available() and job.is_initialized():
+            self._place = Place(job.get_rank(), job.get_world_size())
+        return self._place
 
     def end_step(self) -> None:
         self._modules.close_all()

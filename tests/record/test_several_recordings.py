@@ -1,0 +1,65 @@
+"""A folder that was recorded into twice, and a writer that recorded nothing."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from tensorboard.compat.proto.config_pb2 import RunMetadata
+
+import opclock
+from opclock.capture.files import Capture, File, LogDirectory, Place
+from opclock.server.runs import RunIndex
+
+
+def record(logdir, micros, place=None):
+    """One writer, with a capture for each of three steps."""
+    directory = LogDirectory(logdir)
+    for step in range(3):
+        node = {"node_name": "a", "all_start_micros": 10**15 + (micros + step) * 10**4}
+        node |= {"op_end_rel_micros": micros, "all_end_rel_micros": micros}
+        node |= {"timeline_label": "a = MatMul()"}
+        device = {"device": "/job:localhost/replica:0/task:0/device:CPU:0", "node_stats": [node]}
+        data = RunMetadata(step_stats={"dev_stats": [device]}).SerializeToString()
+        directory.write_capture(Capture([File("run_metadata.pb", data, step)], place=place), "")
+
+
+def codes(run):
+    return [note["code"] for note in run.summary()["diagnostics"]]
+
+
+def test_a_blend_is_reported_and_each_recording_can_be_opened_and_compared(tmp_path):
+    logdir = tmp_path / "train"
+    record(logdir, 900)
+    assert "several_recordings" not in codes(opclock.load(logdir))
+    record(logdir, 100)
+    assert "several_recordings" in codes(opclock.load(logdir))
+    before, after = logdir / "recording-1", logdir / "recording-2"
+    runs = [opclock.load(before), opclock.load(tmp_path, run="train/recording-2")]
+    assert [run.ops()[0]["total_ns"] for run in runs] == [2_700_000, 300_000]
+    assert "several_recordings" not in codes(runs[1])
+    compare = [sys.executable, "-m", "opclock", "compare", before, after, "--format", "json"]
+    [row] = json.loads(subprocess.run(compare, capture_output=True, check=True).stdout)["rows"]
+    assert (row["base_ns"], row["new_ns"]) == (900_000, 100_000)
+    listed = RunIndex([("", str(tmp_path))]).listing().runs
+    assert list(listed) == ["train", "train/recording-1", "train/recording-2"]
+    with pytest.raises(opclock.InputError, match=r"no run named 'recording-3'(?s:.*)recording-2"):
+        opclock.load(logdir / "recording-3")
+
+
+def test_the_ranks_of_a_job_are_one_recording(tmp_path):
+    for rank in (1, 0):
+        record(tmp_path, 900, Place(rank, 2))
+    assert "several_recordings" not in codes(opclock.load(tmp_path))
+    for rank in (0, 1):
+        record(tmp_path, 100, Place(rank, 2))
+    later = opclock.load(tmp_path / "recording-2")
+    assert [later.ops(rank=rank)[0]["total_ns"] for rank in (0, 1)] == [300_000, 300_000]
+
+
+def test_a_writer_that_saw_no_step_warns_once(tmp_path, caplog):
+    with opclock.Writer(tmp_path) as writer:
+        pass
+    writer.close()
+    [message] = caplog.messages
+    assert "nothing was recorded" in message and "writer.step" in message
