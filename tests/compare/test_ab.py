@@ -5,12 +5,23 @@ import shlex
 import sys
 from pathlib import Path
 
+import onnx
 import psutil
 import pytest
 
 from built import opclock as command
 
 PROGRAM = shlex.join([sys.executable, str(Path(__file__).with_name("programs") / "serve.py")])
+
+
+def chain(folder, count):
+    products = " ".join(f"x{index + 1} = MatMul(x{index}, x0)" for index in range(count))
+    model = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": 17]> net (float[8,8] x0) => (float[8,8] x{count})'
+        f"{{ {products} }}"
+    )
+    onnx.save(model, folder / f"{count}.onnx")
+    return shlex.quote(str(folder / f"{count}.onnx"))
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +31,8 @@ def slowed(tmp_path_factory):
     order = shlex.quote(str(folder / "order"))
     done = command(
         "ab",
-        f"printf A >> {order} && {PROGRAM} 1 0",
-        f"printf B >> {order} && {PROGRAM} 2 0.1",
+        f"printf A >> {order} && {PROGRAM} {chain(folder, 1)} 0.01",
+        f"printf B >> {order} && {PROGRAM} {chain(folder, 2)} 0.2",
         *("--fail-above=5%", "--steps=1-3", "--format=json", "--budget=10m"),
         *("-o", folder / "runs", "--html", folder / "report.html"),
     )

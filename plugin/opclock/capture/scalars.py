@@ -10,7 +10,6 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import CRC_TABLE
 
 from opclock.capture.files import LogDirectory, unique_name
 
@@ -19,7 +18,17 @@ _PROFILED_STEPS = "opclock/profiled_step_time_ms"
 _FLUSH_INTERVAL_S, _UPLOAD_INTERVAL_S = 5.0, 60.0
 _LARGEST_UPLOAD = 1 << 22
 """An object cannot be appended to, so each flush sends its file whole."""
-_CRC_TABLE = np.array(CRC_TABLE, np.uint32)
+
+
+def _crc32c_table() -> NDArray[np.uint32]:
+    """TensorBoard has it too, in a module whose imports can take half a second."""
+    table = np.arange(256, dtype=np.uint32)
+    for _ in range(8):
+        table = (table >> 1) ^ ((table & 1) * np.uint32(0x82F63B78))
+    return table
+
+
+_CRC_TABLE = _crc32c_table()
 
 
 class StepTimes:

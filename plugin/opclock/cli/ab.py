@@ -40,6 +40,7 @@ from opclock.store.loading import load_files
 _SIDES = ("base", "new")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _LINES_QUOTED = 20
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 
 def ab(
@@ -151,7 +152,9 @@ class _Runs:
             )
             if outcome.exit_code or not outcome.captures:
                 log.seek(0)
-                lines = log.read().decode(errors="replace").splitlines()[-_LINES_QUOTED:]
+                lines = _COLOURS.sub("", log.read().decode(errors="replace")).splitlines()[
+                    -_LINES_QUOTED:
+                ]
                 cause = f"nothing was recorded. {outcome.why_empty}"
                 if outcome.exit_code:
                     cause = f"it ended with exit code {outcome.exit_code}."

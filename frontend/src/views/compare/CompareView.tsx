@@ -11,6 +11,7 @@ import { MemoryChanges } from "./MemoryChanges";
 import type { Change, Comparison, Side } from "./server";
 import { baseRuns, countWarmUp, deviceTime, namesIn, pane, sides } from "./settings";
 import { ChooseBase, Sides } from "./Sides";
+import { WorkChanges } from "./WorkChanges";
 import "./compare.css";
 
 const PANES = [
@@ -89,7 +90,7 @@ function Changes() {
 
 function verdictOn(step: Change): string {
   const { low_ns, high_ns, base_ns, significant } = step;
-  if (low_ns === null || high_ns === null) return "too few steps to test";
+  if (low_ns === null || high_ns === null) return "too few samples to test";
   const isVague = !significant && Math.max(-low_ns, high_ns) > NOTICEABLE * base_ns;
   return isVague ? "too noisy to tell" : VERDICTS[toneOf(step)];
 }
@@ -120,6 +121,7 @@ function Verdict({ comparison, stale }: { comparison: Comparison; stale: boolean
         </summary>
         <p class="muted">{comparison.coverage}</p>
       </details>
+      <WorkChanges work={comparison.work} />
       {diagnostics.map(({ code, message }) => (
         <p key={message} class={code === "warm_up_left_out" ? "muted" : "compare-doubt"}>
           {message}

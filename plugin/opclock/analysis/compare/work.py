@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from opclock.analysis.compare.series import samples
 from opclock.analysis.efficiency.counts import call_counts, has_tensors
+from opclock.analysis.efficiency.sums import efficiency_of
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE
 from opclock.memo import memoized
@@ -16,6 +17,9 @@ from opclock.model.trace import Trace
 
 Quantity = Literal["flops", "counted_flops", "kernel_launches", "bytes_copied"]
 """``counted_flops`` stands in for ``flops`` where some operators have no formula."""
+
+_LEAST_COUNTED_SHARE = 0.5
+"""Of the operators' time. Below it, a count says little about the step."""
 
 
 class WorkChange(Struct):
@@ -59,12 +63,11 @@ def _work_per_step(trace: Trace, subset: Subset) -> dict[Quantity, float]:
     if has_tensors(trace):
         counts, chosen_calls = call_counts(trace), of_call != NONE
         flops = counts.flops[chosen_calls[counts.call]]
-        if not counts.unknown[chosen_calls].any() and not np.isnan(flops).any():
-            totals["flops"] = flops.sum()
-        if len(flops):
-            totals["counted_flops"] = np.nansum(flops)
-        else:
-            totals.pop("flops", None)
+        (counted_share,) = efficiency_of(trace, np.where(chosen_calls, 0, NONE), 1)["counted_share"]
+        if len(flops) and not counts.unknown[chosen_calls].any():
+            totals["flops"] = totals["counted_flops"] = flops.sum()
+        elif (counted_share or 0) >= _LEAST_COUNTED_SHARE:
+            totals["counted_flops"] = flops.sum()
     events, chosen = trace.events, subset.events(trace)
     if trace.kernels_recorded:
         totals["kernel_launches"] = int(np.count_nonzero(chosen & events.of_kind(*KERNELS)))
