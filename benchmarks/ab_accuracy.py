@@ -47,7 +47,7 @@ def command_for(layers: int, folder: Path) -> str:
 
 
 def compare(base: str, new: str, budget: str) -> dict[str, Any]:
-    options = ["--fail-above=5%", f"--budget={budget}", "--format=json"]
+    options = ["--fail-above=5%", f"--budget={budget}", "--steps=4-33", "--format=json"]
     began = time.monotonic()
     done = subprocess.run(
         [sys.executable, "-m", "opclock", "ab", base, new, *options], capture_output=True, text=True

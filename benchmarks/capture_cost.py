@@ -34,7 +34,7 @@ def figures() -> Iterator[Figure]:
     for backend in ("TensorFlow", "JAX", "Torch"):
         done = subprocess.run(
             [sys.executable, str(PROGRAMS / "time_keras.py")],
-            env=os.environ | {"KERAS_BACKEND": backend.lower()},
+            env=os.environ | {"KERAS_BACKEND": backend.lower(), "OMP_NUM_THREADS": "1"},
             check=True,
             stdout=subprocess.PIPE,
         )
@@ -47,6 +47,10 @@ def figures() -> Iterator[Figure]:
                 f"{more:+.1%} ± {doubt:.1%}, of {base_ms:.1f} ms",
                 more <= 0.01,
             )
+        hooks_us = found["hooks_us"]
+        is_met = hooks_us / 1000 <= 0.01 * found["cpu"][0]
+        title = f"Keras callback on {backend}: CPU time of its hooks"
+        yield Figure(title, "Within 1%", f"{hooks_us:.0f} µs a batch", is_met)
     program = [sys.executable, str(PROGRAMS / "time_on_demand.py")]
     seconds = float(subprocess.run(program, check=True, stdout=subprocess.PIPE).stdout)
     yield Figure(

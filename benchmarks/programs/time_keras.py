@@ -14,6 +14,19 @@ from opclock.keras import Callback
 ROUNDS, BATCHES, BATCH = 60, 20, 16
 
 
+def hook_seconds(folder: str, model: Any, batches: int = 20_000) -> float:
+    """The callback's own CPU time for a batch, which is too small to show in a batch's noise."""
+    callback = Callback(folder, 10**6)
+    callback.set_model(model)
+    callback.on_train_begin()
+    began = time.thread_time()
+    for batch in range(batches):
+        callback.on_train_batch_begin(batch)
+        callback.on_train_batch_end(batch)
+    callback.on_train_end()
+    return (time.thread_time() - began) / batches
+
+
 def main() -> None:
     # It would warn of each run in which nothing is profiled.
     logging.getLogger("opclock").setLevel(logging.ERROR)
@@ -36,7 +49,7 @@ def main() -> None:
         for turn in range(ROUNDS):
             order = 1 if turn % 2 else -1
             pairs.append([batch_seconds(side) for side in sides[::order]][::order])
-    found = {}
+        found: dict[str, object] = {"hooks_us": hook_seconds(folder, model) * 1e6}
     for clock, (without, recorded) in zip(("wall", "cpu"), np.array(pairs).T, strict=True):
         more = recorded / without - 1
         resampled = np.median(np.random.default_rng(0).choice(more, (2000, ROUNDS)), axis=1)

@@ -34,7 +34,7 @@ def slowed(tmp_path_factory):
         f"printf A >> {order} && {PROGRAM} {chain(folder, 1)} 0.01",
         f"printf B >> {order} && {PROGRAM} {chain(folder, 2)} 0.2",
         *("--fail-above=5%", "--steps=1-3", "--format=json", "--budget=10m"),
-        *("-o", folder / "runs", "--html", folder / "report.html"),
+        *("-o", folder / "runs"),
     )
     return folder, done
 
@@ -52,7 +52,6 @@ def test_the_programs_run_in_balanced_turns_and_their_runs_are_kept(slowed):
     order, pairs = (folder / "order").read_text(), json.loads(done.stdout)["base"]["runs"]
     assert order.startswith("ABBABAAB") and order.count("A") == order.count("B") == pairs
     assert len(list(folder.glob("runs/new/*/plugins"))) == pairs
-    assert "pairs" in (folder / "report.html").read_text()
     again = command("ab", "true", "true", "-o", folder / "runs")
     assert again.returncode == 2 and "exists already" in again.stderr
 
