@@ -41,7 +41,8 @@ def ingest(
     """Read every run into the cache ahead of time. If interrupted, run it again to resume."""
     # Here, so that the other commands start no slower.
     from opclock.ingest.coordinator import Ingestion
-    from opclock.ingest.workers import DaskWorkers, LocalWorkers, usable_cores
+    from opclock.ingest.workers import DaskWorkers, LocalWorkers
+    from opclock.io.worker import usable_cores
 
     if scheduler and jobs:
         raise typer.BadParameter("--jobs is for local cores; a cluster has its own workers")

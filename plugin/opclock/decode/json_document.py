@@ -8,11 +8,13 @@ were absent, so give fields defaults.
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
+from opclock.decode.json_parallel import ParallelDecoder
+from opclock.decode.json_pieces import SEPARATORS, decode_piece, decoder_of, next_piece
 from opclock.decode.json_repair import (
     REPAIRS,
     Broken,
@@ -28,6 +30,7 @@ from opclock.io.source import Source
 from opclock.model.diagnostics import Diagnostics
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 BARE = ""
 """The name of the list that is the whole document."""
@@ -43,11 +46,9 @@ _MESSAGES = REPAIRS | {
 }
 _OPENING = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*[{\]])', re.MULTILINE)
 _SPACE = re.compile(r"\s*")
-SEPARATORS = re.compile(r"[\s,\x00]*")
 _CLOSERS = re.compile(r"[\s,\x00}\]]*")
 KEY = re.compile(r'"((?:[^"\\\n]|\\.)*)"\s*:\s*')
 _NEXT_MEMBER = re.compile(r'(?=,\s*(?:\{\s*"|"[^"\n]{0,200}"\s*:))')
-_FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
 _LIST_GOES_ON = re.compile(r"[\s,]*[{\]]")
 _NEXT_ELEMENT = re.compile(r'[^:\s]\s{0,200}(?=\{\s*")')
@@ -78,6 +79,7 @@ class JsonDocument:
         self._source = source
         self._diagnostics = diagnostics
         self._fields: dict[str, str | bytes] = {}
+        self._parallel: ParallelDecoder[Any] | None = None
         self._first_words = ""
         self._in_doubt = False
         """Damage was just passed, so what looks like a top-level field may be an element's."""
@@ -107,6 +109,13 @@ class JsonDocument:
             else:
                 raise self._source.error("it is not a JSON object")
             self._report("json_encoding", window.bad_bytes)
+
+    def parallel_batches(
+        self, lists: Mapping[str, type[T]], fields: Collection[str], parallel: ParallelDecoder[R]
+    ) -> Iterator[list[T] | R]:
+        """Like ``batches``, but a batch that a worker has decoded comes as the worker's result."""
+        self._parallel = parallel
+        return (batch for _, batch in self.batches(lists, fields))
 
     def field(self, name: str, as_type: type[T]) -> T | None:
         """A top-level field that ``batches`` has passed. None if it is absent or unusable."""
@@ -151,7 +160,8 @@ class JsonDocument:
         streamed, in_list, closed, has_strays = bare, bare is not None, False, False
         while True:
             if in_list and streamed is not None:
-                yield from ((streamed, batch) for batch in self._elements(window, lists[streamed]))
+                for batch in self._elements(window, lists[streamed], self._parallel):
+                    yield streamed, batch
                 closed, has_strays = bare is not None and window.peek() == "]", False
                 if window.peek() not in ("]", ""):
                     self._report("json_brackets")
@@ -207,23 +217,19 @@ class JsonDocument:
         if keep:
             self._fields[name] = text
 
-    def _elements(self, window: TextWindow, as_type: type[T]) -> Iterator[list[T]]:
+    def _elements(
+        self, window: TextWindow, as_type: type[T], parallel: ParallelDecoder[Any] | None = None
+    ) -> Iterator[list[T]]:
         """Decode a list, from just inside its opening bracket up to its closing one."""
-        decoder = _decoder(list[as_type])  # type: ignore[valid-type]
         window.skip(SEPARATORS)
         while window.peek() not in ("", "]"):
-            window.look_ahead(CHUNK_SIZE // 2)
-            comma = _last_boundary(window.text, window.at)
-            try:
-                # A piece that starts between two elements parses only if it also ends between two.
-                batch = decoder.decode(f"[{window.text[window.at : comma]}]")
-            except (msgspec.DecodeError, RecursionError):
-                batch = []
-            if batch:
+            piece = next_piece(window)
+            ready = parallel.result_for(piece, window) if parallel and piece else None
+            if batch := ready or decode_piece(piece, as_type):
                 if self._checks_every_depth:
-                    self._check_depth(window.text[window.at : comma])
+                    self._check_depth(piece)
                 self._note_element(window.text, window.at)
-                window.at, self._in_doubt = comma, False
+                window.at, self._in_doubt = window.at + len(piece), False
                 self._pass_comma(window)
                 yield batch
                 continue
@@ -350,7 +356,7 @@ class JsonDocument:
         """Decode, leaving out the fields that do not fit their type."""
         while True:
             try:
-                decoded: T = _decoder(as_type).decode(text)  # type: ignore[arg-type]
+                decoded: T = decoder_of(as_type).decode(text)  # type: ignore[arg-type]
                 return decoded
             except msgspec.ValidationError as error:
                 path = _FAULTY_FIELD.search(str(error))
@@ -367,15 +373,10 @@ class JsonDocument:
 _FIND_END = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
 
 
-@cache
-def _decoder(as_type: type) -> "msgspec.json.Decoder[Any]":
-    return msgspec.json.Decoder(as_type, strict=False)
-
-
 def _is_decodable(value: str) -> bool:
     """The standard library passes NaN, lone surrogates and depths that msgspec may refuse."""
     try:
-        _decoder(msgspec.Raw).decode(value)
+        decoder_of(msgspec.Raw).decode(value)
     except (RecursionError, msgspec.DecodeError):
         return False
     return not is_too_deep(value)
@@ -384,17 +385,6 @@ def _is_decodable(value: str) -> bool:
 def _first_words(window: TextWindow) -> str:
     """What stands before the next colon: the opening brackets and the first key."""
     return window.text[window.at : window.at + _MARGIN].partition(":")[0]
-
-
-def _last_boundary(text: str, start: int) -> int:
-    """The last comma before an object that opens as the first does; ``start`` if there is none."""
-    opening = _FIRST_KEY.match(text, start)
-    found = len(text)
-    while opening and (found := text.rfind(opening[0], start + 1, found)) > 0:
-        before = text[max(start, found - 64) : found]
-        if (kept := before.rstrip()).endswith(","):
-            return found - len(before) + len(kept) - 1
-    return start
 
 
 def _is_first_of_many(window: TextWindow, lists: Collection[str]) -> bool:

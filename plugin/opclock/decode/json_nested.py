@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from opclock.decode.json_document import KEY, SEPARATORS, JsonDocument
+from opclock.decode.json_document import KEY, JsonDocument
+from opclock.decode.json_pieces import SEPARATORS
 from opclock.decode.json_text import TextWindow
 
 _MARGIN = 1 << 12

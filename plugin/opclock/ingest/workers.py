@@ -27,11 +27,6 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
 class LocalWorkers:
     """A pool for each process, since the death of one process fails every task of its pool."""
 

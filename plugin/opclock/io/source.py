@@ -1,11 +1,9 @@
 """One input file, however it was saved."""
 
 import codecs
-import gzip
 import io
 import json
 import os
-import zlib
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,11 +11,13 @@ from functools import cached_property
 from typing import IO, NamedTuple, cast
 
 from opclock.io import limits, storage
+from opclock.io.inflate import inflate
 from opclock.model.errors import InputError
 
 HEAD_SIZE = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _TABLE_BLOCK = 1 << 20
+_USUAL_COMPRESSION = 15
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Source:
         self.cut_short = False
         """Set when reading finds that the file, or its compressed stream, ends early."""
         self._always_expanded = limits.ALWAYS_EXPANDED
+        self._is_compressed = False
 
     @property
     def name(self) -> str:
@@ -66,12 +67,12 @@ class Source:
             watcher.opening(self.path)
         try:
             file = storage.open_file(self.path)
-            is_compressed = file.peek(2)[:2] == _GZIP_MAGIC
+            self._is_compressed = file.peek(2)[:2] == _GZIP_MAGIC
         except OSError as error:
             raise InputError(self.path, error.strerror or str(error)) from error
         if watcher:
             watcher.opened(self.path, file.raw.tell)
-        if not is_compressed:
+        if not self._is_compressed:
             return file
 
         def limit() -> limits.Limit:
@@ -82,6 +83,11 @@ class Source:
         if content.peek(2)[:2] == _GZIP_MAGIC:
             content = io.BufferedReader(_TolerantGzip(content, self, limit), HEAD_SIZE)
         return cast(IO[bytes], content)
+
+    def estimated_size(self) -> int:
+        """Roughly how many bytes the content has, once the file has been opened. 0 if unknown."""
+        stamp = storage.stamp_of(self.path)
+        return stamp.size * (_USUAL_COMPRESSION if self._is_compressed else 1) if stamp else 0
 
     @cached_property
     def head(self) -> bytes:
@@ -131,7 +137,8 @@ class _TolerantGzip(io.RawIOBase):
     def __init__(self, file: IO[bytes], source: Source, limit: Callable[[], limits.Limit]) -> None:
         self._file = file
         self._limit = limit
-        self._content = gzip.GzipFile(fileobj=file)
+        self._blocks = filter(None, inflate(file))
+        self._unread = memoryview(b"")
         self._source = source
         self._expanded = 0
 
@@ -140,10 +147,11 @@ class _TolerantGzip(io.RawIOBase):
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         try:
-            data = self._content.read1(len(buffer))
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+            unread = self._unread or memoryview(next(self._blocks, b""))
+        except EOFError:
             self._source.cut_short = True
             return 0
+        data, self._unread = unread[: len(buffer)], unread[len(buffer) :]
         before, self._expanded = self._expanded, self._expanded + len(data)
         if not before or before // HEAD_SIZE != self._expanded // HEAD_SIZE:
             self._limit().check(self._source.path, self._expanded)

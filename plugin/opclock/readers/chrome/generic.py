@@ -4,7 +4,8 @@ from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Kind
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Recording
-from opclock.readers.chrome.decoding import Args, Layout, read_table
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.layout import Args, Layout
 from opclock.readers.chrome.table import ASYNC_BEGIN, UNNAMED, EventType
 from opclock.readers.common.labels import Label
 

@@ -8,7 +8,8 @@ from opclock.io.source import ReadOptions, Source
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST, Lane
 from opclock.model.recording import Interner, Recording
-from opclock.readers.chrome.decoding import Layout, read_table, whole_number
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.layout import Layout, whole_number
 from opclock.readers.chrome.table import ASYNC_BEGIN, EventTable, EventType
 from opclock.readers.common.labels import Label
 from opclock.readers.mxnet.names import copy_kind, device_named, is_bookkeeping, operator_named
@@ -19,11 +20,11 @@ _COUNTER, _MEMORY, _API = "C", "Memory:", "MXNET_C_API"
 _BLOCKS = re.compile(r"MXNDArray(Wait|SyncCopyToCPU)")
 
 
-def _counted(batch: list[dict[str, Any]]) -> list[int]:
-    return [whole_number(next(iter(it.values()))) if it else NONE for it in batch]
+def _counted(batch: list[dict[str, Any]]) -> dict[str, list[int]]:
+    return {"count": [whole_number(next(iter(args.values()))) if args else NONE for args in batch]}
 
 
-_LAYOUT: Layout[dict[str, Any]] = Layout(dict, numbers={"count": _counted}, points=_COUNTER)
+_LAYOUT: Layout[dict[str, Any]] = Layout(dict, numbers=_counted, points=_COUNTER)
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:

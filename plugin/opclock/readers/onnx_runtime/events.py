@@ -8,7 +8,7 @@ from msgspec import Raw
 from opclock.columns.arrays import NONE
 from opclock.model.graph import Tensor
 from opclock.model.operators import HOST
-from opclock.readers.chrome.decoding import Args, Id, Layout
+from opclock.readers.chrome.layout import Args, Id, Layout
 from opclock.readers.chrome.table import EventType
 from opclock.readers.onnx_runtime.graph import tensor_of
 
@@ -106,11 +106,11 @@ def _attributes(batch: list[_Args]) -> list[tuple[Any, ...]]:
     ]
 
 
-LAYOUT = Layout(
-    _Args,
-    _attributes,
-    {
-        "output_size": lambda batch: [args.output_size for args in batch],
-        "peak": lambda batch: [args.mem_in_use_peak for args in batch],
-    },
-)
+def _numbers(batch: list[_Args]) -> dict[str, list[int]]:
+    return {
+        "output_size": [args.output_size for args in batch],
+        "peak": [args.mem_in_use_peak for args in batch],
+    }
+
+
+LAYOUT = Layout(_Args, _attributes, _numbers)

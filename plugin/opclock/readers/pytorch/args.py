@@ -8,9 +8,12 @@ from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE
 from opclock.model.arguments import NO_ARGUMENTS, Arguments, Tensor
-from opclock.readers.chrome.decoding import Args, Id, Layout, as_bytes, whole_number
+from opclock.readers.chrome.layout import Args, Id, Layout, whole_number
 from opclock.readers.pytorch.held import HELD_FIELD
 from opclock.readers.pytorch.tensors import compact, decoded, dtype_of, inputs_of, shape_text
+
+_SEPARATOR = b"\0"
+"""Between JSON texts, which never hold it. Joined, they are copied and hashed in one call."""
 
 
 class _Args(Args, frozen=True, gc=False):
@@ -115,11 +118,25 @@ class Memory(NamedTuple):
 
 
 def call_of(attributes: tuple[Any, ...]) -> Call:
-    return Call() if isinstance(attributes[0], Work | Memory) else Call(*attributes)
+    if attributes[0] is not Call:
+        return Call()
+    _, texts, forward_thread, message = attributes
+    dims, types, values, stack = texts.split(_SEPARATOR)
+    return Call(dims, types, values, forward_thread, message, stack)
 
 
 def work_of(attributes: tuple[Any, ...]) -> Work:
-    return attributes[0] if isinstance(attributes[0], Work) else Work()
+    if attributes[0] is not Work:
+        return Work()
+    _, texts, device, stream, copied, *others = attributes
+    grid, block, direction, size = texts.split(_SEPARATOR)
+    if direction:
+        return Work(device, stream, whole_number(decoded(size)), str(decoded(direction)))
+    return Work(device, stream, whole_number(copied), "", grid, block, *others)
+
+
+def memory_of(attributes: tuple[Any, ...]) -> Memory | None:
+    return Memory(*map(whole_number, attributes[1:])) if attributes[0] is Memory else None
 
 
 def count_or_none(value: Any) -> int | None:
@@ -127,46 +144,52 @@ def count_or_none(value: Any) -> int | None:
 
 
 def _attributes(batch: list[_Args]) -> list[tuple[Any, ...]]:
-    all_dims = as_bytes([args.dims or args.old_dims for args in batch])
-    all_types = as_bytes([args.types for args in batch])
-    all_values = as_bytes([args.values for args in batch])
-    # Nearly all events are calls, and a plain tuple is several times cheaper to make than a Call.
+    """Plain tuples, which are several times cheaper to make than the class that each begins with.
+
+    ``call_of``, ``work_of`` and ``memory_of`` read them, once for each event type.
+    """
+    join = _SEPARATOR.join
     return [
         (
-            dims,
-            types,
-            values,
+            Call,
+            join((args.dims or args.old_dims, args.types, args.values, args.stack)),
             args.forward_thread,
             _message(args) if args.collective else None,
-            bytes(args.stack) if args.stack else b"",
         )
-        if dims
-        or args.device is args.stream is args.copied is args.device_type is args.task_type is None
-        else (_other_attributes(args),)
-        for args, dims, types, values in zip(batch, all_dims, all_types, all_values, strict=True)
+        if args.device is args.stream is args.copied is args.device_type is args.task_type is None
+        or args.dims
+        or args.old_dims
+        else (Memory, args.device_type, args.device_id)
+        if args.device_type is not None
+        else (
+            Work,
+            join((args.grid, args.block, args.direction, args.size if args.direction else b"")),
+            args.device,
+            args.stream,
+            args.copied,
+            args.registers,
+            args.shared_memory,
+            args.occupancy,
+            _message(args) if args.collective else None,
+            args.awaited_stream,
+            args.task_type,
+        )
+        for args in batch
     ]
 
 
-def _other_attributes(args: _Args) -> Work | Memory:
-    if args.device_type is not None:
-        return Memory(whole_number(args.device_type), whole_number(args.device_id))
-    if args.direction:
-        direction, size = decoded(bytes(args.direction)), decoded(bytes(args.size))
-        return Work(args.device, args.stream, whole_number(size), str(direction))
-    return Work(
-        args.device,
-        args.stream,
-        NONE if args.copied is None else whole_number(args.copied),
-        "",
-        bytes(args.grid),
-        bytes(args.block),
-        args.registers,
-        args.shared_memory,
-        args.occupancy,
-        _message(args) if args.collective else None,
-        args.awaited_stream,
-        args.task_type,
-    )
+def _numbers(batch: list[_Args]) -> dict[str, list[int]]:
+    numbers = {
+        "correlation": [args.correlation for args in batch],
+        "sequence": [args.sequence for args in batch],
+        "awaited_record": [args.awaited_record for args in batch],
+    }
+    if [args for args in batch if args.device_type is not None]:
+        numbers["allocated"] = [args.allocated for args in batch]
+        numbers["address"] = [args.address for args in batch]
+        numbers["in_use"] = [args.in_use for args in batch]
+        numbers["reserved"] = [args.reserved for args in batch]
+    return numbers
 
 
 def _message(args: _Args) -> Arguments:
@@ -195,15 +218,7 @@ def _sizes(text: bytes) -> tuple[int, ...]:
 LAYOUT = Layout(
     _Args,
     _attributes,
-    {
-        "correlation": lambda batch: [args.correlation for args in batch],
-        "sequence": lambda batch: [args.sequence for args in batch],
-        "awaited_record": lambda batch: [args.awaited_record for args in batch],
-        "allocated": lambda batch: [args.allocated for args in batch],
-        "address": lambda batch: [args.address for args in batch],
-        "in_use": lambda batch: [args.in_use for args in batch],
-        "reserved": lambda batch: [args.reserved for args in batch],
-    },
+    _numbers,
     points="i",
     fields=("baseTimeNanoseconds", "distributedInfo", "deviceProperties", HELD_FIELD),
 )

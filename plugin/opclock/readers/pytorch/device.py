@@ -5,7 +5,7 @@ import re
 from opclock.columns.arrays import NONE
 from opclock.model.events import COPIES, Kind
 from opclock.model.operators import Lane
-from opclock.readers.chrome.decoding import whole_number
+from opclock.readers.chrome.layout import whole_number
 from opclock.readers.chrome.table import EventTable, EventType
 from opclock.readers.common import gpu_work
 from opclock.readers.common.labels import Label

@@ -5,7 +5,7 @@ import re
 from opclock.model.arguments import Arguments
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Operator
-from opclock.readers.chrome.decoding import whole_number
+from opclock.readers.chrome.layout import whole_number
 from opclock.readers.chrome.table import EventType
 from opclock.readers.common.labels import Label
 from opclock.readers.pytorch.args import Call, call_of

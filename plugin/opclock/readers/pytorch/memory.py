@@ -10,7 +10,7 @@ from opclock.model.operators import HOST
 from opclock.model.recording import Interner, Recording
 from opclock.readers.chrome.table import COMPLETE, EventTable, EventType, Track
 from opclock.readers.common.allocations import distinct_times
-from opclock.readers.pytorch.args import Memory
+from opclock.readers.pytorch.args import Memory, memory_of
 from opclock.readers.pytorch.blocks import Changes, device_blocks, host_blocks, level_of
 from opclock.readers.pytorch.device import device_lane, is_work
 from opclock.readers.pytorch.held import HeldMemory
@@ -36,7 +36,7 @@ class MemoryRecords(NamedTuple):
 
 def take_memory_records(table: EventTable) -> MemoryRecords | None:
     """Take the allocator's numbers out of the table, before its records are dropped from it."""
-    rows = np.flatnonzero(table.where(_is_memory))
+    rows = np.flatnonzero(table.where(_memory))
     rows = rows[np.argsort(table.start[rows], kind="stable")]
     numbers = [table.number(name)[rows] for name in _NUMBERS]
     for name in _NUMBERS:
@@ -46,9 +46,7 @@ def take_memory_records(table: EventTable) -> MemoryRecords | None:
     devices: Interner[str] = Interner()
     tracks: Interner[Track] = Interner()
     device = table.column(
-        lambda event_type: (
-            devices[_device(event_type.attributes[0])] if _is_memory(event_type) else NONE
-        )
+        lambda event_type: devices[_device(memory)] if (memory := _memory(event_type)) else NONE
     )
     track = table.column(lambda event_type: tracks[event_type.track])
     return MemoryRecords(devices, tracks, device[rows], track[rows], table.start[rows], *numbers)
@@ -149,8 +147,8 @@ def _innermost(table: EventTable, candidates: Mask, records: MemoryRecords) -> I
     return look_up(rows, found) if len(rows) else found
 
 
-def _is_memory(event_type: EventType) -> bool:
-    return event_type.name == "[memory]" and isinstance(event_type.attributes[0], Memory)
+def _memory(event_type: EventType) -> Memory | None:
+    return memory_of(event_type.attributes) if event_type.name == "[memory]" else None
 
 
 def _device(memory: Memory) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 from opclock.columns.arrays import NONE, Ints, look_up, match
 from opclock.model.dependencies import DependencyKind
 from opclock.model.recording import Interner, Recording
-from opclock.readers.chrome.decoding import Id
+from opclock.readers.chrome.layout import Id
 from opclock.readers.chrome.table import EventTable, EventType
 from opclock.readers.common.stream_order import StreamOrder
 from opclock.readers.pytorch.args import work_of

@@ -13,7 +13,8 @@ from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Lane
 from opclock.model.recording import Recording
-from opclock.readers.chrome.decoding import read_table, whole_number
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.layout import whole_number
 from opclock.readers.chrome.table import ASYNC_BEGIN, EventTable, EventType, Track
 from opclock.readers.common.labels import Label
 from opclock.readers.pytorch.args import LAYOUT, call_of, count_or_none

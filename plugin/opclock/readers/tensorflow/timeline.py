@@ -12,7 +12,8 @@ from opclock.io.source import ReadOptions, Source
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.graph import Tensor
 from opclock.model.recording import Recording
-from opclock.readers.chrome.decoding import Layout, read_table
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.layout import Layout
 from opclock.readers.chrome.table import COMPLETE, EventTable
 from opclock.readers.common import gpu_work
 from opclock.readers.tensorflow.graph_def import parse_input
@@ -31,7 +32,11 @@ class _Snapshot(NamedTuple):
     description: str
 
 
-def _attributes(args: dict[str, Any]) -> Entry | _Snapshot:
+def _attributes(batch: list[dict[str, Any]]) -> list[Entry | _Snapshot]:
+    return list(map(_attributes_of, batch))
+
+
+def _attributes_of(args: dict[str, Any]) -> Entry | _Snapshot:
     if isinstance(snapshot := args.get("snapshot"), dict):
         # What follows the shape differs from one allocation to the next.
         return _Snapshot(str(snapshot.get("tensor_description")).partition("allocat")[0])
@@ -41,7 +46,7 @@ def _attributes(args: dict[str, Any]) -> Entry | _Snapshot:
     return Entry(str(args.get("name", "")), str(args.get("op", "")), ", ".join(inputs))
 
 
-_LAYOUT: Layout[dict[str, Any]] = Layout(dict, lambda batch: map(_attributes, batch), points="O")
+_LAYOUT: Layout[dict[str, Any]] = Layout(dict, _attributes, points="O")
 
 
 def read(source: Source, options: ReadOptions) -> list[Recording]:

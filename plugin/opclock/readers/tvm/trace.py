@@ -6,7 +6,8 @@ from opclock.io.source import ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.model.operators import Operator, ReportedTime
 from opclock.model.recording import Recording
-from opclock.readers.chrome.decoding import Args, Layout, read_table
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.layout import Args, Layout
 from opclock.readers.tvm import graph as tvm_graph
 
 FORMAT = "tvm-debug-trace"

@@ -14,7 +14,8 @@ from opclock.columns.arrays import NONE, Ints
 from opclock.decode.wire import signed
 from opclock.io.source import ReadOptions, Source
 from opclock.model.recording import Interner, Recording
-from opclock.readers.chrome.decoding import Layout, read_table
+from opclock.readers.chrome.decoding import read_table
+from opclock.readers.chrome.layout import Layout
 from opclock.readers.chrome.table import EventTable, Track
 from opclock.readers.xplane.plane import EventType, Plane, Stat, Value
 from opclock.readers.xplane.space import add_planes
