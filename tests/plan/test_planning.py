@@ -102,11 +102,59 @@ def test_a_pinned_scope_leaves_what_is_unsupported_and_says_so(host):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"speedup": "0"}, {"speedup": "fast"}, {"latency": "10"}, {"on_host": "nett"}, {"step": 7}],
+    [
+        {"speedup": "0"},
+        {"speedup": "fast"},
+        {"latency": "10"},
+        {"bandwidth": 12},
+        {"bandwidth": "12000"},
+        {"on_host": "nett"},
+        {"unsupported": "SoftMax"},
+        {"supported": "mat_mul"},
+        {"step": 7},
+    ],
 )
 def test_bad_settings_are_refused_by_name(host, settings):
     with pytest.raises(QueryError, match=str(*settings.values())):
         host.plan(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "caution"),
+    [
+        ({"unsupported": "Sofmax"}, "'Sofmax' is not in the planned graph. Did you mean Softmax?"),
+        ({"supported": "Conv2D, Rellu, Erf"}, "Did you mean Relu?"),
+        ({"unsupported": "Erf, Lrn*"}, "not in the planned graph: Erf, Lrn*."),
+        ({"on_device": "DecodeJpeg"}, "only because you pinned or listed it: pre/decode."),
+        ({"supported": "*"}, "only because you pinned or listed it: pre/decode"),
+    ],
+)
+def test_a_doubtful_input_is_the_first_caution(host, settings, caution):
+    assert caution in host.plan(**settings)["cautions"][0]
+
+
+def test_lists_that_serve_other_models_too_draw_no_caution(host):
+    plan = host.plan(supported="seen, Conv2D, Conv3D, Erf", unsupported="head/")
+    assert not any("planned graph" in caution for caution in plan["cautions"])
+
+
+def test_a_second_run_that_gives_no_time_says_why(host, logs):
+    def cautions(other):
+        return " ".join(host.plan(opclock.load(logs / other))["cautions"])
+
+    assert "none of its nodes has the name" in cautions("gpu")
+    assert "ran on the same side" in cautions("host")
+    assert "second run" not in cautions("offload")
+
+
+@pytest.mark.parametrize(
+    ("speedup", "change"),
+    [("0.25..0.5", "68% to 200% longer"), ("0.5..4", "between 48% shorter and 68% longer")],
+)
+def test_a_range_of_changes_runs_from_best_to_worst(host, speedup, change):
+    # The convolution takes 8 ms of 12.1, and the call and its copies add 0.22 ms.
+    plan = host.plan(speedup=speedup, on_device="net/conv", supported="seen", call_cost="180us")
+    assert plan["advice"].endswith(f"predicted to be {change}.")
 
 
 def test_an_offload_call_is_opened_and_its_remainder_is_the_cost_of_a_call(logs):
@@ -151,6 +199,21 @@ def test_replicas_on_several_devices_are_not_added_up(corpus):
     plan = opclock.load(corpus / "xplane" / "tpu-inference.xplane.pb").plan()
     assert abs(plan["model_error"]) < 0.1
     assert any("as one device" in it for it in plan["cautions"])
+
+
+def test_a_program_s_own_copies_are_copies_and_fit_into_its_step(corpus):
+    run = opclock.load(corpus / "xplane" / "tpu-inference.xplane.pb")
+    plan = run.plan()
+    current, step = plan["current"], plan["measured_step_ns"]
+    # Each of four devices copies three tensors of 5 GiB in, and three out.
+    assert current["transfer_bytes"] == pytest.approx(4 * 6 * 5 * 2**30, rel=0.01)
+    assert 0.85 * step < current["transfer_ns"] < step
+    assert current["transfer_ns"] + current["device_ns"] == pytest.approx(step, rel=0.01)
+    assert "that the compiled program makes itself" in plan["cautions"][0]
+    call = run.calls()[0]
+    assert call["h2d_busy_ns"] / call["calls"] < step < call["h2d_ns"] / call["calls"]
+    assert "ms and copying out takes" in call["explanation"]
+    assert "overlap one another" in call["explanation"]
 
 
 def test_operators_that_ran_side_by_side_share_the_time():

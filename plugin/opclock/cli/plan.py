@@ -1,5 +1,6 @@
 """``opclock plan``."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,7 @@ from opclock.model.errors import InputError
 from opclock.model.units import format_size, format_time
 from opclock.query.plan import Plan, PlanQuery, patterns, plannable, whole_plan
 from opclock.query.summary import diagnostics
-from opclock.query.table import Column
+from opclock.query.table import Column, printable
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -98,6 +99,8 @@ def plan(
     notes = diagnostics(trace)
     if output == Format.csv:
         print_rows(msgspec.to_builtins(result.rows), NodeRow.__struct_fields__, (), output, notes)
+        for caution in result.cautions:
+            print(printable(caution), file=sys.stderr)
         return
     if output == Format.json:
         print_json({**msgspec.structs.asdict(result), "diagnostics": notes})

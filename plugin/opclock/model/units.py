@@ -9,6 +9,8 @@ _SIZE_UNITS = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 _FLOP_PREFIXES = "kMGTP"
 _FLOP_RATE = re.compile(r"(\d+\.?\d*(?:e\+?\d+)?) *([KMGTP]?)(?:FLOPS?(?:/s)?)?", re.IGNORECASE)
 _BANDWIDTH = re.compile(r"(\d+\.?\d*(?:e\+?\d+)?) *([kKMGT]?)(i)?(B|bit|b)?(?:/s|ps)?")
+_LEAST_PLAIN_BANDWIDTH = 1e6
+"""No link is this slow, so a smaller plain number is one whose unit was left out."""
 
 
 def format_time(nanoseconds: float) -> str:
@@ -55,6 +57,8 @@ def parse_bandwidth(text: str) -> float:
     found = _BANDWIDTH.fullmatch(text.strip())
     if not found or not 1 <= (rate := _rate(*found.groups())) < 1e18:
         raise QueryError(f"{text!r} is not a bandwidth: write it as 12GB/s, or in bytes per second")
+    if not (found[2] or found[4]) and rate < _LEAST_PLAIN_BANDWIDTH:
+        raise QueryError(f"the bandwidth {text!r} has no unit: write it as {found[1]}GB/s")
     return rate
 
 

@@ -20,9 +20,17 @@ COLUMNS = [
     Column("execution_ns", "One execution", "ns", "The mean span of one execution."),
     Column("inner_cpu_ns", "Inner CPU", "ns", "Busy time of CPU work in the compiled program."),
     Column(
-        "h2d_ns", "Copy to device", "ns", "Sum of the copies to the device, in or before the call."
+        "h2d_busy_ns",
+        "Copy to device",
+        "ns",
+        "Busy time of each call's copies to the device, in or outside the call.",
     ),
-    Column("d2h_ns", "Copy to host", "ns", "Sum of the copies to the host, in or after the call."),
+    Column(
+        "d2h_busy_ns",
+        "Copy to host",
+        "ns",
+        "Busy time of each call's copies to the host, in or outside the call.",
+    ),
     Column(
         "remainder_ns",
         "Remainder",

@@ -124,7 +124,11 @@ def plan(trace: Trace, query: PlanQuery, other: Trace | None = None) -> Plan:
         gap=(sum(planned.cautious.cost(planned.proposed)) - bound) / max(bound, 1),
         moves=moves,
         basis=words.basis(planned, query.settings),
-        cautions=words.cautions(trace, planned, error, gain),
+        cautions=[
+            *words.input_cautions(trace, planned, other_run(other) if other else None),
+            *words.copy_cautions(planned, current),
+            *words.cautions(trace, planned, error, gain),
+        ],
     )
 
 

@@ -64,8 +64,8 @@ export function CallsView({ info }: ViewProps) {
               name: (row) => <OperatorLink operator={row.key} />,
               executions: inferred("executions"),
               remainder_ns: inferred("remainder_ns"),
-              h2d_ns: copied("h2d_ns"),
-              d2h_ns: copied("d2h_ns"),
+              h2d_busy_ns: copied("h2d_busy_ns"),
+              d2h_busy_ns: copied("d2h_busy_ns"),
             }}
           />
         </Section>

@@ -55,6 +55,11 @@ class CallRow(Struct):
     engines: list[Engine]
     remainder_name: str = ""
     explanation: str = ""
+    h2d_busy_ns: int | None = None
+    """For each call, how long at least one of its copies ran. ``h2d_ns`` is their sum."""
+    d2h_busy_ns: int | None = None
+    h2d_outside_busy_ns: int | None = None
+    d2h_outside_busy_ns: int | None = None
 
 
 @memoized
@@ -136,6 +141,8 @@ class _Splitter:
         batching = offloads.batching.get(op)
         h2d_ns, h2d_outside = self._copy_totals(self._h2d, chosen)
         d2h_ns, d2h_outside = self._copy_totals(self._d2h, chosen)
+        h2d_busy, h2d_outside_busy = self._copy_busy(self._h2d, chosen)
+        d2h_busy, d2h_outside_busy = self._copy_busy(self._d2h, chosen)
         return CallRow(
             name=trace.operators[op].name,
             type=trace.operators[op].type,
@@ -158,7 +165,19 @@ class _Splitter:
             estimated=inferred > 0,
             parts=parts,
             engines=self._engines(chosen),
+            h2d_busy_ns=h2d_busy,
+            d2h_busy_ns=d2h_busy,
+            h2d_outside_busy_ns=h2d_outside_busy,
+            d2h_outside_busy_ns=d2h_outside_busy,
         )
+
+    def _copy_busy(self, copies: Spans, chosen: Mask) -> tuple[int | None, int | None]:
+        """In all, and outside the calls. Copies to several devices run side by side."""
+        copies = _of_calls(copies, chosen)
+        if not len(copies.call):
+            return None, None
+        busy = int(busy_by(*copies, len(chosen)).sum())
+        return busy, busy - int(self._inside(copies).sum())
 
     def _copy_totals(self, copies: Spans, chosen: Mask) -> tuple[int | None, int | None]:
         call, start, end = _of_calls(copies, chosen)

@@ -3,6 +3,8 @@
 from opclock.analysis.offload.breakdown import CallRow
 from opclock.model.units import format_time
 
+_OVERLAPPING = 1.1
+
 
 def remainder_name(row: CallRow) -> str:
     if not row.blocking:
@@ -55,9 +57,12 @@ def explain(row: CallRow) -> str:
             else "That does not fit inside the call, so no remainder can be stated. Check the "
             "clock rate, and that both profiles are of one run."
         )
-    beside = {"copying in": row.h2d_outside_ns, "copying out": row.d2h_outside_ns}
+    beside = {"copying in": row.h2d_outside_busy_ns, "copying out": row.d2h_outside_busy_ns}
     if listed := " and ".join(f"{what} takes {each(ns)}" for what, ns in beside.items() if ns):
         sentences.append(f"Outside the call, {listed}.")
+    summed = (row.h2d_ns or 0) + (row.d2h_ns or 0)
+    if summed > _OVERLAPPING * ((row.h2d_busy_ns or 0) + (row.d2h_busy_ns or 0)):
+        sentences.append(f"The copies overlap one another: their durations sum to {each(summed)}.")
     return " ".join(sentences)
 
 

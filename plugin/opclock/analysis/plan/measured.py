@@ -8,6 +8,7 @@ import numpy as np
 
 from opclock.analysis.graph.flow import node_of_operators
 from opclock.analysis.offload.breakdown import CallRow, call_rows
+from opclock.analysis.offload.program_copies import ProgramCopies, program_copies
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.table import chosen_calls, group_times
 from opclock.analysis.subset import Subset
@@ -46,6 +47,8 @@ class Measured:
     """Below 1 where it ran beside other operators on the host, and so took less of the step."""
     calls: dict[int, MeasuredCall]
     """The offload calls. One whose inner nodes have no times holds the device's time itself."""
+    own_copies: dict[int, tuple[float, float]]
+    """A node's share of the copies that its compiled program makes: part of its time, and bytes."""
 
 
 @dataclass(frozen=True)
@@ -95,17 +98,21 @@ def measure(trace: Trace, subset: Subset) -> Measured:
         (runs / steps).tolist(),
         _sharing(trace, node).tolist(),
         {},
+        {},
     )
     inner: dict[int, list[int]] = defaultdict(list)
     for index, merged in enumerate(nodes):
         if merged.call is not None:
             inner[merged.call].append(index)
     rows = {row.key: row for row in call_rows(trace, subset)}
+    copies = program_copies(trace, subset)
     for index, merged in enumerate(nodes):
         row, members = rows.get(merged.key), inner.get(index, [])
         # A program that was compiled for the CPU is no offload call.
         if any(on_device[it] for it in members) or (row and (row.blocking or row.engines)):
             _add_call(measured, index, members, row, steps)
+            if row and merged.key in copies:
+                _share_copies(measured, [index, *members], row, copies[merged.key], steps)
     return measured
 
 
@@ -164,6 +171,29 @@ def _add_call(
     measured.time_ns[call] = 0 if inner_ns else executing
     measured.on_device[call] = True
     measured.calls[call] = MeasuredCall(inner, runs, not row or row.blocking, overhead, copies > 0)
+
+
+def _share_copies(
+    measured: Measured, nodes: list[int], row: CallRow, copies: ProgramCopies, steps: int
+) -> None:
+    """The nodes were stretched over their program's copies, which no speed-up applies to."""
+    executing = row.executions_profiled * (row.execution_ns or 0)
+    whole = sum(measured.time_ns[node] for node in nodes)
+    if not executing or not whole:
+        return
+    share = min(copies.exposed_ns / executing, 1)
+    for node in nodes:
+        time = measured.time_ns[node]
+        measured.own_copies[node] = time * share, copies.bytes / steps * time / whole
+        measured.kernel_ns[node] *= 1 - share
+
+
+@memoized
+def copied_bytes(trace: Trace, subset: Subset) -> float:
+    """Per step, the recorded copies between host and device whose size is known."""
+    events = trace.events
+    copies = events.of_kind(Kind.H2D, Kind.D2H) & subset.events(trace) & (events.value > 0)
+    return float(events.value[copies].sum()) / subset.divisor(trace)
 
 
 def step_and_outside(trace: Trace, subset: Subset, planned: Mask) -> tuple[float, float] | None:

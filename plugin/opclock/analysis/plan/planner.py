@@ -10,6 +10,7 @@ from opclock.analysis.plan.grouping import group_calls, solve
 from opclock.analysis.plan.measured import (
     Measured,
     OtherRun,
+    copied_bytes,
     measure,
     measured_links,
     step_and_outside,
@@ -56,6 +57,18 @@ class Planned:
     step_ns: float | None
     outside_ns: int
     """The part of the measured step in which no planned node ran. No placement changes it."""
+    copied_bytes: float
+    """What the run's recorded copies moved in a step."""
+
+    def own_copies(self, placement: Placement) -> tuple[int, int]:
+        """The time and bytes of the copies that the programs on the device make themselves."""
+        shares = [
+            self.measured.own_copies.get(node, (0, 0))
+            for nodes, call in zip(self.flow.pieces, placement, strict=True)
+            if call != ON_HOST
+            for node in nodes
+        ]
+        return round(sum(time for time, _ in shares)), round(sum(size for _, size in shares))
 
     def moved(self) -> list[int]:
         """The nodes that change sides."""
@@ -129,6 +142,7 @@ def make_plan(trace: Trace, subset: Subset, settings: Settings, other: OtherRun 
         lower_bound_ns=lower_bound,
         step_ns=step,
         outside_ns=round(outside),
+        copied_bytes=copied_bytes(trace, subset),
     )
 
 

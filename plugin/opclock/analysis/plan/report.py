@@ -107,18 +107,20 @@ def predict(graph: MergedGraph, plan: Planned, placement: Placement) -> Predicti
     if outside:
         bars.append(Bar("cpu", "outside", "Outside the graph", worst.latency_ns, outside, 0, 0))
     host, device, transfer, calls = plan.cautious.cost(placement)
+    own_ns, own_bytes = plan.own_copies(placement)
+    own_ns = min(own_ns, device)
     return Prediction(
         # A list schedule can take longer when a task gets shorter.
         latency_ns=Range(*sorted((best.latency_ns + outside, worst.latency_ns + outside))),
         period_ns=Range(max(least_busy.values()), max(busy.values())),
         bottleneck=max(busy, key=busy.__getitem__),
         host_ns=host,
-        device_ns=device,
-        transfer_ns=transfer,
+        device_ns=device - own_ns,
+        transfer_ns=transfer + own_ns,
         call_ns=calls,
         outside_ns=outside,
         calls=len(calls_of(placement)),
-        transfer_bytes=sum(it.bytes for it in worst.tasks),
+        transfer_bytes=sum(task.bytes for task in worst.tasks) + own_bytes,
         schedule=bars,
     )
 

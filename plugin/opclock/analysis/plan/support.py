@@ -10,6 +10,7 @@ from opclock.analysis.plan.dataflow import Dataflow, is_state
 from opclock.analysis.plan.measured import Measured
 from opclock.analysis.plan.problem import components
 from opclock.analysis.plan.settings import Settings
+from opclock.analysis.plan.spelling import respelled, suggestion
 from opclock.link.graph.names import path_of
 from opclock.model.errors import QueryError
 from opclock.model.graph import MergedGraph, MergedNode
@@ -32,6 +33,14 @@ class Constraints(NamedTuple):
     """The nodes that are only assumed to be able to run on the device."""
     refused: list[int]
     """The nodes that were pinned to a side that they cannot be on."""
+    unmatched: list[str]
+    """A caution for each listed type that seems meant for this graph, and matches nothing."""
+
+
+def belongs_on_host(node: MergedNode) -> bool:
+    """Input, output, Python, strings, and results whose size depends on the data."""
+    is_text = any(tensor.dtype == "string" for tensor in node.node.outputs)
+    return node.node.role in _HOST_ONLY or is_text
 
 
 def plain_path(node: MergedNode) -> tuple[str, ...]:
@@ -111,16 +120,59 @@ def constraints(
                 able[piece] = False
                 pins.get(piece, {}).pop(index, None)
             elif not (measured.on_device[index] or is_listed or is_named or is_free):
-                is_text = any(it.dtype == "string" for it in node.node.outputs)
                 is_loose = len(members) == 1 and role in CONTROL_FLOW
-                if settings.supported or is_text or is_loose or role in _HOST_ONLY:
+                if settings.supported or is_loose or belongs_on_host(node):
                     able[piece] = False
                 else:
                     assumed.add(index)
+    planned = [nodes[index] for members in flow.pieces for index in members]
     if unused := sorted(to_host.unused | to_device.unused):
-        raise QueryError(f"{unused[0]!r} is no node, scope or type in the planned graph")
+        hint = suggestion(unused[0], {name for node in planned for name in _names(node)})
+        raise QueryError(f"{unused[0]!r} is no node, scope or type in the planned graph.{hint}")
     fixed, refused = _settle(flow, able, pins)
-    return Constraints(fixed, assumed, refused)
+    return Constraints(fixed, assumed, refused, _check_lists(planned, settings))
+
+
+def _names(node: MergedNode) -> set[str]:
+    """Its types, its scopes and its own names."""
+    path, defined = plain_path(node), node.node
+    scopes = ("/".join(path[:depth]) for depth in range(1, len(path) + 1))
+    return {plain_type(defined.type), defined.type, *defined.fused, *scopes, defined.name, node.key}
+
+
+def _check_lists(planned: Sequence[MergedNode], settings: Settings) -> list[str]:
+    """Refuse a type that is only misspelled, and caution against others that match nothing.
+
+    A device's list of types serves many models, so it may well name types that this one lacks.
+    """
+    if not (settings.supported or settings.unsupported):
+        return []
+    types = {kind for node in planned for kind in (plain_type(node.node.type), *node.node.fused)}
+    names = {name for node in planned for name in _names(node)}
+    cautions = []
+    for title, patterns in (
+        ("supported", [pattern for pattern in settings.supported if pattern != "seen"]),
+        ("unsupported", settings.unsupported),
+    ):
+        matches = {
+            pattern: set(filter(_compiled(pattern.rstrip("/")).match, names))
+            for pattern in patterns
+        }
+        unlisted = types.difference(*matches.values())
+        missing = []
+        for pattern in (pattern for pattern, found in matches.items() if not found):
+            if meant := respelled(pattern, unlisted):
+                raise QueryError(
+                    f"the {title} type {pattern!r} is not in the planned graph, where it is "
+                    f"spelled {meant}"
+                )
+            if hint := suggestion(pattern, unlisted):
+                cautions.append(f"The {title} type {pattern!r} is not in the planned graph.{hint}")
+            else:
+                missing.append(pattern)
+        if missing and title == "unsupported":
+            cautions.append(f"Unsupported, but not in the planned graph: {', '.join(missing)}.")
+    return cautions
 
 
 def _settle(

@@ -5,19 +5,22 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from opclock.analysis.plan.measured import OtherRun
 from opclock.analysis.plan.planner import Planned
 from opclock.analysis.plan.rates import ASSUMED_SPEEDUP, Source
 from opclock.analysis.plan.report import Move, Prediction, Range, is_operator
 from opclock.analysis.plan.settings import Settings
+from opclock.analysis.plan.support import belongs_on_host
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
-from opclock.model.units import format_rate, format_time
+from opclock.model.units import format_rate, format_size, format_time
 from opclock.readers.tensorflow.op_types import plain_type
 
 _MOST_NAMED = 6
 _TRUSTED_ERROR = 0.15
 _MOSTLY = 0.5
 _LARGE = 0.2
+_LEAST_UNEXPLAINED_BYTES = 2**20
 
 
 class Basis(Struct):
@@ -45,15 +48,25 @@ def advice(moves: list[Move], current: Prediction, proposed: Prediction, pinned:
         return "Keep the current placement: no move is predicted to shorten the step."
     parts = [f"{_plural(count, 'operator')} to the {side}" for side, count in counts.items()]
     action = f"move {' and '.join(parts)}" if parts else "regroup the offload calls"
-    changes = dict.fromkeys(_change(it, before) for it in (after.high, after.low))
-    sentence = f"{action}: the step is predicted to be {' to '.join(changes)}."
-    sentence = sentence.replace(" shorter to ", " to ") if after.high < before else sentence
+    sentence = f"{action}: the step is predicted to be {_change_range(after, before)}."
     return f"With your pins, {sentence}" if pinned else sentence[0].upper() + sentence[1:]
 
 
-def _change(after: int, before: int) -> str:
+def _change_range(after: Range, before: int) -> str:
+    """The smaller change comes first."""
+    best, worst = _share(after.low, before), _share(after.high, before)
+    if after.high <= before:
+        return f"{' to '.join(dict.fromkeys((worst, best)))} shorter"
+    if after.low >= before:
+        return f"{' to '.join(dict.fromkeys((best, worst)))} longer"
+    return f"between {best} shorter and {worst} longer"
+
+
+def _share(after: int, before: int) -> str:
     share = abs(after - before) / max(before, 1)
-    return f"{share:.{int(share < 0.1)}%} {'shorter' if after <= before else 'longer'}"
+    if after < before and share >= 0.995:
+        return "over 99%"
+    return f"{share:,.{int(share < 0.1)}%}"
 
 
 def basis(plan: Planned, settings: Settings) -> list[Basis]:
@@ -95,6 +108,52 @@ def basis(plan: Planned, settings: Settings) -> list[Basis]:
         how = "the part of the step in which no planned node ran; no placement changes it"
         rows.append(Basis("", "Outside the graph", format_time(plan.outside_ns), "measured", how))
     return rows
+
+
+def input_cautions(trace: Trace, plan: Planned, other: OtherRun | None) -> list[str]:
+    """Where the user's inputs did less than they seem to, or ask for the unlikely."""
+    nodes, on_device = trace.graph.nodes, plan.measured.on_device
+    notes = list(plan.constraints.unmatched)
+    if other:
+        timed = [node for node in plan.times if plan.measured.time_ns[node]]
+        sides = [(nodes[node].node.name, on_device[node]) for node in timed]
+        if not any((name, not side) in other.times for name, side in sides):
+            cause = (
+                "every node that it shares with this run ran on the same side"
+                if any(side in other.times for side in sides)
+                else "none of its nodes has the name of one in this run"
+            )
+            notes.append(
+                f"The second run gives no operator's time: {cause}. Choose a run of the same "
+                "model, with operators on the other side."
+            )
+    arriving = (nodes[node] for node in plan.moved() if not on_device[node])
+    if unlikely := [node.key for node in arriving if belongs_on_host(node)]:
+        notes.append(
+            f"Moved to the device only because you pinned or listed it: {_named(unlikely)}. "
+            "Devices seldom run the input pipeline, Python, strings or results of varying size, "
+            "and a wait for input is no shorter there, so the predicted gain may not exist."
+        )
+    return notes
+
+
+def copy_cautions(plan: Planned, current: Prediction) -> list[str]:
+    """On copies that the run made, and that are not tensors crossing between the placed nodes."""
+    notes = []
+    own_ns, own_bytes = plan.own_copies(plan.current)
+    if (share := own_ns / max(current.latency_ns.high, 1)) > _LARGE:
+        size = f" ({format_size(own_bytes)} a step)" if own_bytes else ""
+        notes.append(
+            f"{share:.0%} of the step is copies between host and device that the compiled program "
+            f"makes itself{size}. They stay as long as its operators stay on the device, and the "
+            "chart draws them as part of the program."
+        )
+    if plan.copied_bytes > 2 * current.transfer_bytes + _LEAST_UNEXPLAINED_BYTES:
+        notes.append(
+            f"The run copied {format_size(plan.copied_bytes)} a step, of which the graph explains "
+            f"{format_size(current.transfer_bytes)}. The plan leaves out the rest: see Transfers."
+        )
+    return notes
 
 
 def cautions(trace: Trace, plan: Planned, error: float | None, gain_ns: int) -> list[str]:
