@@ -9,6 +9,7 @@ from pathlib import Path
 
 RUNS = {
     "train_cnn.py": ["keras-cnn"],
+    "train_loop.py": ["loop-slow-preprocessing", "loop-fixed"],
     "plan_detector.py": ["detector-emulated-accelerator", "detector-emulated-planned"],
 }
 
