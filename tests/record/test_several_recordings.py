@@ -12,10 +12,10 @@ from opclock.capture.files import Capture, File, LogDirectory, Place
 from opclock.server.runs import RunIndex
 
 
-def record(logdir, micros, place=None):
-    """One writer, with a capture for each of three steps."""
+def record(logdir, micros, place=None, steps=range(3)):
+    """One writer, with a capture for each step."""
     directory = LogDirectory(logdir)
-    for step in range(3):
+    for step in steps:
         node = {"node_name": "a", "all_start_micros": 10**15 + (micros + step) * 10**4}
         node |= {"op_end_rel_micros": micros, "all_end_rel_micros": micros}
         node |= {"timeline_label": "a = MatMul()"}
@@ -55,6 +55,12 @@ def test_the_ranks_of_a_job_are_one_recording(tmp_path):
         record(tmp_path, 100, Place(rank, 2))
     later = opclock.load(tmp_path / "recording-2")
     assert [later.ops(rank=rank)[0]["total_ns"] for rank in (0, 1)] == [300_000, 300_000]
+
+
+def test_a_writer_that_adds_later_steps_goes_on_with_the_recording(tmp_path):
+    for step in range(3):
+        record(tmp_path, 900, steps=[step])
+    assert "several_recordings" not in codes(opclock.load(tmp_path))
 
 
 def test_a_writer_that_saw_no_step_warns_once(tmp_path, caplog):

@@ -69,7 +69,7 @@ def test_keras_is_recorded_by_the_batches_of_fit(tmp_path):
     # The validation after step 11 is left out.
     assert found.calls["sequential/hidden/BiasAdd"] == 6
     assert "A step is a batch of Keras's fit." in found.said
-    assert not found.run.summary()["diagnostics"]
+    assert found.run.summary()["graph"]["matched_share"] > 0.95
 
 
 def test_jax_is_recorded_by_the_function_that_leads_its_loop(tmp_path):

@@ -20,6 +20,8 @@ class _Origin(NamedTuple):
     writer_id: str
     rank: int
     world_size: int
+    steps: tuple[int, ...]
+    """Those that the manifest lists, as it does for files that were added by hand."""
 
 
 class SeparateRecording(NamedTuple):
@@ -36,16 +38,20 @@ def separate_recordings(files: Iterable[RunFile]) -> list[SeparateRecording]:
         if origin := _origin(file):
             by_writer[origin.writer_id].append((origin, file))
     found: list[SeparateRecording] = []
-    ranks: set[int] = set()
+    steps_by_rank: dict[int, set[int]] = {}
     world_size = None
     for captures in sorted(by_writer.values(), key=_first_origin):
         origin = _first_origin(captures)
-        if origin.rank in ranks or origin.world_size != world_size:
+        steps = {step for own, _ in captures for step in own.steps}
+        earlier = steps_by_rank.get(origin.rank)
+        # A program may open a writer anew for each step that it adds.
+        goes_on = earlier is None or (earlier and steps and min(steps) > max(earlier))
+        if not goes_on or origin.world_size != world_size:
             found.append(
                 SeparateRecording(f"recording-{len(found) + 1}", origin.created_unix_ns, [])
             )
-            ranks, world_size = set(), origin.world_size
-        ranks.add(origin.rank)
+            steps_by_rank, world_size = {}, origin.world_size
+        steps_by_rank[origin.rank] = steps
         found[-1].files.extend(file for _, file in captures)
     return found if len(found) > 1 else []
 
@@ -96,5 +102,9 @@ def _origin(file: RunFile) -> _Origin | None:
     if all(listed.name.endswith("benchmark.json") for listed in manifest.files):
         return None
     return _Origin(
-        manifest.created_unix_ns, manifest.writer_id, manifest.rank, max(manifest.world_size, 1)
+        manifest.created_unix_ns,
+        manifest.writer_id,
+        manifest.rank,
+        max(manifest.world_size, 1),
+        tuple(listed.step for listed in manifest.files if listed.HasField("step")),
     )
