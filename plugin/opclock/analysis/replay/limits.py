@@ -35,7 +35,7 @@ _WORDS = (
     "launching",
     "input",
     "the host's waits",
-    "time outside all recorded work, such as Python",
+    "the gaps between recorded work",
 )
 """For each activity of the ledger, and for idle time."""
 
