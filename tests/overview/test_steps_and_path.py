@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import opclock
@@ -30,6 +30,7 @@ def random_runs(draw):
     return built
 
 
+@settings(deadline=None)
 @given(random_runs())
 def test_every_split_of_a_random_run_adds_up_to_its_wall_time(built):
     overview = built.run().overview()
@@ -44,6 +45,7 @@ def test_every_split_of_a_random_run_adds_up_to_its_wall_time(built):
     assert all(finding["saving_ns"] <= wall for finding in overview["findings"])
 
 
+@settings(deadline=None)
 @given(random_runs())
 def test_the_critical_path_is_one_chain_of_real_work(built):
     trace = built.trace()

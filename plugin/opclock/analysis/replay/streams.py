@@ -25,7 +25,7 @@ from opclock.model.launches import launch_of, named
 _NEVER = np.iinfo(np.int64).min // 2
 _BACK_TO_BACK_NS = 3_000
 _ASSUMED_GAP_NS = 1_000
-"""Between two kernels, in a run in which none was queued behind another."""
+"""Between two kernels, in a run in which none was queued behind another; less if they are tiny."""
 _LONGEST_USUAL_GAP_NS = 10_000
 _LONGEST_USUAL_LATENCY_NS = 50_000
 _HELD_UP_NS = 5_000
@@ -48,7 +48,8 @@ def link_tasks(tracks: Tracks, links: Links, window_start: Ints) -> None:
     call, by_name, thread = _launches(tracks)
     launched_at = _launch_times(tracks, call, free_at)
     queued = (ahead != NONE) & (launched_at + _LONGEST_USUAL_LATENCY_NS < free_at)
-    gap = max(_usual((tasks.start - free_at)[queued], _LONGEST_USUAL_GAP_NS, _ASSUMED_GAP_NS), 0)
+    assumed = min(_ASSUMED_GAP_NS, int(np.median(tasks.end - tasks.start)) // 10)
+    gap = max(_usual((tasks.start - free_at)[queued], _LONGEST_USUAL_GAP_NS, assumed), 0)
     starved = (call != NONE) & (launched_at > free_at)
     latency = _usual((tasks.start - launched_at)[starved], _LONGEST_USUAL_LATENCY_NS)
 
