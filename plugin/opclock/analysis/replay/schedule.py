@@ -13,7 +13,7 @@ import numpy as np
 
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, min_by, occurs, run_starts
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, min_by, occurs, run_starts
 from opclock.memo import memoized
 from opclock.model.trace import Trace
 
@@ -125,15 +125,22 @@ def replay(trace: Trace, length: Ints, removed: Mask | None = None) -> Schedule:
     weight = elapsed[chains.leaves_at] - before_chain[chains.source] + chains.delay
     if removed is not None:
         weight[look_up(removed, chains.edge, False)] = _NEVER // 2
-    times = chains.earliest.tolist()
-    for source, target, after in zip(
-        chains.source.data, chains.target.data, weight.data, strict=True
-    ):
-        if (reached := times[source] + after) > times[target]:
-            times[target] = reached
-    began = np.array(times, np.int64)
+    began = dependency_graph(trace).time[chains.first]
+    # The recorded times need no working out if each already is the latest that its edges give.
+    reached = max_by(chains.target, began[chains.source] + weight, len(began), _NEVER)
+    if (np.maximum(reached, chains.earliest) != began).any():
+        began = _earliest_starts(chains, weight)
     time = (began - before_chain)[chains.of_point] + elapsed[:-1]
     return Schedule(time, length, began[chains.target] - began[chains.source] - weight)
+
+
+def _earliest_starts(chains: Chains, weight: Ints) -> Ints:
+    times = chains.earliest.tolist()
+    edges = zip(chains.source.data, chains.target.data, weight.data, strict=True)
+    for source, target, after in edges:
+        if (reached := times[source] + after) > times[target]:
+            times[target] = reached
+    return np.array(times, np.int64)
 
 
 @memoized
