@@ -2,9 +2,10 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from gpu_inputs import SOURCES, tiled
 from inputs import BUILD, recorded, repeated_xplane
 from measuring import OPCLOCK, PROGRAMS, Cost, Figure, cost_of, empty_cache, median_cost
 
@@ -12,12 +13,11 @@ import opclock
 
 ROUNDS = 3
 APART = BUILD / "peers" / "bin" / "python"
-# Title, format, events, each peer's Python, and the ratios wanted in CPU time and in memory.
-CONTESTS = (
-    ("XPlane, 1M events", "xplane", 10**6, {"xprof": sys.executable}, 3, 3),
-    ("Kineto JSON, 1M events", "kineto", 10**6, {"torch-tb-profiler": APART, "HTA": APART}, 10, 10),
-    ("RunMetadata, 200k events", "run_metadata", 200_000, {"tfprof": sys.executable}, 10, 4),
-)
+MEASURES = {
+    "CPU time": ("cpu_s", "{:.1f} s"),
+    "wall time": ("wall_s", "{:.1f} s"),
+    "memory": ("peak_mb", "{:,.0f} MB"),
+}
 
 
 def cold_table(file: Path) -> Cost:
@@ -25,23 +25,39 @@ def cold_table(file: Path) -> Cost:
     return cost_of(*OPCLOCK, "ops", file)
 
 
+def contest(
+    title: str, file: Path, pythons: Mapping[str, object], wanted: Mapping[str, int]
+) -> Iterator[Figure]:
+    """``pythons`` has each peer's interpreter, and ``wanted`` each measure's target ratio."""
+    taken = defaultdict[str, list[Cost]](list)
+    for _ in range(ROUNDS):
+        for peer, python in pythons.items():
+            taken["opclock"].append(cold_table(file))
+            taken[peer].append(cost_of(python, PROGRAMS / "peer_table.py", peer, file))
+    costs = {name: median_cost(rounds) for name, rounds in taken.items()}
+    ours = costs.pop("opclock")
+    for what, ratio in wanted.items():
+        field, unit = MEASURES[what]
+        theirs, peer = min((getattr(cost, field), name) for name, cost in costs.items())
+        own = getattr(ours, field)
+        measured = f"{theirs / own:.1f}×: {unit.format(own)}; {peer} {unit.format(theirs)}"
+        yield Figure(f"{title}: {what}", f"{ratio}× less", measured, theirs >= ratio * own)
+
+
 def peers() -> Iterator[Figure]:
-    for title, format, events, pythons, faster, smaller in CONTESTS:
-        file, taken = recorded(format, events), defaultdict[str, list[Cost]](list)
-        for _ in range(ROUNDS):
-            for peer, python in pythons.items():
-                taken["opclock"].append(cold_table(file))
-                taken[peer].append(cost_of(python, PROGRAMS / "peer_table.py", peer, file))
-        costs = {name: median_cost(it) for name, it in taken.items()}
-        ours = costs.pop("opclock")
-        for what, field, unit, wanted in (
-            ("CPU time", "cpu_s", "{:.1f} s", faster),
-            ("memory", "peak_mb", "{:,.0f} MB", smaller),
-        ):
-            theirs, peer = min((getattr(it, field), name) for name, it in costs.items())
-            own = getattr(ours, field)
-            measured = f"{theirs / own:.1f}×: {unit.format(own)}; {peer} {unit.format(theirs)}"
-            yield Figure(f"{title}: {what}", f"{wanted}× less", measured, theirs >= wanted * own)
+    file, wanted = recorded("xplane", 10**6), {"CPU time": 3, "memory": 3}
+    yield from contest("XPlane, 1M events", file, {"xprof": sys.executable}, wanted)
+    file, wanted = recorded("run_metadata", 200_000), {"CPU time": 10, "memory": 4}
+    yield from contest("RunMetadata, 200k events", file, {"tfprof": sys.executable}, wanted)
+
+
+def pytorch_peers() -> Iterator[Figure]:
+    pythons, wanted = {"torch-tb-profiler": APART, "HTA": APART}, {"wall time": 15, "memory": 10}
+    file = tiled(SOURCES["ResNet on A100"], 10**6)
+    yield from contest("ResNet on A100, 1M records", file, pythons, wanted)
+    yield from contest(
+        "Kineto JSON of a CPU, 1M events", recorded("kineto", 10**6), pythons, wanted
+    )
 
 
 def scaling() -> Iterator[Figure]:

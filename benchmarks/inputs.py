@@ -16,7 +16,7 @@ _PLANES, _LINES, _TIMESTAMP = 1, 3, 3
 """Fields of XSpace, XPlane and XLine."""
 
 
-def _made(folder: str, name: str, make: Callable[[Path], object]) -> Path:
+def made(folder: str, name: str, make: Callable[[Path], object]) -> Path:
     file = BUILD / "bench" / folder / name
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +28,7 @@ def _made(folder: str, name: str, make: Callable[[Path], object]) -> Path:
 def recorded(format: str, events: int) -> Path:
     """As the framework's profiler wrote it."""
     command = [sys.executable, str(PROGRAMS / "record_input.py"), format, str(events)]
-    return _made(
+    return made(
         f"{format}-{events}", _NAMES[format], lambda it: subprocess.run([*command, it], check=True)
     )
 
@@ -61,7 +61,7 @@ def repeated_xplane(source: Path, times: int) -> Path:
                 whole = b"".join([plane, *(again if plane is host else ())])
                 output.write(_encode_field(_PLANES, whole))
 
-    return _made(f"xplane-{times}-times", source.name, repeat)
+    return made(f"xplane-{times}-times", source.name, repeat)
 
 
 def chain(nodes: int, *, scoped: bool) -> Path:
@@ -85,4 +85,4 @@ def chain(nodes: int, *, scoped: bool) -> Path:
             before, now = [name], now + length
         file.write_bytes(metadata.SerializeToString())
 
-    return _made(f"chain-{nodes}-{'scoped' if scoped else 'flat'}", "step.pb", write)
+    return made(f"chain-{nodes}-{'scoped' if scoped else 'flat'}", "step.pb", write)

@@ -7,6 +7,7 @@ import tempfile
 
 import against_peers
 import capture_cost
+import gpu_traces
 import in_browser
 import listing
 import psutil
@@ -15,6 +16,11 @@ import windows
 
 PARTS = {
     "peers": against_peers.peers,
+    "pytorch": against_peers.pytorch_peers,
+    "million": gpu_traces.million,
+    "parallel": gpu_traces.parallel,
+    "job": gpu_traces.job,
+    "tabs": gpu_traces.other_tabs,
     "scaling": against_peers.scaling,
     "huge": against_peers.huge_xplane,
     "reopening": reopening.figures,
@@ -31,7 +37,7 @@ def main() -> None:
         "parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but huge"
     )
     # That one needs about 10 GB of memory.
-    chosen = parser.parse_args().parts or [it for it in PARTS if it != "huge"]
+    chosen = parser.parse_args().parts or [part for part in PARTS if part != "huge"]
     if unknown := set(chosen) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     os.environ.update(

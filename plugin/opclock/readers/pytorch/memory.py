@@ -128,8 +128,9 @@ def _stated_level(
 
 def _innermost(table: EventTable, candidates: Mask, records: MemoryRecords) -> Ints:
     """For each record, the row of the innermost candidate around it on its thread, or NONE."""
-    rows = np.flatnonzero(candidates)
-    track = table.column(lambda event_type: records.tracks[event_type.track])[rows]
+    track = table.column(lambda event_type: records.tracks[event_type.track])
+    rows = _holding_a_record(table, candidates, track, records)
+    track = track[rows]
     start, duration = table.start[rows], table.duration[rows].clip(0)
     # Sweep through each thread: the innermost open event is the last one opened at that depth.
     change = np.repeat([1, 0, -1], [len(rows), len(records.time), len(rows)])
@@ -145,6 +146,19 @@ def _innermost(table: EventTable, candidates: Mask, records: MemoryRecords) -> I
     opened, asked = change == 1, change == 0
     found = latest_before(depth[opened], position[opened], depth[asked], position[asked])
     return look_up(rows, found) if len(rows) else found
+
+
+def _holding_a_record(
+    table: EventTable, candidates: Mask, track: Ints, records: MemoryRecords
+) -> Ints:
+    """The rows of the candidates around any record. Most have none, and need not be sorted."""
+    holds = np.zeros(len(table), np.bool_)
+    for thread in np.unique(records.track):
+        rows = np.flatnonzero(candidates & (track == thread))
+        time, start = records.time[records.track == thread], table.start[rows]
+        end = start + table.duration[rows].clip(0)
+        holds[rows] = np.searchsorted(time, start) < np.searchsorted(time, end, "right")
+    return np.flatnonzero(holds)
 
 
 def _memory(event_type: EventType) -> Memory | None:
