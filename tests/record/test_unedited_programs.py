@@ -18,11 +18,11 @@ ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE":
 DEFAULT_STEPS = [10, 11, 12, 13, 14, 15]
 
 
-def recorded(folder, *arguments, **environment):
+def recorded(folder, *arguments, options=(), **environment):
     """Run Python with and without recording, and check that both print the same."""
     plain = [sys.executable, *arguments]
     commands = {"plain": plain, "recorded": [*plain[:1], "-m", "opclock", "record", "-o", "run"]}
-    commands["recorded"] += ["--", *plain]
+    commands["recorded"] += [*options, "--", *plain]
     processes = []
     for name, command in commands.items():
         (folder / name).mkdir()
@@ -45,14 +45,14 @@ def recorded(folder, *arguments, **environment):
 
 
 def test_pytorch_training_is_recorded_by_optimizer_steps(tmp_path):
-    found = recorded(
-        tmp_path, "-m", "torch_training", PYTHONPATH=str(PROGRAMS), OMP_NUM_THREADS="1"
-    )
+    environment = {"PYTHONPATH": str(PROGRAMS), "OMP_NUM_THREADS": "1"}
+    found = recorded(tmp_path, "-m", "torch_training", options=["--stacks"], **environment)
     # The evaluation before it was recorded too, and was removed when training began.
     assert (found.steps, found.event_files) == (DEFAULT_STEPS, 1)
     assert found.calls["encoder/0/aten::linear"] == found.calls["head/aten::linear"] == 12
     assert "recorded 6 steps. A step is all that runs from one optimizer step to" in found.said
     assert "opclock view run" in found.said
+    assert any("dataloader.py" in row["name"] for row in found.run.source())
 
 
 def test_a_torchrun_job_is_one_run_with_both_ranks(tmp_path):

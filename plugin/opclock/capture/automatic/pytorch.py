@@ -17,10 +17,11 @@ def hook(torch: Any, finder: StepFinder) -> None:
 
     # PyTorch's own hooks run too far inside: a step's mark must enclose theirs.
     @functools.wraps(call_module)
-    def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if is_compiling() or thread.is_in_call or (source := steps.source_of(module)) is None:
-            return call_module(module, *args, **kwargs)
-        return finder.call(source, call_module, module, *args, **kwargs)
+    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # PyTorch's Python tracer reads `self` from this frame, and crashes on any other name.
+        if is_compiling() or thread.is_in_call or (source := steps.source_of(self)) is None:
+            return call_module(self, *args, **kwargs)
+        return finder.call(source, call_module, self, *args, **kwargs)
 
     def wrap_step(plain_step: Callable[..., Any]) -> Callable[..., Any]:
         steps.has_optimizer = True
