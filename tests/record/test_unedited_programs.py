@@ -52,7 +52,7 @@ def test_pytorch_training_is_recorded_by_optimizer_steps(tmp_path):
     assert found.calls["encoder/0/aten::linear"] == found.calls["head/aten::linear"] == 12
     assert "recorded 6 steps. A step is all that runs from one optimizer step to" in found.said
     assert "opclock view run" in found.said
-    assert any("dataloader.py" in row["name"] for row in found.run.source())
+    assert any("torch_training.py" in row["name"] for row in found.run.source())
 
 
 def test_a_torchrun_job_is_one_run_with_both_ranks(tmp_path):
