@@ -1,5 +1,6 @@
 """What the manual says outside the examples that are run."""
 
+import inspect
 import re
 
 import pytest
@@ -60,7 +61,8 @@ def test_commands_and_flags_exist(page):
     quoted = "\n".join([*re.findall(r"`([^`]+)`", prose(page)), *shell])
     for name, rest in re.findall(r"^opclock ([a-z]+)\b([^|#\n]*)", quoted, re.MULTILINE):
         flags = {it for param in COMMANDS[name].params for it in param.opts + param.secondary_opts}
-        assert set(re.findall(r"--[\w-]+", rest)) <= {*flags, "--help"}, name
+        own = rest.partition(" -- ")[0]  # What follows is the recorded program's command line.
+        assert set(re.findall(r"--[\w-]+", own)) <= {*flags, "--help"}, name
 
 
 def test_the_references_leave_nothing_out():
@@ -68,3 +70,10 @@ def test_the_references_leave_nothing_out():
     assert {it.format for it in readers()} <= named_in("docs/formats.md")
     methods = (it for kind in (opclock.Run, opclock.Writer) for it in dir(kind) if it[0] != "_")
     assert {*opclock.__all__, *opclock.bench.__all__, *methods} <= named_in("docs/python.md")
+
+
+@pytest.mark.parametrize("method", [name for name in dir(opclock.Run) if name[0] != "_"])
+def test_the_python_reference_names_each_argument(method):
+    row = re.search(rf"^\| \[`{method}`\].*", prose(ROOT / "docs/python.md"), re.MULTILINE)[0]
+    arguments = set(inspect.signature(getattr(opclock.Run, method)).parameters)
+    assert arguments - {"self", "step", "rank"} <= set(re.findall(r"`(\w+)`", row))
