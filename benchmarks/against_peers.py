@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gpu_inputs import SOURCES, tiled
+from gpu_inputs import SOURCES, tiled_with_ten_steps
 from inputs import BUILD, recorded, repeated_xplane
 from measuring import OPCLOCK, PROGRAMS, Cost, Figure, cost_of, empty_cache, median_cost
 
@@ -53,7 +53,7 @@ def peers() -> Iterator[Figure]:
 
 def pytorch_peers() -> Iterator[Figure]:
     pythons, wanted = {"torch-tb-profiler": APART, "HTA": APART}, {"wall time": 15, "memory": 10}
-    file = tiled(SOURCES["ResNet on A100"], 10**6)
+    file = tiled_with_ten_steps(SOURCES["ResNet on A100"], 10**6)
     yield from contest("ResNet on A100, 1M records", file, pythons, wanted)
     yield from contest(
         "Kineto JSON of a CPU, 1M events", recorded("kineto", 10**6), pythons, wanted

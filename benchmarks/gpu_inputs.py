@@ -25,6 +25,7 @@ SOURCES = {
 _CORPUS = Path(os.environ.get("OPCLOCK_CORPUS", BUILD.parents[1] / "shared" / "corpus"))
 _IDS = "id|correlation|External id|Ev Idx|Sequence number|wait_on_cuda_event_record_corr_id"
 _SHIFTED = re.compile(rf'("ts": |"(?:{_IDS})": (?!0)|ProfilerStep#)(\d+)'.encode())
+_STEP = re.compile(rb"ProfilerStep#\d+")
 _GAP_US = 10
 
 
@@ -41,6 +42,17 @@ def tiled_gzip(source: str, records: int) -> Path:
             shutil.copyfileobj(plain, packed)
 
     return made(f"{source}-{records}-gzip", "host.pt.trace.json.gz", compress)
+
+
+def tiled_with_ten_steps(source: str, records: int) -> Path:
+    """The later step marks are renamed: the peers' time grows with the steps."""
+
+    def rename(file: Path) -> None:
+        text = tiled(source, records).read_bytes()
+        kept = set(list(dict.fromkeys(_STEP.findall(text)))[:10])
+        file.write_bytes(_STEP.sub(lambda mark: mark[0] if mark[0] in kept else b"Pass", text))
+
+    return made(f"{source}-{records}-ten-steps", "host.pt.trace.json", rename)
 
 
 def tiled_job(source: str, records: int, ranks: int) -> Path:

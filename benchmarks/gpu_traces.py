@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import psutil
-from asking import ask, viewing
+from asking import Answer, ask, viewing
 from gpu_inputs import SOURCES, tiled, tiled_gzip, tiled_job
 from listing import START, WITH_OPCLOCK
 from measuring import OPCLOCK, Cost, Figure, cost_of, empty_cache, median_cost, serving
@@ -20,6 +21,14 @@ RESNET = SOURCES["ResNet on A100"]
 RANKS = 8
 FIRST_ROUTES = {"operators": "ops", "timeline": "timeline_outline"}
 """Of the views whose first request does not have the view's name."""
+REPLAYING = ("overview", "whatif")
+"""These build the run's dependency graph, and are asked for last."""
+
+
+class Stage(NamedTuple):
+    seconds: float
+    peak_mb: float
+    """Of the server, up to the end of this stage."""
 
 
 def beside_the_release(file: Path) -> tuple[Cost, Cost]:
@@ -58,38 +67,44 @@ def parallel() -> Iterator[Figure]:
         )
 
 
-def open_every_view(folder: Path) -> tuple[dict[str, float], float]:
-    """The seconds that the load and then each view's first answer take, and the server's peak."""
+def open_every_view(folder: Path) -> dict[str, Stage]:
+    """The load, and then each view's first answer, from one server."""
     empty_cache()
     with viewing(next(folder.iterdir())) as (address, run):
-        loaded = ask(address, "views", run=run)
-        seconds = {"load": loaded.ms / 1000}
-        for view in loaded.value["names"]:
-            others = {"base": run} if view == "compare" else {}
-            seconds[view] = ask(address, FIRST_ROUTES.get(view, view), run=run, **others).ms / 1000
         [server] = psutil.Process().children()
-        [peak_kb] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    return seconds, int(peak_kb) * 1024 / 1e6
+
+        def stage(answer: Answer) -> Stage:
+            status = Path(f"/proc/{server.pid}/status").read_text()
+            [peak_kb] = re.findall(r"VmHWM:\s*(\d+)", status)
+            return Stage(answer.ms / 1000, int(peak_kb) * 1024 / 1e6)
+
+        views = ask(address, "views", run=run)
+        stages = {"load": stage(views)}
+        for view in sorted(views.value["names"], key=lambda view: view in REPLAYING):
+            others = {"base": run} if view == "compare" else {}
+            stages[view] = stage(ask(address, FIRST_ROUTES.get(view, view), run=run, **others))
+    return stages
 
 
 def job() -> Iterator[Figure]:
-    few, _ = open_every_view(tiled_job(RESNET, 2 * 10**6, RANKS))
-    many, peak_mb = open_every_view(tiled_job(RESNET, 20 * 10**6, RANKS))
-    what, growth = f"20M records as {RANKS} ranks", sum(many.values()) / sum(few.values())
-    load = many.pop("load")
-    slowest = sorted(many, key=many.__getitem__, reverse=True)
-    listed = ", ".join(f"{view} {many[view]:.1f} s" for view in slowest)
-    yield Figure(
-        f"{what}: every view",
-        "Answers; 4 GB",
-        f"{peak_mb:,.0f} MB. The load {load:.0f} s; then {listed}",
-        peak_mb < 4000,
-    )
+    few, many = (open_every_view(tiled_job(RESNET, size * 10**6, RANKS)) for size in (2, 20))
+    what = f"20M records as {RANKS} ranks"
+    before, total = (sum(stage.seconds for stage in run.values()) for run in (few, many))
+    slow = ", ".join(f"{name} {one.seconds:.0f} s" for name, one in many.items() if one.seconds > 3)
     yield Figure(
         f"{what}: the load and every view, against 2M",
         "12× the time",
-        f"{growth:.1f}×: {load + sum(many.values()):.0f} s",
-        growth <= 12,
+        f"{total / before:.1f}×: {total:.0f} s. Over 3 s: {slow}",
+        total <= 12 * before,
+    )
+    peak = max(stage.peak_mb for stage in many.values())
+    plain = max(stage.peak_mb for name, stage in many.items() if name not in REPLAYING)
+    yield Figure(
+        f"{what}: the server's memory",
+        "4 GB",
+        f"{peak:,.0f} MB; {many['load'].peak_mb:,.0f} MB for the load, "
+        f"{plain:,.0f} MB before the Overview and What if",
+        peak < 4000,
     )
 
 
