@@ -11,6 +11,25 @@ export type Params = Record<string, Value | readonly Value[] | null | undefined>
 /** Changes when the server has read the current run's files anew. */
 export const revision = signal("");
 
+/** Counts the times that every view was told to repeat its requests. */
+const attempt = signal(0);
+let hasLostServer = false;
+
+export function askAgain(): void {
+  attempt.value++;
+}
+
+/** For a successful poll: repeats the requests if one could not reach the server before it. */
+export function noteServerReached(): void {
+  if (hasLostServer) askAgain();
+  hasLostServer = false;
+}
+
+/** Changes whenever this request must be made anew. */
+export function questionOf(url: string | null): string {
+  return `${revision.value} ${attempt.value} ${url}`;
+}
+
 const STILL_LOADING = 202;
 
 /** What stands in for the server in an exported report. */
@@ -55,6 +74,7 @@ export async function getJson<T>(url: string, abort?: AbortSignal): Promise<T> {
   for (;;) {
     const response = await fetch(url, { signal: abort ?? null }).catch((cause: unknown) => {
       if (abort?.aborted) throw cause;
+      hasLostServer = true;
       throw new Error("The server cannot be reached. Is it still running?", { cause });
     });
     // The server has already waited a while for the run, so there is no need to pause.
@@ -86,7 +106,7 @@ export function useQuery<R extends Route>(route: R, params: Params | null = {}):
   type T = Answer<R>;
   const url = params && queryUrl(route, params);
   const subject = `${route} ${run.value}`;
-  const question = `${revision.value} ${url}`;
+  const question = questionOf(url);
   const [answer, setAnswer] = useState<{
     subject: string;
     question: string;

@@ -4,10 +4,23 @@
  */
 const PREFIX = "p.opclock.";
 
+/** Older links hold one search for two views. It goes to the one that the link opens, or to both. */
+const SHARED_SEARCH = "find";
+const OWN_SEARCHES = new Map([
+  ["graph", "graphFind"],
+  ["timeline", "timelineFind"],
+]);
+
 export function readHash(hash: string): Map<string, string> {
   const values = new Map<string, string>();
   for (const [key, value] of new URLSearchParams(hash.replace(/^#/, ""))) {
     if (key.startsWith(PREFIX)) values.set(key.slice(PREFIX.length), value);
+  }
+  const search = values.get(SHARED_SEARCH);
+  if (search !== undefined) {
+    const opened = OWN_SEARCHES.get(values.get("tab") ?? "");
+    for (const key of opened ? [opened] : OWN_SEARCHES.values()) values.set(key, search);
+    values.delete(SHARED_SEARCH);
   }
   return values;
 }

@@ -1,6 +1,6 @@
 /** What all views share. Every signal here is kept in the URL. */
-import type { Signal } from "@preact/signals";
-import { urlSignal, type Codec, type HistoryMode } from "./url";
+import { batch, type Signal } from "@preact/signals";
+import { forAnyRun, resetRunState, urlSignal, type Codec, type HistoryMode } from "./url";
 
 export const GROUPINGS = [
   "node",
@@ -57,33 +57,50 @@ export function urlParam(
   return urlSignal(name, fallback, text, mode);
 }
 
-/** Like `urlParam`, for one of a few words. The first is the default. */
+/** Like `urlParam`, for one of a few words. The first is the default. It outlasts the run. */
 export function urlChoice<T extends string>(
   name: string,
   choices: readonly [T, ...T[]],
   mode: HistoryMode = "push",
 ): Signal<T> {
   const parse = (value: string) => choices.find((choice) => choice === value);
-  return urlSignal<T>(name, choices[0], { parse, format: String }, mode);
+  return forAnyRun(urlSignal<T>(name, choices[0], { parse, format: String }, mode));
 }
 
-export const run = urlParam("run", "", "push");
+export const run = forAnyRun(urlParam("run", "", "push"));
 /** A step's number. `null`: all steps. */
 export const step = urlSignal("step", null, integer, "push");
 /** `null`: all ranks. */
 export const rank = urlSignal("rank", null, integer, "push");
 /** "operators", "graph", "timeline" and so on. Empty: the first tab. */
-export const tab = urlParam("tab", "", "push");
-export const selection = urlSignal("selection", null, selected, "push");
+export const tab = forAnyRun(urlParam("tab", "", "push"));
+export const selection = forAnyRun(urlSignal("selection", null, selected, "push"));
 /** Whether times and counts are means per step, not totals. */
-export const perStep = urlParam("perStep", false, "push");
+export const perStep = forAnyRun(urlParam("perStep", false, "push"));
 /** Whether the steps that were found to be warm-up are counted. */
-export const warmUp = urlParam("warmUp", true, "push");
+export const warmUp = forAnyRun(urlParam("warmUp", true, "push"));
 /** Whether the graph and the timeline bring out the critical path. */
-export const criticalPath = urlParam("critical", false, "push");
+export const criticalPath = forAnyRun(urlParam("critical", false, "push"));
 
 /** Keeps the selected operator but not its event, whose number holds for one loading of one run. */
 export function forgetEvent(): void {
   const { by, key, event } = selection.peek() ?? {};
   if (by && event !== undefined) selection.value = key ? { by, key } : null;
+}
+
+/** The selected operator stays, so that it can be followed from run to run. */
+export function openRun(name: string): void {
+  batch(() => {
+    run.value = name;
+    resetRunState();
+    forgetEvent();
+  });
+}
+
+/** The selected operator stays, but not its event, which may be of another step. */
+export function pickStep(number: number | null): void {
+  batch(() => {
+    step.value = number;
+    if (number !== null) forgetEvent();
+  });
 }

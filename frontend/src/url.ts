@@ -9,17 +9,23 @@ export interface Codec<T> {
   format(value: T): string;
 }
 
-/** "push" makes a change a step of the Back button. "replace" suits typing, panning and zooming. */
-export type HistoryMode = "push" | "replace";
+/**
+ * "push" makes a change a step of the Back button, and "typing" makes one step of all the changes
+ * until `endTyping`. "replace" suits panning and zooming.
+ */
+export type HistoryMode = "push" | "typing" | "replace";
 
 /** Browsers limit how often the address may change. */
 const REPLACE_DELAY_MS = 200;
 
 const restorers = new Map<string, (text: string | undefined) => void>();
+const resetters = new Map<Signal<unknown>, () => void>();
 let values = readHash(host?.location.hash ?? "");
 let timer: ReturnType<typeof setTimeout> | undefined;
 let pushPending = false;
 let forcedMode: HistoryMode | undefined;
+/** The key whose typing made the newest step of the history. */
+let typedKey: string | undefined;
 
 export function urlSignal<T>(
   name: string,
@@ -32,14 +38,30 @@ export function urlSignal<T>(
   const state = signal(parse(values.get(name)));
   let known = state.peek();
   restorers.set(name, (text) => (state.value = known = parse(text)));
+  resetters.set(state, () => (state.value = fallback));
   state.subscribe((value) => {
     if (value === known) return;
     known = value;
     if (value === fallback) values.delete(name);
     else values.set(name, codec.format(value));
-    scheduleWrite(forcedMode ?? mode);
+    scheduleWrite(name, forcedMode ?? mode);
   });
   return state;
+}
+
+/** Marks state that makes sense in any run. All other state stays behind with its run. */
+export function forAnyRun<S extends Signal<unknown>>(state: S): S {
+  resetters.delete(state);
+  return state;
+}
+
+export function resetRunState(): void {
+  batch(() => resetters.forEach((reset) => reset()));
+}
+
+export function endTyping(): void {
+  if (typedKey !== undefined && !pushPending) write();
+  typedKey = undefined;
 }
 
 /** Makes changes that the Back button skips, such as filling in a default. */
@@ -52,8 +74,11 @@ export function withoutHistory(change: () => void): void {
   }
 }
 
-function scheduleWrite(mode: HistoryMode): void {
-  pushPending ||= mode === "push";
+function scheduleWrite(name: string, mode: HistoryMode): void {
+  if (mode === "push" || (mode === "typing" && name !== typedKey)) {
+    pushPending = true;
+    typedKey = mode === "typing" ? name : undefined;
+  }
   clearTimeout(timer);
   timer = setTimeout(write, pushPending ? 0 : REPLACE_DELAY_MS);
 }
@@ -72,6 +97,7 @@ function write(): void {
 function restore(): void {
   clearTimeout(timer);
   pushPending = false;
+  typedKey = undefined;
   const before = values;
   values = readHash(host?.location.hash ?? "");
   batch(() => {

@@ -1,6 +1,8 @@
 """The timeline, on two constructed steps of a GPU that lie a minute apart."""
 
 import re
+import shutil
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
@@ -137,3 +139,49 @@ def test_a_closed_group_opens_for_an_event_in_it(open_timeline):
     tab.get_by_role("button", name="Kernel", exact=True).click()
     expect(group).to_have_attribute("aria-expanded", "true")
     expect(tab.get_by_title(re.compile("stream.*13", re.I))).to_be_visible()
+
+
+def test_keys_act_on_a_selection_from_another_tab_and_keep_its_operator(open_timeline):
+    tab, canvas = open_timeline(selection="node:dense/mm")
+    status, details = tab.locator(".timeline-status"), tab.get_by_role("complementary")
+    expect(tab.get_by_text("1 of 4", exact=True)).to_be_visible()
+    canvas.press("m")
+    expect(status).to_contain_text("Measured 5.00 ms")
+    canvas.press("l")
+    expect(status).to_contain_text("30.00 ms")
+    canvas.press("m")
+    expect(status).to_contain_text("Measured 40.00 ms, gap 5.00 ms")
+    canvas.press("m")
+    expect(status).not_to_contain_text("Measured")
+    expect(details.get_by_role("heading", level=2)).to_have_text("dense/mm")
+
+
+def test_a_launch_keeps_its_operator_and_is_a_link_from_its_kernel(open_tab, logdir):
+    (logdir / "timeline-launch").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "samples/kineto-gpu.json", logdir / "timeline-launch")
+    tab = open_tab(run="timeline-launch", tab="timeline", kinds="kernel")
+    canvas, details = tab.locator(".timeline-canvas"), tab.get_by_role("complementary")
+    expect(tab.locator(".timeline-occurrences")).to_contain_text("1 of")
+    canvas.press("n")
+    started_by = details.locator("div", has=tab.get_by_text("Started by")).last
+    expect(started_by).to_contain_text("Launch")
+    operator = details.get_by_role("heading", level=2).inner_text()
+    for follow in (lambda: canvas.press("l"), started_by.get_by_role("button").click):
+        expect(canvas).to_have_attribute("data-arrow-count", "1")
+        follow()
+        expect(tab.locator(".timeline-status")).to_contain_text("Launch")
+        expect(details.get_by_text("Started by")).to_be_hidden()
+        expect(details.get_by_role("heading", level=2)).to_have_text(operator)
+        canvas.press("l")
+        expect(started_by).to_be_visible()
+
+
+def test_next_and_fit_selection_stay_in_the_picked_step(page, open_timeline):
+    tab, canvas = open_timeline(selection="node:input/decode")
+    expect(tab.get_by_text("1 of 2", exact=True)).to_be_visible()
+    tab.get_by_label("Step", exact=True).select_option(index=2)
+    expect(tab.get_by_text("1 of 1 in step 2", exact=True)).to_be_visible()
+    start, _ = range_after(page, tab.get_by_role("button", name="Fit selection").click)
+    assert start > 59e9
+    canvas.press("n")
+    expect(tab.get_by_role("complementary")).to_contain_text(re.compile(r"Step\s*2"))

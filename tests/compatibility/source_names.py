@@ -55,6 +55,8 @@ def url_keys():
     sources = {path.name: path.read_text("utf-8") for path in _FRONTEND.glob("*.ts")}
     groupings = re.search(r"GROUPINGS = (\[.*?\])", sources["state.ts"], re.S)[1]
     words = {re.search(r'PREFIX = "(.*)"', sources["hash.ts"])[1]}
+    translated = re.search(r'SHARED_SEARCH = "(.*)"', sources["hash.ts"])[1]
+    words.update([translated, f"{translated}:"])
     words.update(f"tab={view}" for view in re.findall(r'\bid: "(\w+)"', sources["tabs.ts"]))
     for path in _FRONTEND.rglob("*.ts*"):
         for maker, key, default in _URL_KEY.findall(source := path.read_text("utf-8")):

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { useShortcuts } from "../shortcuts";
+import { endTyping } from "../url";
 import "./controls.css";
 
 export interface Option<T> {
@@ -109,7 +110,9 @@ export function SearchBox(props: Field<string> & { onEnter?: (backwards: boolean
       placeholder={props.label}
       value={props.value}
       onInput={(event) => props.onChange(event.currentTarget.value)}
+      onBlur={endTyping}
       onKeyDown={(event) => {
+        if (event.key === "Enter" || event.key === "Escape") endTyping();
         if (event.key === "Enter") props.onEnter?.(event.shiftKey);
         if (event.key === "Escape") {
           props.onChange("");

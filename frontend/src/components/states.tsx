@@ -1,5 +1,7 @@
 /** What a pane shows in place of its content. */
 import type { ComponentChildren } from "preact";
+import { askAgain, offline } from "../api";
+import { Button } from "./controls";
 import "./states.css";
 
 interface Props {
@@ -29,13 +31,14 @@ export function Loading({ title = "Loading…", children }: Partial<Props>) {
 export function Failed({
   title = "This could not be shown",
   error,
+  onRetry = askAgain,
   children,
-}: Partial<Props> & { error: string }) {
+}: Partial<Props> & { error: string; onRetry?: () => void }) {
   return (
     <div class="state state-failed" role="alert">
       <h2>{title}</h2>
       <pre>{error}</pre>
-      {children}
+      {children ?? (!offline && <Button onClick={onRetry}>Try again</Button>)}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import { Estimate, Swatch } from "../components/marks";
 import { Name } from "../components/Name";
 import { formatBytes, formatRate, formatTime, shorten } from "../format";
+import { selection } from "../state";
 import { describeKind } from "./kinds";
 import { CopyButton, Fact, Section } from "./parts";
 import type { EventFacts } from "./types";
@@ -10,19 +11,22 @@ const COPIES = ["h2d", "d2h", "d2d", "other_copy"];
 /** `title` is the panel's own, which the event's name need not repeat. */
 export function EventSection({ event, title }: { event: EventFacts; title: string }) {
   const { label, color } = describeKind(event.kind);
+  const name = event.short_name ?? event.name;
   const isCopy = COPIES.includes(event.kind);
   const rate =
     isCopy && event.bytes && event.duration_ns ? (event.bytes / event.duration_ns) * 1e9 : null;
   const estimate = event.estimated_duration && <Estimate />;
   // The shape and the detail are text for exports, and would repeat these arguments.
   const has = (name: string) => event.arguments.some((argument) => argument.name === name);
+  const selectCause = () =>
+    (selection.value = { by: "node", key: event.cause_key, event: event.cause_event });
   return (
     <Section title="This event">
       <dl class="facts">
         <Fact name="Name">
-          {event.name !== title && (
+          {name !== title && (
             <>
-              {shorten(event.name, 160)} <CopyButton text={event.name} small />
+              {shorten(name, 160)} <CopyButton text={event.name} small />
             </>
           )}
         </Fact>
@@ -59,7 +63,13 @@ export function EventSection({ event, title }: { event: EventFacts; title: strin
           )}
         </Fact>
         <Fact name="Host memory">{event.host_memory}</Fact>
-        <Fact name="Started by">{event.cause && shorten(event.cause, 160)}</Fact>
+        <Fact name="Started by">
+          {event.cause && (
+            <button type="button" class="link" onClick={selectCause}>
+              {shorten(event.cause, 160)}
+            </button>
+          )}
+        </Fact>
         <Fact name="Called from" help="Your own frames, the innermost first">
           {event.called_from.length > 0 &&
             event.called_from.map((frame, index) => (

@@ -1,6 +1,7 @@
 /** The events that a report's timeline holds. */
 import type { ReportParts } from "../answers";
 import type { EventFacts } from "../details/types";
+import { holdsWords, searchWords } from "../search";
 import type { Grouping } from "../state";
 import type { Described, Highlight } from "../views/timeline/server";
 import { contents, part } from "./contents";
@@ -74,9 +75,6 @@ export function highlighter({ by, key }: Highlight): (event: HeldEvent) => boole
   if (by === "critical") return (it) => it.critical;
   if (by === "kind") return (it) => key.split(",").includes(it.kind) || it.by_kind === key;
   if (by !== "text") return (it) => covers(by, key, it[`by_${by as Grouping}`]);
-  const text = key.toLowerCase();
-  return (it) => {
-    const operator = it.kind === "launch" ? [it.by_node, it.by_type] : [it.key, it.type];
-    return [it.name, ...operator].some((name) => name?.toLowerCase().includes(text));
-  };
+  const words = searchWords(key);
+  return (event) => holdsWords(words, [event.name, event.short_name, event.key, event.type]);
 }

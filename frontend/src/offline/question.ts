@@ -1,5 +1,6 @@
 /** A request to the server, taken apart. */
 import { sortRows } from "../components/table/sortRows";
+import { searchWords } from "../search";
 import { contents, lacking, type Choice } from "./contents";
 
 const SHARED = ["run", "step", "rank", "per_step", "warm_up"];
@@ -32,7 +33,7 @@ export class Question {
 
   /** The words of the search, in lower case. */
   words(): string[] {
-    return (this.text("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+    return searchWords(this.text("search") ?? "");
   }
 
   /** Whether it has these parameters and no others, besides those that all routes share. */

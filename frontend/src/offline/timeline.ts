@@ -88,7 +88,8 @@ function neighbor({ byRow }: Events, event: HeldEvent, direction: string): HeldE
 }
 
 function locate({ inOrder }: Events, question: Question): Located {
-  const found = inOrder.filter(highlightOf(question));
+  const [isLit, step] = [highlightOf(question), question.number("step")];
+  const found = inOrder.filter((event) => (step === null || event.step === step) && isLit(event));
   const move = { next: 1, previous: -1 }[question.text("move") ?? ""] ?? 0;
   const [event, time] = [question.number("event"), question.number("time") ?? 0];
   const current = found.findIndex((it) => it.event === event);

@@ -1,10 +1,10 @@
-import { batch } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import type { RunInfo } from "../answers";
 import { offline } from "../api";
 import { Checkbox, Select, Spacer } from "../components/controls";
 import { formatTime, shorten } from "../format";
-import { forgetEvent, rank, run, step, warmUp } from "../state";
+import { pickStep, rank, run, step, warmUp } from "../state";
+import { openRunOrSwap } from "../views/compare/settings";
 import { ShortcutHelp } from "./ShortcutHelp";
 
 type StepChoice = RunInfo["steps"][number];
@@ -23,14 +23,14 @@ export function Header(props: { runs: string[]; info?: RunInfo; children?: Compo
         label="Run"
         value={run.value}
         options={names.map((name) => ({ value: name, label: runLabel(name), title: name }))}
-        onChange={openRun}
+        onChange={openRunOrSwap}
       />
       {info && info.steps.length > 0 && (
         <Select<number | null>
           label="Step"
           value={step.value}
           options={[{ value: null, label: "All" }, ...info.steps.filter(hasStep).map(stepOption)]}
-          onChange={(number) => (step.value = number)}
+          onChange={pickStep}
         />
       )}
       {step.value === null && info?.steps.some(({ warm_up }) => warm_up) && (
@@ -72,14 +72,4 @@ function stepOption({ number, count, span_ns, inferred, estimated, warm_up }: St
       ? "The profile does not mark this step, so its bounds were inferred"
       : undefined,
   };
-}
-
-/** The selected operator stays, so that it can be followed from run to run. */
-function openRun(name: string): void {
-  batch(() => {
-    run.value = name;
-    step.value = null;
-    rank.value = null;
-    forgetEvent();
-  });
 }

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { getJson, messageOf } from "../api";
+import { getJson, messageOf, noteServerReached } from "../api";
 
 const INTERVAL_MS = 2500;
 
@@ -22,6 +22,7 @@ export function usePoll<T>(url: string, pending?: (answer: T) => boolean): Polle
       try {
         if (known === undefined || isOnScreen()) {
           data = await getJson<T>(url, abort.signal);
+          noteServerReached();
           const text = JSON.stringify(data);
           if (text !== known) setState({ url, data });
           known = text;

@@ -5,7 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from opclock.analysis.kernels.launches import short_kernel_names
 from opclock.analysis.source.stacks import called_from
+from opclock.analysis.timeline.navigation import operator_of
 from opclock.columns.arrays import NONE
 from opclock.model.arguments import Arguments, Key, Value
 from opclock.model.events import Flag, Kind
@@ -43,6 +45,11 @@ class EventFacts(Struct):
     arguments: tuple[ShownArgument, ...]
     called_from: tuple[str, ...] = ()
     """The user's innermost frames around it."""
+    short_name: str | None = None
+    """Of a kernel, as in the kernel table."""
+    cause_event: int = NONE
+    cause_key: str = ""
+    """The key of the operator that its cause selects."""
 
 
 def kind_name(trace: Trace, event: int) -> str:
@@ -58,8 +65,10 @@ def event_facts(trace: Trace, event: int) -> EventFacts:
     step, cause = int(events.step[event]), int(events.cause[event])
     measured = cause != NONE and not (flags | int(events.flags[cause])) & Flag.ESTIMATED_START
     memory = [flag.name.lower() for flag in (Flag.PINNED, Flag.PAGEABLE) if flags & flag]
+    name = trace.strings[events.name[event]]
+    cause_operator = NONE if cause == NONE else operator_of(trace, cause)
     return EventFacts(
-        name=trace.strings[events.name[event]],
+        name=name,
         kind=kind_name(trace, event),
         lane=lane.name,
         device=lane.device,
@@ -77,6 +86,9 @@ def event_facts(trace: Trace, event: int) -> EventFacts:
         delay_ns=int(events.start[event] - events.start[cause]) if measured else None,
         arguments=_shown(trace.arguments_of(event)),
         called_from=tuple(called_from(trace, event)[:_MOST_CALLERS]),
+        short_name=short_kernel_names(trace).get(name),
+        cause_event=cause,
+        cause_key="" if cause_operator == NONE else trace.operator_keys[cause_operator],
     )
 
 

@@ -14,6 +14,8 @@ from opclock.analysis.replay.critical_path import critical_time_of_calls
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import Ints, Mask
 from opclock.memo import memoized
+from opclock.model.graph import MergedNode
+from opclock.model.search import holds_words, search_words
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.view import View, no_requests
@@ -65,7 +67,7 @@ class GraphPicture(Struct):
 def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
     merged, subset = trace.graph, query.subset
     times, divisor = node_times(trace, subset), subset.divisor(trace)
-    selected, found = _selected(trace, query), _found(trace, query.search.strip().casefold())
+    selected, found = _selected(trace, query), _found(trace, query.search)
     if query.critical and not query.search.strip():
         found = on_critical_path(trace, subset)
     target = next(iter(_slowest(times, selected, 1)), None)
@@ -127,13 +129,17 @@ def _selected(trace: Trace, query: GraphFilter) -> Mask:
     return selected
 
 
+def searched_text(merged: MergedNode) -> str:
+    """What a search looks in besides the key. Boxes and hot spots are named after the path."""
+    return "\n".join(["/".join(merged.path), merged.node.type, *merged.node.fused])
+
+
 @memoized
 def _found(trace: Trace, search: str) -> Mask:
-    nodes, words = trace.graph.nodes, search.split()
+    nodes, words = trace.graph.nodes, search_words(search)
     if not words:
         return np.zeros(len(nodes), np.bool_)
-    texts = (" ".join([it.key, it.node.type, *it.node.fused]).casefold() for it in nodes)
-    return np.array([all(word in text for word in words) for text in texts], np.bool_)
+    return np.array([holds_words(words, node.key, searched_text(node)) for node in nodes], np.bool_)
 
 
 def on_critical_path(trace: Trace, subset: Subset) -> Mask:

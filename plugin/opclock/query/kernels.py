@@ -9,6 +9,7 @@ from opclock.analysis.kernels.table import KernelRow, KernelsBy, chosen_kernels,
 from opclock.analysis.operators.grouping import DEVICE_WAITS
 from opclock.analysis.subset import Subset
 from opclock.model.events import KERNELS
+from opclock.model.search import holds_words, search_words
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.table import Column, TableAnswer, flat_fields, to_csv
@@ -99,8 +100,7 @@ def for_text(table: KernelTable) -> KernelTable:
 
 def _matches(row: KernelRow, search: str) -> bool:
     texts = (row.name, row.short_name, row.demangled_name, row.kind, row.operator_types)
-    text = " ".join(filter(None, texts)).casefold()
-    return all(word in text for word in search.casefold().split())
+    return holds_words(search_words(search), *texts)
 
 
 def _kinds_by_name(trace: Trace, subset: Subset) -> list[str]:

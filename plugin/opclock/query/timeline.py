@@ -14,6 +14,7 @@ from opclock.analysis.timeline.navigation import (
     links,
     neighbor,
     opening,
+    operator_of,
     place_among,
     recorded,
 )
@@ -313,11 +314,11 @@ class Located(Struct):
 
 
 def locate(trace: Trace, query: LocateQuery) -> Located:
-    """One occurrence of a selection or a search. Past the last comes the first."""
+    """One occurrence of a selection or a search, in the chosen step. The first follows the last."""
     if query.highlight is None:
         raise ValueError("say what to locate, with by and key")
     _check_times(query.time)
-    found = occurrences(trace, query.highlight, query.bookkeeping)
+    found = occurrences(trace, query.highlight, query.bookkeeping, query.step)
     hidden = highlighted(trace, query.highlight, query.bookkeeping).hidden
     if not len(found):
         return Located(None, 0, 0, hidden)
@@ -343,7 +344,7 @@ def _place(trace: Trace, layout: Layout, event: int) -> Placed:
 
 def _describe(trace: Trace, layout: Layout, event: int) -> Described:
     events, place = trace.events, _place(trace, layout, event)
-    op, step, value = int(events.op[event]), int(events.step[event]), int(events.value[event])
+    op, step, value = operator_of(trace, event), int(events.step[event]), int(events.value[event])
     flags = int(events.flags[event])
     return Described(
         event,

@@ -3,6 +3,8 @@ import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Query } from "../../api";
 import { withUnitsJoined } from "../../format";
+import { holdsWords, searchWords } from "../../search";
+import { urlParam } from "../../state";
 import { Estimate } from "../marks";
 import { Name } from "../Name";
 import { Quantity } from "../Quantity";
@@ -33,6 +35,14 @@ interface Props<Row> {
   onSelect?: (row: Row) => void;
 }
 
+/** The last sort of any such table, as `label:field:direction`. */
+const lastSort = urlParam("tableSort", "", "push");
+
+function sortingOf(label: string): Sorting {
+  const [, sorted, field = "", direction] = /^(.*):(\w+):(\w+)$/.exec(lastSort.value) ?? [];
+  return { field: sorted === label ? field : "", descending: direction !== "up" };
+}
+
 const valueOf = (row: object, field: string) =>
   (row as Record<string, string | number | boolean | null>)[field] ?? null;
 
@@ -57,7 +67,7 @@ function Rows<Row extends object>(
 ) {
   const { answer, cells = {}, widths = {}, search = "" } = props;
   const viewport = useViewport();
-  const [{ field, descending }, setSorting] = useState<Sorting>({ field: "", descending: true });
+  const { field, descending } = sortingOf(props.label);
   const [selected, setSelected] = useState<Row>();
   const columns = useMemo(
     () =>
@@ -92,7 +102,9 @@ function Rows<Row extends object>(
       }}
       loading={props.loading}
       sorting={{ field, descending }}
-      onSort={setSorting}
+      onSort={(next) =>
+        (lastSort.value = [props.label, next.field, next.descending ? "down" : "up"].join(":"))
+      }
       isSelected={({ row }) => props.isSelected?.(row) ?? row === selected}
       onSelect={({ row }) => {
         setSelected(row);
@@ -122,9 +134,11 @@ function defaultWidth({ unit, title }: Column, index: number): number {
 }
 
 function matching<Row extends object>(rows: Row[], fields: string[], search: string): Row[] {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  return rows.filter((row) => {
-    const text = fields.map((field) => valueOf(row, field)).join(" ");
-    return words.every((word) => text.toLowerCase().includes(word));
-  });
+  const words = searchWords(search);
+  return rows.filter((row) =>
+    holdsWords(
+      words,
+      fields.map((field) => valueOf(row, field)),
+    ),
+  );
 }

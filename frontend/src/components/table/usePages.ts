@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { getJson, messageOf, queryUrl, revision, type Params } from "../../api";
+import { getJson, messageOf, queryUrl, questionOf, type Params } from "../../api";
 import { run } from "../../state";
 
 const PAGE_SIZE = 200;
@@ -25,7 +25,7 @@ export function usePages<P extends Page<unknown>>(
   first: number,
   last: number,
 ): Pages<P> {
-  const question = `${revision.value} ${queryUrl(route, params)}`;
+  const question = questionOf(queryUrl(route, params));
   const [held, setHeld] = useState({ question: "", run: "", pages: new Map<number, P>() });
   const [failure, setFailure] = useState<{ question: string; error: string }>();
   const firstPage = Math.floor(first / PAGE_SIZE);

@@ -7,11 +7,12 @@ import { Section } from "../../components/report/Report";
 import type { Column } from "../../components/table/columns";
 import { TimeBar } from "../../components/TimeBar";
 import { formatCount, formatShare, formatTime, shorten } from "../../format";
+import { holdsWords, searchWords } from "../../search";
 import { urlChoice, urlParam } from "../../state";
 import type { Benchmark, Layer, Timing } from "./server";
 
 const order = urlChoice("layerOrder", ["time", "model"]);
-const search = urlParam("layerSearch", "");
+const search = urlParam("layerSearch", "", "typing");
 const limit = urlParam("layerRows", 20);
 
 const FORWARD = "link";
@@ -48,10 +49,8 @@ export function Layers({ benchmark, chosen }: { benchmark: Benchmark; chosen: st
       runs: runsOf(layer.forward) + runsOf(layer.backward),
     }));
   const longest = timed.reduce((most, { bar }) => Math.max(most, bar), 0);
-  const words = search.value.toLowerCase().split(/\s+/);
-  const rows = timed.filter(({ name, type }) =>
-    words.every((word) => `${name} ${type}`.toLowerCase().includes(word)),
-  );
+  const words = searchWords(search.value);
+  const rows = timed.filter(({ name, type }) => holdsWords(words, [name, type]));
   if (order.value === "time") rows.sort((a, b) => b.bar - a.bar);
   const skipped = layers.filter(({ reason }) => reason);
   const sums = benchmark.sums

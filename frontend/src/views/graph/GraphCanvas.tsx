@@ -71,7 +71,14 @@ export function GraphCanvas(props: Props) {
 
   camera.screen = useSize(element);
   useGestures(element, camera);
-  useFraming(camera, drawing, drawing?.picture === props.picture && props.visit, cursorId);
+  const visit = drawing?.picture === props.picture && props.visit;
+  useFraming(camera, drawing, visit, cursorId);
+  const visited = useRef<unknown>(undefined);
+  useLayoutEffect(() => {
+    if (!visit || visit === visited.current) return;
+    visited.current = visit;
+    setCursorId(props.picture.focus ?? undefined);
+  }, [visit]);
   useLayoutEffect(
     () =>
       camera.view.subscribe(({ x, y, scale }) => {

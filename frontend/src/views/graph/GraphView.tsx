@@ -1,4 +1,4 @@
-import { useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { Button, Checkbox, SearchBox, Segmented, Spacer, Toolbar } from "../../components/controls";
 import { Legend } from "../../components/marks";
 import { Empty, Failed, Loading } from "../../components/states";
@@ -15,7 +15,7 @@ import { usePicture } from "./usePicture";
 
 const colorBy = urlChoice("color", ["time", "device", "efficiency"]);
 const detail = urlChoice("detail", ["main", "timed", "all"]);
-const search = urlParam("find", "");
+const search = urlParam("graphFind", "", "typing");
 
 const COLORS = [
   { value: "time", label: "Time" },
@@ -51,7 +51,14 @@ function RunGraph() {
 
   const matches = picture?.matches ?? [];
   const position = chosen?.by === "node" ? matches.indexOf(chosen.key) : -1;
+  /** An Enter that came before the search's answer. */
+  const waiting = useRef<{ query: string; backwards: boolean } | undefined>(undefined);
+  useEffect(() => {
+    if (!graph.searching && waiting.current?.query === query) nextMatch(waiting.current.backwards);
+    if (!graph.searching) waiting.current = undefined;
+  });
   const nextMatch = (backwards: boolean) => {
+    if (graph.searching) return void (waiting.current = { query, backwards });
     const next = backwards ? Math.max(position, 0) - 1 : (position + 1) % matches.length;
     const key = matches.at(next);
     if (key !== undefined) graph.goTo(key);
@@ -76,7 +83,7 @@ function RunGraph() {
           onChange={(value) => (search.value = value)}
           onEnter={nextMatch}
         />
-        {query && picture && (
+        {query && picture && !graph.searching && (
           <span class="muted" role="status" title="Enter goes to the next, the slowest first">
             {position >= 0 && `${position + 1} of `}
             {formatCount(picture.boxes[0]?.found)} found

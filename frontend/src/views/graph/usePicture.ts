@@ -39,6 +39,8 @@ export function usePicture(detail: string, search: string, screen: Size) {
       : null,
   );
   const picture = query.data;
+  const answeredSearch = useRef<string | undefined>(undefined);
+  if (picture && !query.loading) answeredSearch.current = search;
   const keep = (groups: string[]) => (openGroups.value = [run.value, ...groups].join("\n"));
   const openNow = () => picture?.boxes.flatMap((box) => (box.open && box.id ? box.id : [])) ?? [];
 
@@ -56,6 +58,8 @@ export function usePicture(detail: string, search: string, screen: Size) {
   };
   return {
     ...query,
+    /** Whether the picture's matches are still those of an earlier search. */
+    searching: answeredSearch.current !== search,
     visit: visit.current,
     toggle,
     pick: (box: Box) => {

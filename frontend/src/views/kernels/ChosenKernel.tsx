@@ -31,7 +31,7 @@ export function ChosenKernel(props: { row: Row; onList?: () => void; onClose: ()
     batch(() => {
       selection.value = null;
       pickedKinds.value = "";
-      timelineSearch.value = row.name.slice(0, LONGEST_SEARCH);
+      timelineSearch.value = `"${row.name.slice(0, LONGEST_SEARCH)}"`;
       tab.value = "timeline";
     });
   return (

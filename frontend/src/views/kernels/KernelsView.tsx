@@ -11,7 +11,7 @@ import { ChosenKernel, type Row } from "./ChosenKernel";
 import "./kernels.css";
 
 const by = urlChoice("kernelsBy", ["name", "kind"]);
-const search = urlParam("kernelsFind", "");
+const search = urlParam("kernelsFind", "", "typing");
 /** The short name of the chosen row. */
 const chosen = urlParam("kernel", "");
 

@@ -4,9 +4,9 @@ import { GROUPINGS, urlChoice, urlParam, type Selection } from "../../state";
 
 export const grouping = urlChoice("by", GROUPINGS);
 export const device = urlParam("device", "", "push");
-export const search = urlParam("search", "");
-export const sort = urlParam("sort", "total_ns");
-export const descending = urlParam("descending", true);
+export const search = urlParam("search", "", "typing");
+export const sort = urlParam("sort", "total_ns", "push");
+export const descending = urlParam("descending", true, "push");
 /** Whether repeated blocks are one row, where the rows are nodes or layers. */
 export const fold = urlParam("fold", false, "push");
 /** The open scopes, each after a line break. Empty until the first has been opened. */
@@ -26,11 +26,20 @@ export function canShow({ by }: Selection): boolean {
   return by === grouping.value || (by === "node" && grouping.value === "scope");
 }
 
+/** For a link to the table: every row, the largest first. */
+export function showAllRows(): void {
+  batch(() => {
+    search.value = device.value = "";
+    sort.value = "total_ns";
+    descending.value = true;
+  });
+}
+
 /** Clears whatever would keep the selection's row out of the table. */
 export function makeRoomFor(selected: Selection): void {
   batch(() => {
     if (!canShow(selected)) grouping.value = selected.by;
     if (!selected.key.includes("*")) fold.value = false;
-    search.value = device.value = "";
+    showAllRows();
   });
 }

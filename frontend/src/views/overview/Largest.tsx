@@ -46,9 +46,9 @@ export function Largest({ info }: { info: RunInfo }) {
   const used = new Set(rows.flatMap((row) => partsOf(row).flatMap(([it, ns]) => (ns ? it : []))));
   const showAll = () =>
     batch(() => {
+      table.showAllRows();
       table.grouping.value = by;
       table.device.value = device;
-      table.search.value = "";
       tab.value = "operators";
     });
   return (

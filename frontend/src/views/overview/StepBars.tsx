@@ -6,7 +6,7 @@ import { Tooltip } from "../../components/Tooltip";
 import { useSize } from "../../components/useSize";
 import { formatTime } from "../../format";
 import { LEDGER_PARTS, sharesOf } from "../../ledger";
-import { step } from "../../state";
+import { pickStep, step } from "../../state";
 import { cssColor } from "../../theme";
 import type { Shift, StepRow } from "./overview";
 
@@ -67,7 +67,7 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
         onPointerLeave={() => setPointer(undefined)}
         onClick={(event) => {
           const number = rowAt(event)?.number;
-          if (number !== undefined) step.value = number === step.value ? null : number;
+          if (number !== undefined) pickStep(number === step.value ? null : number);
         }}
       >
         {scale.ticks.map((ns) => (

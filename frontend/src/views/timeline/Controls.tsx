@@ -3,7 +3,7 @@ import { batch, useComputed } from "@preact/signals";
 import { Button, Checkbox, SearchBox, Spacer, Toolbar } from "../../components/controls";
 import { formatCount } from "../../format";
 import { useShortcuts } from "../../shortcuts";
-import { criticalPath } from "../../state";
+import { criticalPath, step } from "../../state";
 import { bookkeeping, pickedKinds, search } from "./settings";
 import type { Timeline } from "./timeline";
 
@@ -139,6 +139,7 @@ function Occurrences({ timeline }: { timeline: Timeline }) {
   return (
     <span class="muted timeline-occurrences" role="status">
       {count ? `${formatCount(position + 1)} of ${formatCount(count)}` : "No events"}
+      {step.value !== null && ` in step ${step.value}`}
       {hidden > 0 && ` (${formatCount(hidden)} in bookkeeping)`}
     </span>
   );

@@ -4,6 +4,7 @@ import { formatCount, formatTime, plural } from "../../format";
 import { palette } from "../../theme";
 import { categoriesOf, type Category } from "./categories";
 import { fitLabel } from "./labels";
+import { describeMeasured } from "./measured";
 import { pickedKinds, search } from "./settings";
 import { lengthOf } from "./time";
 import type { Timeline } from "./timeline";
@@ -61,7 +62,7 @@ function Status({ timeline }: { timeline: Timeline }) {
   const { event, links = [], link_count = 0 } = timeline.focus.value ?? {};
   const measured = timeline.measured.value;
   const parts = [
-    measured && `Measured ${formatTime(lengthOf(measured))}`,
+    measured && `Measured ${describeMeasured(measured)}`,
     event && `${event.estimated_duration ? "~" : ""}${formatTime(lengthOf(event))}`,
     event?.row === null &&
       `hidden with the ${event.kind === "frame" ? "Python frames" : "bookkeeping"}`,

@@ -2,6 +2,7 @@
 import { formatTime } from "../../format";
 import { mix, textOn } from "../../theme";
 import { extent, type Frame } from "./frame";
+import { describeMeasured, type Measured } from "./measured";
 import { BAR_HEIGHT, paintLabel } from "./paintEvents";
 import type { Span, Step } from "./server";
 import { AXIS_HEIGHT } from "./stack";
@@ -122,7 +123,7 @@ export function paintArrow(frame: Frame, [fromTime, fromY]: Point, [toTime, toY]
   context.fill();
 }
 
-export function paintMeasure(frame: Frame, span: Span): void {
+export function paintMeasure(frame: Frame, span: Measured): void {
   const { context, palette, height } = frame;
   const [left, width] = extent(frame, span.start, span.end);
   if (width < 0) return;
@@ -132,7 +133,7 @@ export function paintMeasure(frame: Frame, span: Span): void {
   context.fillRect(left, 0, 1, height);
   context.fillRect(left + width, 0, 1, height);
   context.fillRect(left, 0, width, 3);
-  const text = formatTime(lengthOf(span));
+  const text = describeMeasured(span);
   const box = context.measureText(text).width + 12;
   const x = Math.min(Math.max(left + (width - box) / 2, 0), frame.width - box);
   context.fillRect(x, 3, box, AXIS_HEIGHT - 6);

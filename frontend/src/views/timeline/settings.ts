@@ -5,9 +5,9 @@ import { run, selection, step, urlParam, type Selection } from "../../state";
 /** The visible range. Empty: wherever the run or the step opens. */
 export const savedRange = urlParam("range", "");
 export const bookkeeping = urlParam("bookkeeping", false, "push");
-export const search = urlParam("find", "");
+export const search = urlParam("timelineFind", "", "typing");
 /** The kinds of event that the legend highlights, with commas between them. */
-export const pickedKinds = urlParam("kinds", "");
+export const pickedKinds = urlParam("kinds", "", "push");
 
 /** The selection that the range already suits. Any other must be brought into view. */
 export const shownSelection = signal<Selection | null>(

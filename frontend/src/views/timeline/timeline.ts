@@ -5,6 +5,7 @@ import { criticalPath, selection, step } from "../../state";
 import { palette } from "../../theme";
 import { cellsOf } from "./cells";
 import { inksOf } from "./frame";
+import { stretched, type Measured } from "./measured";
 import {
   ask,
   type Described,
@@ -37,7 +38,7 @@ export class Timeline {
   readonly focus = signal<Linked | null>(null);
   /** Which of the highlighted events was last gone to. */
   readonly occurrence = signal<Located | null>(null);
-  readonly measured = signal<Span | null>(null);
+  readonly measured = signal<Measured | null>(null);
   /** Counts the outlines. Each may number rows and events anew. */
   private readonly edition = signal(0);
   private readonly opened = computed(
@@ -50,7 +51,7 @@ export class Timeline {
 
   /** A search or a pick from the legend comes before the selection, which stepping through them changes. */
   readonly highlight = computed<Highlight | null>(() => {
-    if (search.value) return { by: "text", key: search.value };
+    if (search.value.trim()) return { by: "text", key: search.value };
     if (pickedKinds.value) return { by: "kind", key: pickedKinds.value };
     if (criticalPath.value) return { by: "critical", key: "" };
     const { by = "", key = "" } = selection.value ?? {};
@@ -95,7 +96,13 @@ export class Timeline {
         () => this.loadFocus(),
       ),
       watch(
-        () => [this.opened.value, this.highlightText.value, selection.value, this.edition.value],
+        () => [
+          this.opened.value,
+          this.highlightText.value,
+          selection.value,
+          this.edition.value,
+          step.value,
+        ],
         () => this.followHighlight(),
       ),
     ];
@@ -147,13 +154,13 @@ export class Timeline {
 
   /** Goes along an arrow: from a launch to its first kernel, or from a kernel back. */
   followLink(): void {
-    const { event, links = [] } = this.focus.value ?? {};
-    const [link] = links;
-    if (!link || !event) return;
-    const other = this.focus.value?.launched ? link.source : link.target;
-    this.when("move", ask("walk", { ...this.params, event: other.event }), ({ event }) =>
-      this.goTo(event),
-    );
+    const event = selection.value?.event ?? this.current.value?.event;
+    if (event === undefined) return;
+    const other = ask("links", { ...this.params, event }).then(({ links: [link], launched }) => {
+      const end = launched ? link?.source : link?.target;
+      return end && ask("walk", { ...this.params, event: end.event });
+    });
+    this.when("move", other, (found) => this.goTo(found?.event ?? null));
   }
 
   /** The measured range, or else the selected event with both ends of its arrows. */
@@ -176,11 +183,13 @@ export class Timeline {
     if (row != null && !this.measured.value) this.view.revealRow(row);
   }
 
-  /** Stretches the measured range over the selected event, or clears it if it is there already. */
+  /** Stretches the measured range over the selected event, or clears it if that was its last. */
   measureSelection(): void {
-    const [event, before] = [this.focus.value?.event, this.measured.value];
-    const span = event ? covering(before ? [before, event] : [event]) : null;
-    this.measured.value = span && before && formatSpan(span) === formatSpan(before) ? null : span;
+    const isPicked = selection.value?.event !== undefined;
+    const event = isPicked ? this.focus.value?.event : this.current.value;
+    const before = this.measured.value;
+    const isNew = event && event.event !== before?.last?.event;
+    this.measured.value = isNew ? stretched(before, event) : null;
   }
 
   report(error: unknown): void {
@@ -188,7 +197,7 @@ export class Timeline {
   }
 
   private searching(): boolean {
-    return search.value !== "" || pickedKinds.value !== "" || criticalPath.value;
+    return search.value.trim() !== "" || pickedKinds.value !== "" || criticalPath.value;
   }
 
   private select(event: Described | null): void {
@@ -223,9 +232,12 @@ export class Timeline {
 
   private async locate(move: string, event: number | undefined, time: number): Promise<Located> {
     const asked = this.highlightText.value;
-    const params = { ...this.params, ...this.highlight.value, move, event, time: Math.round(time) };
-    const located = await ask("locate", params);
-    if (asked === this.highlightText.value) this.occurrence.value = located;
+    const place = { step: step.value, move, event, time: Math.round(time) };
+    const answer = ask("locate", { ...this.params, ...this.highlight.value, ...place });
+    this.latest.set("occurrence", answer);
+    const located = await answer;
+    if (asked === this.highlightText.value && this.latest.get("occurrence") === answer)
+      this.occurrence.value = located;
     return located;
   }
 

@@ -39,6 +39,13 @@ def all_kernels(trace: Trace) -> Kernels:
     return Kernels(rows, call, name, names, [short[whole] for whole in names])
 
 
+@memoized
+def short_kernel_names(trace: Trace) -> dict[str, str]:
+    """From each kernel's recorded name to the one that the kernel table shows."""
+    kernels = all_kernels(trace)
+    return dict(zip(kernels.names, kernels.short_names, strict=True))
+
+
 def operator_kinds(trace: Trace) -> Ints:
     """For each of ``all_kernels``, its operator's kind, as an index into ``KINDS``."""
     kinds = np.array([KINDS.index(operator.kind) for operator in trace.operators], np.int32)

@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.kernels.launches import KINDS
+from opclock.analysis.kernels.launches import KINDS, short_kernel_names
 from opclock.analysis.operators.grouping import GROUPINGS
 from opclock.analysis.operators.selection import selected_events
 from opclock.analysis.replay.critical_path import critical_path
 from opclock.analysis.subset import Subset
 from opclock.analysis.timeline.layout import lay_out
+from opclock.analysis.timeline.navigation import operators_of
 from opclock.columns.arrays import NONE, Ints, Mask
 from opclock.memo import memoized
 from opclock.model.events import Kind
+from opclock.model.search import search_words
 from opclock.model.trace import Trace
 
 
@@ -32,14 +34,18 @@ class Highlighted(NamedTuple):
 
 
 def _containing(trace: Trace, text: str) -> Mask:
-    """Mark the events whose own name, or whose operator's name or type, holds the text."""
-    text = text.casefold()
-    names = np.array([text in name.casefold() for name in trace.strings], np.bool_)
-    operators = [text in f"{op.name}\n{op.type}".casefold() for op in trace.operators]
-    events = trace.events
-    by_operator = np.array([*operators, False])[events.op]
-    launches = events.of_kind(Kind.LAUNCH) & np.append(by_operator, False)[events.call]
-    found: Mask = names[events.name] | by_operator | launches
+    """Mark the events that have each word in their own name, or in their operator's key or type."""
+    events, short = trace.events, short_kernel_names(trace)
+    names = [f"{name}\n{short.get(name, '')}".casefold() for name in trace.strings]
+    keys = zip(trace.operator_keys, trace.operators, strict=True)
+    operators = [f"{key}\n{operator.type}".casefold() for key, operator in keys]
+    rows = np.arange(len(events), dtype=np.int32)
+    for word in search_words(text):
+        in_name = np.array([word in name for name in names], np.bool_)
+        in_operator = np.array([*(word in operator for operator in operators), False])
+        rows = rows[in_name[events.name[rows]] | in_operator[operators_of(trace, rows)]]
+    found = np.zeros(len(events), np.bool_)
+    found[rows] = True
     return found
 
 
@@ -78,8 +84,10 @@ def highlighted(trace: Trace, highlight: Highlight, bookkeeping: bool) -> Highli
 
 
 @memoized
-def occurrences(trace: Trace, highlight: Highlight, bookkeeping: bool) -> Ints:
-    """The highlighted events, by start and then from top to bottom."""
+def occurrences(trace: Trace, highlight: Highlight, bookkeeping: bool, step: int | None) -> Ints:
+    """The highlighted events of one step or of all, by start and then from top to bottom."""
     layout = lay_out(trace, bookkeeping)
     slots = highlighted(trace, highlight, bookkeeping).slots
+    if step is not None:
+        slots = slots[Subset(step).events(trace)[layout.event[slots]]]
     return layout.event[slots[np.argsort(layout.start[slots], kind="stable")]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from opclock.analysis.subset import Subset
 from opclock.analysis.timeline.layout import Layout
-from opclock.columns.arrays import NONE, Ints
+from opclock.columns.arrays import NONE, Ints, look_up
 from opclock.columns.hierarchy import at_or_under
 from opclock.columns.intervals import Intervals, union
 from opclock.memo import memoized
@@ -47,6 +47,18 @@ def opening(trace: Trace, subset: Subset) -> tuple[int, int] | None:
     work_start = events.start[work]
     work_end = work_start + events.duration[work]
     return int(work_start.min(initial=start)), int(work_end.max(initial=end))
+
+
+def operators_of(trace: Trace, rows: Ints) -> Ints:
+    """The operator that each of these events selects, or NONE. A launch selects its caller."""
+    operators = trace.events.op[rows]
+    launches = np.flatnonzero((trace.events.kind[rows] == Kind.LAUNCH) & (operators == NONE))
+    operators[launches] = look_up(trace.events.op, trace.events.call[rows[launches]])
+    return operators
+
+
+def operator_of(trace: Trace, event: int) -> int:
+    return int(operators_of(trace, np.array([event]))[0])
 
 
 def links(trace: Trace, event: int) -> tuple[Ints, Ints]:

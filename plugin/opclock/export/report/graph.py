@@ -14,7 +14,7 @@ from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import Ints, number_groups
 from opclock.model.trace import Trace
-from opclock.query.graph import GraphFilter, GraphPicture, graph, on_critical_path
+from opclock.query.graph import GraphFilter, GraphPicture, graph, on_critical_path, searched_text
 from opclock.query.node_facts import NodeFacts, node_facts
 
 MOST_BOXES = 1_500
@@ -64,7 +64,7 @@ class ReportGraph:
         nodes = {it: trace.graph.nodes[it] for it in self._held.tolist()}
         self.nodes = Nodes(
             keys=[it.key for it in nodes.values()],
-            texts=[" ".join([it.node.type, *it.node.fused]) for it in nodes.values()],
+            texts=list(map(searched_text, nodes.values())),
             facts=[node_facts(trace, nodes[it].key) if it in described else None for it in nodes],
             groups={by: _members(trace, by, self._held) for by in GROUPINGS},
             outlines={it: _outline(Scene(trace, it), self._held) for it in get_args(Detail)},

@@ -12,7 +12,7 @@ from opclock.analysis.operators.grouping import GROUPINGS, group_calls
 from opclock.analysis.subset import Subset
 from opclock.analysis.timeline.highlight import Highlight, highlighted
 from opclock.analysis.timeline.layout import lay_out
-from opclock.analysis.timeline.navigation import DEVICE_SIDE, links, opening, recorded
+from opclock.analysis.timeline.navigation import DEVICE_SIDE, links, opening, operators_of, recorded
 from opclock.columns.arrays import NONE, Ints
 from opclock.columns.hierarchy import nearest_above
 from opclock.columns.intervals import Intervals, union
@@ -106,13 +106,13 @@ def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
     layout, events, slots = lay_out(trace, False), trace.events, stretch.slots
     rows = layout.event[slots]
     facts = [event_facts(trace, it) for it in rows.tolist()]
-    operators = events.op[rows].tolist()
+    operators = operators_of(trace, rows).tolist()
     critical = highlighted(trace, Highlight("critical", ""), False).slots
     columns: dict[str, Iterable[object]] = {
         **{
             name: [getattr(it, name) for it in facts]
             for name in EventFacts.__struct_fields__
-            if name != "start_ns"
+            if name not in ("start_ns", "cause_event")
         },
         "row": (np.searchsorted(layout.first_slot, slots, "right") - 1).tolist(),
         "style": layout.weight[slots].astype(np.uint8).tolist(),
@@ -126,6 +126,7 @@ def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
         "event": rows,
         "start_ns": layout.start[slots],
         "parent": nearest_above(events.parent, layout.slot != NONE)[rows],
+        "cause_event": events.cause[rows],
         "source": source,
         "target": target,
     }
