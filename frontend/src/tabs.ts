@@ -27,6 +27,8 @@ export interface SubView {
   perStep?: boolean;
   /** Makes it the view that such a run opens on. */
   leads?: (info: RunInfo) => boolean;
+  /** Puts it last in its tab, for a run of which it has little to say. */
+  trails?: (info: RunInfo) => boolean;
 }
 
 export interface Tab {
@@ -55,7 +57,7 @@ export const TABS: readonly Tab[] = [
     { id: "memory", title: "Memory", View: MemoryView },
   ] },
   { title: "Traffic", views: [
-    { id: "calls", title: "Calls", View: CallsView },
+    { id: "calls", title: "Calls", View: CallsView, trails: (run) => !run.has_offloads },
     { id: "transfers", title: "Transfers", View: TransfersView, perStep: true },
     { id: "collectives", title: "Collectives", View: CollectivesView, perStep: true },
     { id: "ranks", title: "Ranks", View: RanksView, perStep: true },

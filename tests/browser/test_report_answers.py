@@ -68,6 +68,7 @@ def check_tables(twins):
     for device in page["devices"][:2] if len(page["devices"]) > 1 else ():
         ops(device=device)
     deepest = max(ops(by="scope", tree=True, sort="calls")["rows"], key=lambda row: row["depth"])
+    ops(by="scope", nested=True)
     ops(by="scope", tree=True, open="")
     ops(by="scope", tree=True, open="", reveal=deepest["key"])
     ops(by="scope", tree=True, open="", search=deepest["key"][-4:])
@@ -161,5 +162,7 @@ def test_a_comparison_is_filtered_and_sorted_as_by_the_server(page, tmp_path):
     ):
         assert twins.same("compare", show=show, sort=sort, descending=descending, **asked)["rows"]
     for depth in (None, 1, 2, 6):
-        assert twins.same("compare", by="scope", depth=depth, search="NET", **asked)["rows"]
+        assert twins.same("compare", by="scope", nested=True, depth=depth, search="NET", **asked)[
+            "rows"
+        ]
     assert twins.same("compare_graph", lambda it: it["boxes"][">net"], open=[""], **asked)

@@ -21,8 +21,8 @@ def runs(logdir):
     write_chain(logdir / CHAIN, [f"n{index}" for index in range(30)])
 
 
-def names(tab):
-    return tab.locator("[role=gridcell][data-field=name]")
+def names(tab, field="name"):
+    return tab.locator(f"[role=gridcell][data-field={field}]")
 
 
 def test_the_graph_and_the_timeline_each_keep_their_own_search(open_tab, page):
@@ -56,12 +56,12 @@ def test_back_undoes_a_whole_search_and_then_a_sort(open_tab, page):
     expect(names(tab).first).to_have_text(CONV)
 
     tab.get_by_role("tab", name="Kernels").click()
-    expect(names(tab).first).to_have_text("conv2d_kernel")
+    expect(names(tab, "short_name").first).to_have_text("conv2d_kernel")
     for _ in range(2):
         tab.get_by_role("columnheader").first.get_by_role("button").click()
-    expect(names(tab).first).to_have_text("relu_kernel")
+    expect(names(tab, "short_name").first).to_have_text("relu_kernel")
     page.go_back()
-    expect(names(tab).first).to_have_text("conv2d_kernel")
+    expect(names(tab, "short_name").first).to_have_text("conv2d_kernel")
 
 
 def test_filters_stay_behind_with_their_run_and_come_back_with_it(open_tab, page):
@@ -145,4 +145,4 @@ def test_views_recover_by_themselves_when_the_server_is_back(browser, tensorboar
         tab.get_by_role("tab", name="Kernels").click()
         expect(tab.get_by_role("tabpanel")).to_contain_text("cannot be reached")
         context.set_offline(False)
-        expect(names(tab).first).to_have_text("conv2d_kernel")
+        expect(names(tab, "short_name").first).to_have_text("conv2d_kernel")

@@ -1,9 +1,14 @@
 import { shorten } from "../format";
+import { shownName } from "../names";
 import "./Name.css";
 
-/** A name on one line. Where room is short, a path loses its start and any other name its end. */
+/**
+ * A name on one line. Where room is short, a path loses its start and any other name its end.
+ * A phase in brackets stays, since it is all that tells namesakes apart.
+ */
 export function Name({ name }: { name: string }) {
-  const [, scope, leaf = name] = /^([^\s<(]*\/)(.+)$/s.exec(name) ?? [];
+  const [, stem = "", phase] = /^(.*?)( \[[a-z]+\])?$/s.exec(shownName(name)) ?? [];
+  const [, scope, leaf = stem] = /^([^\s<(]*\/)(.+)$/s.exec(stem) ?? [];
   return (
     <span class="name" title={shorten(name, 400)}>
       {scope && (
@@ -11,7 +16,10 @@ export function Name({ name }: { name: string }) {
           <bdi>{shorten(scope, 300)}</bdi>
         </span>
       )}
-      <span class="name-leaf">{shorten(leaf, 300)}</span>
+      <span class="name-leaf">
+        <span>{shorten(leaf, 300)}</span>
+        {phase && <span class="name-phase">{phase}</span>}
+      </span>
     </span>
   );
 }

@@ -4,11 +4,13 @@ import { Button, Spacer } from "../components/controls";
 import { Failed, Loading } from "../components/states";
 import { shorten } from "../format";
 import { GROUPING_NAMES } from "../components/GroupingPicker";
-import { perStep, selection, step, tab, type Selection } from "../state";
+import { shownName } from "../names";
+import { selection, step, tab, type Selection } from "../state";
 import { PREFETCH } from "../views/operators/rows";
 import { makeRoomFor } from "../views/operators/settings";
 import { tryFaster } from "../views/whatif/scenario";
 import { EventSection } from "./EventSection";
+import { filtersBeside, type Filters } from "./filters";
 import { NodeSections } from "./NodeSections";
 import { CopyButton, Fact, SelectLink } from "./parts";
 import { TimeSections } from "./TimeSections";
@@ -19,13 +21,11 @@ const VIEWS = { operators: "Table", graph: "Graph", timeline: "Timeline" };
 
 export function DetailsPanel(props: { selected: Selection; openTab: string; predicts: boolean }) {
   const { selected, openTab, predicts } = props;
-  const { data, error, loading }: Query<Details> = useQuery("details", {
-    ...selected,
-    per_step: perStep.value,
-  });
+  const filters = filtersBeside(openTab);
+  const { data, error, loading }: Query<Details> = useQuery("details", { ...selected, ...filters });
   // The title belongs to the figures beneath it, which stay until the next ones come.
   const { by, key } = data ?? selected;
-  const title = key || data?.event?.name || "";
+  const title = shownName(key) || (data?.event?.short_name ?? data?.event?.name ?? "");
   const showIn = (id: string) =>
     batch(() => {
       if (id === "operators") makeRoomFor(selected);
@@ -70,14 +70,14 @@ export function DetailsPanel(props: { selected: Selection; openTab: string; pred
             </Button>
           )}
           <Spacer />
-          <CopyButton text={data?.row?.name ?? title} />
+          <CopyButton text={data?.row?.name ?? (key || (data?.event?.name ?? ""))} />
         </div>
       </div>
       <div class="details-body" key={title} tabIndex={0}>
         {error ? (
           <Failed error={error} />
         ) : data ? (
-          <Body details={data} title={title} />
+          <Body details={data} title={title} filters={filters} />
         ) : (
           <Loading />
         )}
@@ -86,7 +86,8 @@ export function DetailsPanel(props: { selected: Selection; openTab: string; pred
   );
 }
 
-function Body({ details, title }: { details: Details; title: string }) {
+function Body(props: { details: Details; title: string; filters: Filters }) {
+  const { details, title, filters } = props;
   const { row, node, event, scope } = details;
   return (
     <>
@@ -103,16 +104,17 @@ function Body({ details, title }: { details: Details; title: string }) {
       </dl>
       {event && <EventSection event={event} title={title} />}
       {row ? (
-        <TimeSections details={details} row={row} />
+        <TimeSections details={details} row={row} filters={filters} />
       ) : (
-        (details.key || !event) && <p class="muted">{whyUntimed(details)}</p>
+        (details.key || !event) && <p class="muted">{whyUntimed(details, filters)}</p>
       )}
       {node && <NodeSections node={node} />}
     </>
   );
 }
 
-function whyUntimed({ node, steps, by, partial }: Details): string {
+function whyUntimed({ node, steps, by, partial }: Details, { device }: Filters): string {
+  if (device) return `It has no time on ${device} in the chosen steps.`;
   if (partial) return "This report holds no time for it in the chosen steps.";
   if (steps.length)
     return step.value === null

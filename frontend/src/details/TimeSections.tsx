@@ -4,9 +4,9 @@ import { Name } from "../components/Name";
 import { formatValue } from "../components/table/columns";
 import { TimeBar } from "../components/TimeBar";
 import { formatBytes, formatCount, formatTime, plural, shorten } from "../format";
-import { perStep } from "../state";
 import { isEstimated, PARTS, partsOf, type OperatorRow } from "../views/operators/rows";
 import { CallHistogram, StepChart } from "./charts";
+import type { Filters } from "./filters";
 import { describeKind } from "./kinds";
 import { CopyButton, Fact, Listing, Section, SelectLink } from "./parts";
 import type { Details, Work } from "./types";
@@ -14,8 +14,10 @@ import type { Details, Work } from "./types";
 const TOTALS = ["total_ns", "share", ...PARTS];
 const PER_CALL = ["mean_ns", "min_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns", "memory_bytes"];
 
-export function TimeSections({ details, row }: { details: Details; row: OperatorRow }) {
+export function TimeSections(props: { details: Details; row: OperatorRow; filters: Filters }) {
+  const { details, row, filters } = props;
   const { histogram, steps } = details;
+  const isPerStep = filters.per_step && (steps.length > 0 || details.partial);
   const more = [
     ...(row.host_ns === row.host_self_ns ? [] : ["host_ns"]),
     ...(row.device_ns === row.device_busy_ns ? [] : ["device_ns"]),
@@ -25,7 +27,7 @@ export function TimeSections({ details, row }: { details: Details; row: Operator
   return (
     <>
       <Section
-        title={perStep.value && (steps.length || details.partial) ? "Time per step" : "Time"}
+        title={`Time${isPerStep ? " per step" : ""}${filters.device ? ` on ${filters.device}` : ""}`}
       >
         <TimeBar parts={partsOf(row)} whole={row.total_ns} />
         <Values details={details} row={row} fields={[...TOTALS, ...more, "calls"]} />
@@ -131,7 +133,7 @@ function WorkItem({ work }: { work: Work }) {
   return (
     <>
       <div class="line">
-        <Name name={work.name} />
+        <Name name={work.short_name ?? work.name} />
         <span>
           {work.estimated && <Estimate />}
           {formatTime(work.sum_ns)}

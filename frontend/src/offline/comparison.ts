@@ -1,4 +1,5 @@
 /** The comparison's routes. */
+import { holdsWords } from "../search";
 import type { ChangeRow, ComparisonPage, GraphChanges } from "../views/compare/server";
 import { contents, lacking, part } from "./contents";
 import type { Question } from "./question";
@@ -25,10 +26,10 @@ export async function changes(question: Question): Promise<ComparisonPage> {
   const [show, sort] = [question.text("show") ?? "all", question.text("sort") ?? "size"];
   const words = question.words();
   const shown = page.rows.filter((row) => {
-    const names = `${row.name} ${row.type ?? ""} ${row.base_key ?? ""}`.toLowerCase();
+    const names = [row.name, row.key, row.short_name, row.type, row.base_key];
     const isSignificant = [row, row.forward, row.backward].some((it) => it?.significant);
     const isShown = show === "significant" ? isSignificant : ["all", row.status].includes(show);
-    return isShown && words.every((word) => names.includes(word));
+    return isShown && holdsWords(words, names);
   });
   const valueOf = (row: ChangeRow) =>
     sort === "forward" || sort === "backward"

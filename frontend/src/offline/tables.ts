@@ -1,6 +1,7 @@
 /** The operator table, and the details of a row. */
 import type { ReportParts } from "../answers";
 import type { Details } from "../details/types";
+import { holdsWords } from "../search";
 import type { Grouping } from "../state";
 import type { OperatorPage, OperatorRow } from "../views/operators/rows";
 import { contents, lacking, part } from "./contents";
@@ -25,19 +26,19 @@ async function table(question: Question, tree: boolean, device: string | null) {
 
 export async function operators(question: Question): Promise<OperatorPage> {
   const isTree = question.flag("tree") && question.text("by") === "scope";
-  const { page, kernelsOf } = await table(question, isTree, question.text("device"));
+  const isNested = question.flag("nested") && question.text("by") === "scope";
+  const { page, kernelsOf } = await table(question, isTree || isNested, question.text("device"));
+  const flat = isNested
+    ? page.rows.filter(({ by }) => by === "scope").sort((a, b) => (a.key < b.key ? -1 : 1))
+    : page.rows;
   const words = question.words();
-  const matches = ({ key, type }: OperatorRow) => {
-    const names = [key, type ?? "", ...(aliases.get(type ?? "") ?? []), ...kernelsOf(key)]
-      .join(" ")
-      .toLowerCase();
-    return words.every((word) => names.includes(word));
-  };
+  const matches = ({ key, type }: OperatorRow) =>
+    holdsWords(words, [key, type, ...(aliases.get(type ?? "") ?? []), ...kernelsOf(key)]);
   const sorted = (rows: OperatorRow[]) =>
     question.sorted(rows, (row) => row[question.text("sort") ?? "total_ns"]);
   const { rows, opened } = isTree
     ? unfolded(page.rows, question, words.length ? matches : undefined, sorted)
-    : { rows: sorted(page.rows.filter(matches)), opened: [] };
+    : { rows: sorted(flat.filter(matches)), opened: [] };
   const revealed = rows.findIndex(({ key }) => key === question.text("reveal"));
   return {
     ...page,
@@ -80,12 +81,13 @@ function unfolded(
 
 export async function details(question: Question): Promise<Details> {
   const [by, key] = [(question.text("by") ?? "node") as Grouping, question.text("key") ?? ""];
-  const { rows, columns } = (await table(question, by === "scope", null)).page;
+  const device = question.text("device");
+  const { rows, columns } = (await table(question, by === "scope", device)).page;
   const isAsked = (it: { by: string; key: string }) => it.by === by && it.key === key;
   const held = (await part<Figures>(question.choice().figures)).details.find(isAsked);
   const number = question.number("event");
   const event = number === null ? null : await eventFacts(number);
-  if (held) return { ...held, columns, event };
+  if (held && device === null) return { ...held, columns, event };
   return {
     ...{ by, key, columns, event, partial: key !== "", row: rows.find(isAsked) ?? null },
     ...{ scope: null, phase: null, histogram: null, steps: [], members: [], shapes: [], work: [] },

@@ -4,6 +4,7 @@ import type { Answer, RunInfo } from "../answers";
 import { queryUrl, revision, useQuery } from "../api";
 import { Failed, Loading } from "../components/states";
 import { shorten } from "../format";
+import { shortKeys } from "../names";
 import { forgetEvent, perStep, rank, run, step } from "../state";
 import { withoutHistory } from "../url";
 import { Header } from "./Header";
@@ -35,6 +36,9 @@ export function RunPage({ runs }: { runs: string[] }) {
   const views = useQuery("views", ready ? WHOLE_RUN : null).data?.names;
   const summary = useQuery("summary", ready && isKnown(info) ? { per_step: perStep.value } : null);
   useValidState(info);
+  useEffect(() => {
+    shortKeys.value = new Map(Object.entries(info?.short_keys ?? {}));
+  }, [info]);
 
   const failure = status?.error ?? error;
   return (

@@ -19,9 +19,11 @@ export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?:
   const { info, offered = ["overview"], summary } = props;
   // A view that the URL names stays, and says itself why it has nothing to show.
   const isShown = ({ id }: SubView) => offered.includes(id) || id === tab.value;
-  const tabs = TABS.map(({ title, views }) => ({ title, views: views.filter(isShown) })).filter(
-    ({ views }) => views.length,
-  );
+  const place = ({ trails }: SubView) => Number(info !== undefined && trails?.(info) === true);
+  const tabs = TABS.map(({ title, views }) => ({
+    title,
+    views: views.filter(isShown).sort((a, b) => place(a) - place(b)),
+  })).filter(({ views }) => views.length);
   const views = tabs.flatMap(({ views }) => views);
   const current =
     views.find(({ id }) => id === tab.value) ??
@@ -103,6 +105,6 @@ export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?:
 
 /** A fault in one view leaves the others usable. */
 function Guarded({ View, ...props }: Pick<SubView, "View"> & ViewProps) {
-  const fault: unknown = useErrorBoundary((error) => console.error(error))[0];
-  return fault ? <Failed error={messageOf(fault)} /> : <View {...props} />;
+  const [fault, reset]: [unknown, () => void] = useErrorBoundary((error) => console.error(error));
+  return fault ? <Failed error={messageOf(fault)} onRetry={reset} /> : <View {...props} />;
 }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from opclock.analysis.compare import words
 from opclock.analysis.compare.difference import Change
 from opclock.analysis.compare.rows import ChangeRow
 from opclock.cli.output import print_cells, print_paragraph
@@ -110,12 +111,8 @@ def print_markdown(result: JudgedComparison, limit: int) -> None:
 
 def _headlines(result: JudgedComparison) -> tuple[str, str]:
     step = result.step
-    if step.low_ns is None or step.high_ns is None:
-        verdict = f"{'too few pairs' if result.basis == 'pairs' else 'one sample'}, so not tested"
-    else:
-        verdict = "no significant change"
-        if step.significant:
-            verdict = f"significantly {'slower' if step.change_ns > 0 else 'faster'}"
+    verdict = words.verdict(step)
+    if step.low_ns is not None and step.high_ns is not None:
         verdict = f"interval {_signed(step.low_ns)} to {_signed(step.high_ns)}, {verdict}"
     times = f"from {format_time(step.base_ns)} to {format_time(step.new_ns)}"
     share = "" if step.change_share is None else f", {step.change_share:+.1%}"

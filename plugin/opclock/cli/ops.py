@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.names import short_keys
 from opclock.cli.options import (
     ClockHz,
     Format,
@@ -79,4 +80,10 @@ def ops(
     trace = open_run(paths, run, clock_hz)
     rows = operator_records(trace, query)
     shown = main_columns(query.by, sort, *(EFFICIENCY if any(query.peaks) else ()))
+    if output == Format.table:
+        # A name alone would not tell apart the rows that differ only in their phase.
+        short = short_keys(trace)
+        rows = [row | {"name": short.get(row["key"], row["key"])} for row in rows]
     print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit)
+    if output == Format.table and by == "scope" and not tree:
+        print("Each row holds a layer's own operators. --tree adds its sublayers.")

@@ -8,6 +8,7 @@ from weakref import ref
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from opclock.analysis.compare import words
 from opclock.analysis.compare.boxes import BoxChange, box_changes
 from opclock.analysis.compare.comparison import COMPARED_BY, CompareBy, Comparison, compare
 from opclock.analysis.compare.gate import (
@@ -24,6 +25,7 @@ from opclock.analysis.subset import Subset
 from opclock.memo import memoized
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.errors import QueryError
+from opclock.model.search import holds_words, search_words
 from opclock.model.trace import Trace
 from opclock.query.filters import Filter
 from opclock.query.graph import GraphFilter, graph
@@ -62,6 +64,8 @@ class CompareQuery(Filter, frozen=True, kw_only=True):
     """Compare only the time during which kernels ran."""
     paired: bool = False
     """Each base run was recorded together with the new run at the same place."""
+    nested: bool = False
+    """By scope: each layer includes its sublayers, so the rows overlap."""
 
     def check(self) -> None:
         if self.by not in COMPARED_BY:
@@ -100,6 +104,7 @@ class ComparisonPage(Struct):
     """For each choice of ``show``, before the search."""
     largest_ns: float
     has_passes: bool
+    verdict: str
 
 
 class GraphChanges(Struct):
@@ -121,6 +126,7 @@ def comparison(base: Sequence[Trace], new: Sequence[Trace], query: CompareQuery)
         query.depth,
         query.device_time,
         query.paired,
+        query.nested,
     )
 
 
@@ -134,10 +140,13 @@ def _compared(
     depth: int | None,
     device_time: bool,
     paired: bool,
+    nested: bool,
 ) -> Comparison:
     """The references are weak, so that a kept result does not keep other runs in memory."""
     olds, news = ([trace for it in side if (trace := it())] for side in (base, new))
-    return compare(olds, news, subset, by, depth, device_time=device_time, paired=paired)
+    return compare(
+        olds, news, subset, by, depth, device_time=device_time, paired=paired, nested=nested
+    )
 
 
 def judged_comparison(
@@ -193,6 +202,7 @@ def comparison_page(
         counts=counts,
         largest_ns=abs(result.rows[0].change_ns) if result.rows else 0,
         has_passes=any(row.backward for row in result.rows),
+        verdict=words.verdict(result.step),
     )
 
 
@@ -225,9 +235,11 @@ def _shown(rows: list[ChangeRow], query: PageQuery) -> list[ChangeRow]:
         rows = list(filter(_is_significant, rows))
     elif query.show != "all":
         rows = [row for row in rows if row.status == query.show]
-    for word in query.search.casefold().split():
+    if wanted := search_words(query.search):
         rows = [
-            it for it in rows if word in f"{it.name} {it.type or ''} {it.base_key or ''}".casefold()
+            row
+            for row in rows
+            if holds_words(wanted, row.name, row.key, row.short_name, row.type, row.base_key)
         ]
     if query.sort == "size":
         return rows if query.descending else rows[::-1]

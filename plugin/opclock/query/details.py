@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from opclock.analysis.kernels.launches import short_kernel_names
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, is_folded
 from opclock.analysis.operators.rows import grouped_rows
@@ -36,6 +37,8 @@ class DetailsQuery(Filter, frozen=True, kw_only=True):
     by: GroupBy = "node"
     key: str = ""
     event: int | None = None
+    device: str | None = None
+    """Only the calls on this device."""
 
 
 class Histogram(Struct):
@@ -69,6 +72,8 @@ class Work(Struct):
     sum_ns: float
     bytes: float | None
     estimated: bool
+    short_name: str | None
+    """Of a kernel, as in the kernel table."""
 
 
 class Caller(Struct):
@@ -110,11 +115,12 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
         found.event = event_facts(trace, query.event)
 
     selected = selected_calls(trace, query.by, query.key)
-    chosen = selected & chosen_calls(trace, query.subset)
-    found.steps = _step_totals(trace, selected & chosen_calls(trace, Subset(rank=query.rank)))
+    chosen = selected & chosen_calls(trace, query.subset, query.device)
+    in_any_step = chosen_calls(trace, Subset(rank=query.rank), query.device)
+    found.steps = _step_totals(trace, selected & in_any_step)
     if query.by == "region":
         # Its row holds time outside operators, which its calls' steps and histogram would lack.
-        rows = grouped_rows(trace, "region", query.subset, None)
+        rows = grouped_rows(trace, "region", query.subset, query.device)
         found.row, found.steps = next((row for row in rows if row.key == query.key), None), []
     if not chosen.any():
         return found
@@ -136,12 +142,12 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
 def _row(trace: Trace, query: DetailsQuery, chosen: Mask) -> OperatorRow:
     if query.by not in ("scope", "class"):
         fold = is_folded(trace, query.by, query.key)
-        rows = grouped_rows(trace, query.by, query.subset, None, fold=fold)
+        rows = grouped_rows(trace, query.by, query.subset, query.device, fold=fold)
         return next(row for row in rows if row.key == query.key)
     # As in the tree of scopes: with all that ran within it, and as a share of the nodes' totals.
     group = np.where(chosen, 0, NONE)
     [row] = rows_of(trace, query.by, [query.key], group, query.subset.divisor(trace))
-    nodes = operator_rows(trace, "node", query.subset, None)
+    nodes = operator_rows(trace, "node", query.subset, query.device)
     row.share = row.total_ns / (sum(node.total_ns for node in nodes) or 1)
     return row
 
@@ -217,6 +223,7 @@ def _work(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Work], 
             sum_ns=int(sums[it]) / divisor,
             bytes=int(moved[it]) / divisor if sized[it] == counts[it] else None,
             estimated=bool(guessed[it]),
+            short_name=short_kernel_names(trace).get(trace.strings[events.name[rows[first[it]]]]),
         )
         for it in _largest(sums).tolist()
     ]

@@ -4,10 +4,11 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.graph.flow import Detail, node_of_operators
-from opclock.analysis.graph.picture import Box, Link, draw, id_of, node_times
+from opclock.analysis.graph.picture import Box, Link, draw, id_of, node_label, node_times
 from opclock.analysis.graph.scene import Item, Scene
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.names import short_keys
 from opclock.analysis.operators.selection import selected_operators
 from opclock.analysis.operators.table import chosen_calls
 from opclock.analysis.replay.critical_path import critical_time_of_calls
@@ -89,9 +90,14 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
         links=links,
         focus=id_of(trace, focus) if focus else None,
         hot_spots=[
-            NodeTime(node.key, _short_name(trace, it), node.node.type, int(times[it]) / divisor)
-            for it in _slowest(times, times > 0, _HOT_SPOTS)
-            if (node := merged.nodes[it])
+            NodeTime(
+                node.key,
+                node_label(trace, index, _short_name(trace, index)),
+                node.node.type,
+                int(times[index]) / divisor,
+            )
+            for index in _slowest(times, times > 0, _HOT_SPOTS)
+            if (node := merged.nodes[index])
         ],
         matches=[merged.nodes[it].key for it in _slowest(times, found, _MOST_MATCHES)],
         total_ns=int(times.sum()) / divisor,
@@ -129,9 +135,10 @@ def _selected(trace: Trace, query: GraphFilter) -> Mask:
     return selected
 
 
-def searched_text(merged: MergedNode) -> str:
+def searched_text(trace: Trace, merged: MergedNode) -> str:
     """What a search looks in besides the key. Boxes and hot spots are named after the path."""
-    return "\n".join(["/".join(merged.path), merged.node.type, *merged.node.fused])
+    short = short_keys(trace).get(merged.key, "")
+    return "\n".join(["/".join(merged.path), short, merged.node.type, *merged.node.fused])
 
 
 @memoized
@@ -139,7 +146,9 @@ def _found(trace: Trace, search: str) -> Mask:
     nodes, words = trace.graph.nodes, search_words(search)
     if not words:
         return np.zeros(len(nodes), np.bool_)
-    return np.array([holds_words(words, node.key, searched_text(node)) for node in nodes], np.bool_)
+    return np.array(
+        [holds_words(words, node.key, searched_text(trace, node)) for node in nodes], np.bool_
+    )
 
 
 def on_critical_path(trace: Trace, subset: Subset) -> Mask:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import compress
+from itertools import compress, zip_longest
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -20,6 +20,7 @@ from opclock.analysis.subset import Subset
 from opclock.columns.arrays import occurs
 from opclock.memo import memoized, stored
 from opclock.model.errors import QueryError
+from opclock.model.search import search_words
 from opclock.model.trace import Trace
 from opclock.query.efficiency_columns import COUNTED, EFFICIENCY_COLUMNS, PeaksFilter
 from opclock.query.operator_columns import COLUMNS
@@ -52,6 +53,10 @@ class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
     """By node or scope: add repeated blocks into one row, such as ``h/*/mlp``."""
     depth: Annotated[int, Meta(ge=1)] | None = None
     """In a tree: how many levels are listed."""
+    nested: bool = False
+    """By scope, outside a tree: each layer includes its sublayers, so the rows overlap."""
+    subtotals: bool = True
+    """In a tree: False leaves out the open scopes, so that each call counts in one row."""
 
 
 class OperatorPage(Struct):
@@ -111,11 +116,11 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
         if query.reveal is not None:
             opened = _scopes_around(trace, query.reveal, query.fold)
         rows = list(_tree_rows(trace, query, opened))
+        if not query.subtotals:
+            pairs = zip_longest(rows, rows[1:])
+            rows = [row for row, below in pairs if not below or below.depth <= row.depth]
     else:
-        every_row = grouped_rows(
-            trace, query.by, query.subset, query.device, query.critical, query.peaks, query.fold
-        )
-        rows = _matching(trace, every_row, query)
+        rows = _matching(trace, _flat_rows(trace, query), query)
         if (query.sort, query.descending) != ("total_ns", True):  # As they are already.
             rows = sort_rows(rows, query.sort, query.descending)
     positions = (index for index, row in enumerate(rows) if row.key == query.reveal)
@@ -130,7 +135,7 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
             query.device,
             query.critical,
             query.peaks,
-            query.tree,
+            query.tree or query.nested,
             query.fold,
         ),
         devices=devices,
@@ -139,8 +144,18 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
     )
 
 
+def _flat_rows(trace: Trace, query: OperatorsQuery) -> list[OperatorRow]:
+    """Largest first."""
+    settings = query.subset, query.device, query.critical, query.peaks, query.fold
+    if not query.nested or query.by != "scope":
+        return grouped_rows(trace, query.by, *settings)
+    tree = scope_tree(trace, *settings)
+    layers = (row for rows in tree.values() for row in rows if row.by == "scope")
+    return sorted(layers, key=lambda row: (-row.total_ns, row.key))
+
+
 def _matching(trace: Trace, rows: list[OperatorRow], query: OperatorsQuery) -> list[OperatorRow]:
-    for word in query.search.casefold().split():
+    for word in search_words(query.search):
         launchers = {
             by: rows_with_kernel(trace, by, query.fold, word) for by in {row.by for row in rows}
         }

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
+from opclock.analysis.operators.names import short_keys
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
 from opclock.model.events import COPIES, KERNELS, Flag
@@ -40,6 +41,9 @@ class RunInfo(Struct):
     estimated_copies: bool
     estimated_ledger: bool
     """Some event's duration or position is an estimate."""
+    has_offloads: bool
+    short_keys: dict[str, str]
+    """What to show in place of the keys that are whole kernel names."""
 
 
 def run_info(trace: Trace, query: Filter) -> RunInfo:
@@ -66,6 +70,8 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
         estimated_kernels=bool(events.of_kind(*KERNELS)[guessed].any()),
         estimated_copies=bool(events.of_kind(*COPIES)[guessed].any()),
         estimated_ledger=bool(guessed.any() or events.flagged(Flag.ESTIMATED_START).any()),
+        has_offloads=bool(events.flagged(Flag.OFFLOAD).any()),
+        short_keys=short_keys(trace),
     )
 
 

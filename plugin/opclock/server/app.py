@@ -120,11 +120,16 @@ class App:
         return _json(RunList(runs, searched, listing.problems, formats, listing.aliases))
 
     def _status(self, request: Request) -> Response:
+        """Of the run, together with any that the parameter ``with`` names."""
         self._index.listing()  # Notices files that have changed.
-        state = self._state(_run_name(request))
-        digest = hashlib.sha256(ascii(state.loaded).encode()).hexdigest()
-        revision = digest[:16] if state.trace else None
-        return _json(Status(revision, state.error, state.loading_s, state.progress))
+        others = request.args.getlist("with")
+        names = [_run_name(request), *others]
+        states = [self._state(name, names if others else ()) for name in names]
+        digest = hashlib.sha256(ascii([state.loaded for state in states]).encode()).hexdigest()
+        revision = digest[:16] if all(state.trace for state in states) else None
+        error = next((state.error for state in states if state.error), None)
+        loading = next((state for state in states if state.loading_s is not None), states[0])
+        return _json(Status(revision, error, loading.loading_s, loading.progress))
 
     def _query(self, route: str, request: Request) -> Response:
         function = QUERIES.get(route) or DOWNLOADS.get(route)

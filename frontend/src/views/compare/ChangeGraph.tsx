@@ -63,7 +63,7 @@ export function ChangeGraph({ largest }: { largest: ChangeRow[] }) {
           .slice(0, LARGEST_LINKED)
           .map((row) => (
             <button type="button" class="link" key={row.key} onClick={() => graph.goTo(row.key!)}>
-              <span class="graph-label">{shorten(row.key!, 44)}</span>
+              <span class="graph-label">{shorten(row.short_name ?? row.key!, 44)}</span>
               <Amount change={row} />
             </button>
           ))}
@@ -87,7 +87,7 @@ export function ChangeGraph({ largest }: { largest: ChangeRow[] }) {
         )}
       </div>
       <footer class="graph-status">
-        <span class="change change-faster">− Faster</span>
+        <span class="change change-faster">- Faster</span>
         <span class="change change-slower">+ Slower</span>
         <span class="muted">* Is or holds a significant change. Pale: within the noise.</span>
         <Spacer />

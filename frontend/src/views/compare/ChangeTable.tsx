@@ -27,7 +27,8 @@ const DEPTHS = [0, 1, 2, 3, 4, 5, 6];
 const titled = (word: string) => word[0]!.toUpperCase() + word.slice(1);
 
 export function rowParams(): Params {
-  return { by: grouping.value, depth: (grouping.value === "scope" && depth.value) || null };
+  const nested = grouping.value === "scope";
+  return { by: grouping.value, depth: (nested && depth.value) || null, nested: nested || null };
 }
 
 function tableParams(): Params {
@@ -74,6 +75,7 @@ export function TableControls({ page }: { page?: ComparisonPage }) {
         onChange={(text) => (search.value = text)}
       />
       <Spacer />
+      {grouping.value === "scope" && <span class="muted">Layers include their sublayers</span>}
       <a
         class="button"
         href={queryUrl("compare.csv", tableParams())}

@@ -5,10 +5,11 @@ import { formatTime, plural } from "../../format";
 import { run } from "../../state";
 import { ChangeGraph } from "./ChangeGraph";
 import { ChangeTable, rowParams, TableControls } from "./ChangeTable";
+import { FollowSides } from "./FollowSides";
 import { LedgerChanges } from "./LedgerChanges";
 import { intervalOf, signedShare, toneOf } from "./marks";
 import { MemoryChanges } from "./MemoryChanges";
-import type { Change, Comparison, Side } from "./server";
+import type { ComparisonPage, Side } from "./server";
 import { baseRuns, countWarmUp, deviceTime, namesIn, pane, sides } from "./settings";
 import { ChooseBase, Sides } from "./Sides";
 import { WorkChanges } from "./WorkChanges";
@@ -26,19 +27,18 @@ const SUBJECTS = {
   rows: "Sum of operator times",
   device: "Device busy time",
 };
-const VERDICTS = {
-  slower: "significantly slower",
-  faster: "significantly faster",
-  noise: "no significant change",
-};
-/** An interval that allows a change of this share is no evidence that nothing changed. */
-const NOTICEABLE = 0.05;
 
 export function CompareView() {
   return (
     <>
       {!offline && <Sides />}
-      {namesIn(baseRuns).length ? <Changes /> : <ChooseBase />}
+      {namesIn(baseRuns).length ? (
+        <FollowSides>
+          <Changes />
+        </FollowSides>
+      ) : (
+        <ChooseBase />
+      )}
     </>
   );
 }
@@ -53,7 +53,7 @@ function Changes() {
   const head = error ? undefined : data;
   return (
     <>
-      {head && <Verdict comparison={head.comparison} stale={loading} />}
+      {head && <Verdict page={head} stale={loading} />}
       <Toolbar>
         <Segmented
           label="View"
@@ -88,14 +88,8 @@ function Changes() {
   );
 }
 
-function verdictOn(step: Change): string {
-  const { low_ns, high_ns, base_ns, significant } = step;
-  if (low_ns === null || high_ns === null) return "too few samples to test";
-  const isVague = !significant && Math.max(-low_ns, high_ns) > NOTICEABLE * base_ns;
-  return isVague ? "too noisy to tell" : VERDICTS[toneOf(step)];
-}
-
-function Verdict({ comparison, stale }: { comparison: Comparison; stale: boolean }) {
+function Verdict({ page, stale }: { page: ComparisonPage; stale: boolean }) {
+  const { comparison, verdict } = page;
   const { step, diagnostics } = comparison;
   const counted = ({ runs, steps }: Side) =>
     `${plural(runs, "run")}, ${steps ? plural(steps, "step") : "no steps"}`;
@@ -105,7 +99,7 @@ function Verdict({ comparison, stale }: { comparison: Comparison; stale: boolean
         {SUBJECTS[comparison.step_is]} went from {formatTime(step.base_ns)} to{" "}
         {formatTime(step.new_ns)}:{" "}
         <span class={`change change-${toneOf(step)}`}>
-          {signedShare(step.change_share)}, {verdictOn(step)}
+          {signedShare(step.change_share)}, {verdict}
         </span>
       </h2>
       <Checkbox

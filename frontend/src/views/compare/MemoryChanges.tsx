@@ -42,7 +42,7 @@ export function MemoryChanges({ memory }: { memory: MemoryChange | null }) {
               name: (row) =>
                 row === memory.activations ? <strong>{row.name}</strong> : <Name name={row.name} />,
               change_bytes: ({ change_bytes }) =>
-                `${["−", "", "+"][Math.sign(change_bytes) + 1]}${formatBytes(Math.abs(change_bytes))}`,
+                `${["-", "", "+"][Math.sign(change_bytes) + 1]}${formatBytes(Math.abs(change_bytes))}`,
               change_share: ({ change_share }) => signedShare(change_share),
             }}
           />

@@ -6,7 +6,7 @@ import { Empty, Loading } from "../../components/states";
 import { shorten } from "../../format";
 import { usePoll } from "../../shell/usePoll";
 import { run } from "../../state";
-import { baseRuns, namesIn, newRuns } from "./settings";
+import { baseRuns, namesIn, newRuns, openRunOrSwap } from "./settings";
 
 const LONGEST_NAME = 36;
 const MOST_OFFERED = 6;
@@ -54,10 +54,16 @@ export function ChooseBase() {
 
 export function Sides() {
   const free = useFreeRuns()?.map(({ name }) => name) ?? [];
+  const base = namesIn(baseRuns).find((name) => name !== run.value);
   return (
     <Toolbar>
       <Side title="Base" side={baseRuns} free={free} />
       <Side title="New" side={newRuns} free={free} fixed={run.value} />
+      {base !== undefined && (
+        <Button title="Make the base the new side" onClick={() => openRunOrSwap(base)}>
+          Swap
+        </Button>
+      )}
     </Toolbar>
   );
 }

@@ -4,7 +4,7 @@ import { formatShare, formatTime, MISSING } from "../../format";
 import type { Change } from "./server";
 
 const signed = (value: number, format: (size: number) => string) =>
-  `${value > 0 ? "+" : value < 0 ? "−" : ""}${format(Math.abs(value))}`;
+  `${value > 0 ? "+" : value < 0 ? "-" : ""}${format(Math.abs(value))}`;
 
 export const signedTime = (nanoseconds: number) => signed(nanoseconds, formatTime);
 

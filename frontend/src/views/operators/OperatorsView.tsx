@@ -91,6 +91,7 @@ export function OperatorsView({ info }: ViewProps) {
 
 function Controls(props: { page: OperatorPage | undefined; params: Params; note?: string }) {
   const { page, params, note } = props;
+  const isTree = grouping.value === "scope";
   const devices = [...new Set([...(page?.devices ?? []), device.value])].filter(Boolean);
   return (
     <Toolbar>
@@ -117,7 +118,7 @@ function Controls(props: { page: OperatorPage | undefined; params: Params; note?
           }
         />
       )}
-      {grouping.value === "scope" && (
+      {isTree && (
         <Select
           label="Depth"
           value={0}
@@ -138,9 +139,16 @@ function Controls(props: { page: OperatorPage | undefined; params: Params; note?
       {page && <span class="muted">{plural(page.count, "row")}</span>}
       <a
         class="button"
-        href={queryUrl("ops.csv", params)}
+        href={queryUrl(
+          "ops.csv",
+          isTree ? { ...params, open: openScopes.value, subtotals: false } : params,
+        )}
         download={`${run.value.replace(/^\.$/, "run")}-by-${grouping.value}.csv`}
-        title="Download every row that matches, with times in nanoseconds"
+        title={
+          isTree
+            ? "Download the rows shown, in nanoseconds. Open layers are left out, so nothing counts twice"
+            : "Download every row that matches, with times in nanoseconds"
+        }
       >
         CSV
       </a>

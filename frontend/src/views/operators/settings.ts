@@ -12,6 +12,14 @@ export const fold = urlParam("fold", false, "push");
 /** The open scopes, each after a line break. Empty until the first has been opened. */
 export const openScopes = urlParam("scopes", "");
 
+/** Whether the Overview's head of the table keeps to the host. */
+export const hostOnly = urlParam("largestOnCpu", false, "push");
+export const HOST = "CPU";
+
+export function largestDevice(): string {
+  return hostOnly.value ? HOST : "";
+}
+
 export function isOpen(scope: string): boolean {
   return `${openScopes.value}\n`.includes(`\n${scope}\n`);
 }

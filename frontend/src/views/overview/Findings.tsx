@@ -5,7 +5,7 @@ import { Section } from "../../components/report/Report";
 import { formatShare, formatTime, plural, shorten, withUnitsJoined } from "../../format";
 import { LEDGER_PARTS, type LedgerTimes } from "../../ledger";
 import { selection, tab } from "../../state";
-import { makeRoomFor } from "../operators/settings";
+import { makeRoomFor, showAllRows } from "../operators/settings";
 import { setScenario } from "../whatif/scenario";
 import type { Overview } from "./overview";
 
@@ -120,10 +120,9 @@ function ShowIn(props: { view: string; operator: string | null; region?: string 
     batch(() => {
       tab.value = view;
       selection.value = operator ? { by: "node", key: operator } : null;
-      if (region) {
-        selection.value = { by: "region", key: region };
-        makeRoomFor(selection.value);
-      }
+      if (region) selection.value = { by: "region", key: region };
+      if (selection.value) makeRoomFor(selection.value);
+      else showAllRows();
     });
   return (
     <button type="button" class="link" onClick={show}>

@@ -9,7 +9,7 @@ import { PlainTable, WithBar } from "../../components/report/PlainTable";
 import { Section } from "../../components/report/Report";
 import { Loading } from "../../components/states";
 import { COPIES } from "../../copies";
-import { perStep, selection, tab, urlChoice, urlParam } from "../../state";
+import { perStep, selection, tab, urlChoice } from "../../state";
 import { PrefetchTag } from "../operators/PrefetchTag";
 import { sumOverRanks } from "../operators/ranks";
 import { partsOf, type OperatorRow } from "../operators/rows";
@@ -17,11 +17,13 @@ import * as table from "../operators/settings";
 
 const CHOICES = ["node", "scope", "type"] as const;
 const chosen = urlChoice("largest", ["", ...CHOICES]);
-const hostOnly = urlParam("largestOnCpu", false, "push");
+const { hostOnly, HOST } = table;
 
-const HOST = "CPU";
 const SHOWN = ["name", "forward_ns", "backward_ns", "total_ns", "share"];
 const ROWS = 8;
+/** Enough layers to fill the rows after the wrappers among them are dropped. */
+const LAYERS_FETCHED = 40;
+const NEARLY_ALL = 0.95;
 const LEGEND = [
   { color: "host", label: "Host self" },
   { color: "device", label: "Device busy" },
@@ -30,10 +32,20 @@ const LEGEND = [
   COPIES.other,
 ] as const;
 
+/** Leaves out a layer whose time is nearly all in one sublayer, whose path names it anyway. */
+function withoutWrappers(layers: OperatorRow[]): OperatorRow[] {
+  const isWrapper = ({ key, total_ns }: OperatorRow) =>
+    layers.some(
+      (inner) => inner.key.startsWith(`${key}/`) && inner.total_ns > NEARLY_ALL * total_ns,
+    );
+  return layers.filter((layer) => layer.by !== "scope" || !isWrapper(layer));
+}
+
 /** The head of the operator table. A model in training opens by layer, where both passes show. */
 export function Largest({ info }: { info: RunInfo }) {
   const by = chosen.value || (info.trains_layers ? "scope" : "node");
-  const params = { by, per_step: perStep.value, limit: ROWS };
+  const nested = by === "scope";
+  const params = { by, nested, per_step: perStep.value, limit: nested ? LAYERS_FETCHED : ROWS };
   const everywhere = useQuery("ops", params);
   const devices = everywhere.data?.devices ?? [];
   const isMixed = devices.length > 1 && devices.includes(HOST);
@@ -41,7 +53,7 @@ export function Largest({ info }: { info: RunInfo }) {
   const onHost = useQuery("ops", device ? { ...params, device } : null);
   const { data, error } = device && (onHost.data ?? onHost.error) ? onHost : everywhere;
 
-  const rows = data?.rows ?? [];
+  const rows = withoutWrappers(data?.rows ?? []).slice(0, ROWS);
   const fields = rows[0]?.by === "scope" ? SHOWN : SHOWN.filter((it) => !it.endsWith("ward_ns"));
   const used = new Set(rows.flatMap((row) => partsOf(row).flatMap(([it, ns]) => (ns ? it : []))));
   const showAll = () =>
@@ -54,7 +66,12 @@ export function Largest({ info }: { info: RunInfo }) {
   return (
     <Section
       title={by === "scope" ? "The slowest layers" : "The slowest operators"}
-      note={error ?? sumOverRanks(info)}
+      note={
+        error ??
+        [nested && "Each with its sublayers, so the shares overlap.", sumOverRanks(info)]
+          .filter(Boolean)
+          .join(" ")
+      }
       controls={
         <>
           {isMixed && (
@@ -97,7 +114,7 @@ export function Largest({ info }: { info: RunInfo }) {
           }}
         />
         <Legend items={LEGEND.filter(({ color }) => used.has(color))}>
-          {data && data.count > ROWS && (
+          {data && data.count > rows.length && (
             <button type="button" class="link largest-all" onClick={showAll}>
               All in the table
             </button>

@@ -15,7 +15,7 @@ type Row = Answer<"source">["rows"][number];
 
 const libraries = urlParam("libraries", false, "push");
 const width = urlChoice("flamesBy", ["host", "device"]);
-const search = urlParam("functions", "");
+const search = urlParam("functions", "", "typing");
 const selected = urlParam("function", "");
 
 export function SourceView() {

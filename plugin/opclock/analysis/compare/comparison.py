@@ -18,6 +18,7 @@ from opclock.analysis.compare.difference import (
 )
 from opclock.analysis.compare.entries import entries
 from opclock.analysis.compare.kernels import kernel_entries
+from opclock.analysis.compare.layers import nested_entries
 from opclock.analysis.compare.matching import shared_share
 from opclock.analysis.compare.memory import MemoryChange, compare_memory
 from opclock.analysis.compare.pairs import paired_changes, paired_step
@@ -35,6 +36,7 @@ from opclock.analysis.compare.work import WorkChange, work_changes
 from opclock.analysis.ledger.accounts import Ledger
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy
+from opclock.analysis.operators.names import short_keys
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE
 from opclock.model.diagnostics import Diagnostic, Diagnostics
@@ -92,6 +94,7 @@ def compare(
     *,
     device_time: bool = False,
     paired: bool = False,
+    nested: bool = False,
 ) -> Comparison:
     """``paired``: each base run was recorded together with the new run at the same place."""
     if paired and len(base) != len(new):
@@ -112,6 +115,8 @@ def compare(
         [
             kernel_entries(run, subset, time)
             if by == "kernel"
+            else nested_entries(run, subset, depth, time)
+            if nested and by == "scope"
             else entries(run, subset, by, depth, time)
             for run in side
         ]
@@ -122,6 +127,10 @@ def compare(
         short = short_names(row.name for row in rows)
         for row in rows:
             row.short_name = short[row.name]
+    elif by == "node":
+        shortened = {key: name for run in traces for key, name in short_keys(run).items()}
+        for row in rows:
+            row.short_name = shortened.get(row.key or row.base_key or "")
     stepped = [bool(trace.steps) for trace in traces]
     basis: Basis = "pairs" if paired else basis_of(*steps)
     result = Comparison(

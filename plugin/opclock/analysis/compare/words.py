@@ -1,6 +1,6 @@
 """What a comparison says of its own limits."""
 
-from opclock.analysis.compare.difference import CONFIDENCE, Basis
+from opclock.analysis.compare.difference import CONFIDENCE, Basis, Change
 
 WARM_UP = (
     "Warm-up steps of the {side} side were left out. "
@@ -43,6 +43,20 @@ _COVERS = {
     "steps": "rest on one run a side. They cover the variation between its steps, and an assumed "
     "allowance for the noise that those share. Record several runs a side to measure that noise.",
 }
+
+
+_NOTICEABLE = 0.05
+"""An interval that allows a change of this share is no evidence that nothing changed."""
+
+
+def verdict(step: Change) -> str:
+    """The words for a change in step time, in the terminal and in the tab."""
+    if step.low_ns is None or step.high_ns is None:
+        return "too few samples to test"
+    if step.significant:
+        return f"significantly {'slower' if step.change_ns > 0 else 'faster'}"
+    is_vague = max(-step.low_ns, step.high_ns) > _NOTICEABLE * step.base_ns
+    return "too noisy to tell" if is_vague else "no significant change"
 
 
 def coverage(basis: Basis, tests: int, *, rows_tested: bool = True) -> str:

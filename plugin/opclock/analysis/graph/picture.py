@@ -13,6 +13,7 @@ from opclock.analysis.graph.outline import graph_outline
 from opclock.analysis.graph.scene import Item, Scene
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import group_calls
+from opclock.analysis.operators.names import short_keys
 from opclock.analysis.operators.table import Times, chosen_calls, group_times, operator_times
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
@@ -118,6 +119,15 @@ def id_of(trace: Trace, item: Item) -> str:
     return f"node {trace.graph.nodes[content].key}" if isinstance(content, int) else content.id
 
 
+def node_label(trace: Trace, node: int, label: str) -> str:
+    """Add to a node's label what tells it from its namesakes, such as its phase."""
+    merged = trace.graph.nodes[node]
+    if short := short_keys(trace).get(merged.key):
+        return short
+    has_distinction = merged.key.startswith(f"{merged.node.name} [")
+    return label + merged.key.removeprefix(merged.node.name) if has_distinction else label
+
+
 def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
     trace, content = scene.trace, item.content
     box = Box(id=id_of(trace, item), parent=parent, kind="node", label=item.label, open=is_open)
@@ -131,6 +141,7 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
         box.by, box.key, box.type = "node", merged.key, merged.node.type
         box.fused, box.outputs = merged.node.fused, merged.node.outputs[:_MOST_OUTPUTS]
         box.device = box.device or merged.node.device
+        box.label = node_label(trace, content, item.label)
         return box
     box.kind = content.kind
     if content.call is not None:

@@ -59,6 +59,7 @@ def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Comp
             warm_up=warm_up,
             by=by,
             depth=depth,
+            nested=by == "scope",
             limit=MOST_ROWS,
             device_time=asked.device_time,
             paired=asked.paired,

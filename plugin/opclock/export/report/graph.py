@@ -64,7 +64,7 @@ class ReportGraph:
         nodes = {it: trace.graph.nodes[it] for it in self._held.tolist()}
         self.nodes = Nodes(
             keys=[it.key for it in nodes.values()],
-            texts=list(map(searched_text, nodes.values())),
+            texts=[searched_text(trace, node) for node in nodes.values()],
             facts=[node_facts(trace, nodes[it].key) if it in described else None for it in nodes],
             groups={by: _members(trace, by, self._held) for by in GROUPINGS},
             outlines={it: _outline(Scene(trace, it), self._held) for it in get_args(Detail)},
