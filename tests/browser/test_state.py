@@ -56,16 +56,16 @@ def test_back_undoes_a_whole_search_and_then_a_sort(open_tab, page):
     expect(names(tab).first).to_have_text(CONV)
 
     tab.get_by_role("tab", name="Kernels").click()
-    expect(names(tab, "short_name").first).to_have_text("conv2d_kernel")
+    expect(names(tab, "short_name").first).to_have_text(CONV)
     for _ in range(2):
         tab.get_by_role("columnheader").first.get_by_role("button").click()
-    expect(names(tab, "short_name").first).to_have_text("relu_kernel")
+    expect(names(tab, "short_name").first).to_have_text("net/head/MatMul")
     page.go_back()
-    expect(names(tab, "short_name").first).to_have_text("conv2d_kernel")
+    expect(names(tab, "short_name").first).to_have_text(CONV)
 
 
 def test_filters_stay_behind_with_their_run_and_come_back_with_it(open_tab, page):
-    filters = {"device": "GPU:0", "search": "conv", "sort": "device_busy_ns", "planSpeedup": "9"}
+    filters = {"device": "GPU:0", "search": "conv2d", "sort": "device_busy_ns", "planSpeedup": "9"}
     tab = open_tab(run=GPU, tab="operators", by="type", perStep="true", **filters)
     expect(names(tab)).to_have_text(["Conv2D"])
     tab.get_by_label("Run", exact=True).select_option(label=CPU)
@@ -145,4 +145,4 @@ def test_views_recover_by_themselves_when_the_server_is_back(browser, tensorboar
         tab.get_by_role("tab", name="Kernels").click()
         expect(tab.get_by_role("tabpanel")).to_contain_text("cannot be reached")
         context.set_offline(False)
-        expect(names(tab, "short_name").first).to_have_text("conv2d_kernel")
+        expect(names(tab, "short_name").first).to_have_text(CONV)

@@ -159,7 +159,7 @@ def test_keys_act_on_a_selection_from_another_tab_and_keep_its_operator(open_tim
 def test_a_launch_keeps_its_operator_and_is_a_link_from_its_kernel(open_tab, logdir):
     (logdir / "timeline-launch").mkdir()
     shutil.copy(Path(__file__).parents[1] / "samples/kineto-gpu.json", logdir / "timeline-launch")
-    tab = open_tab(run="timeline-launch", tab="timeline", kinds="kernel")
+    tab = open_tab(run="timeline-launch", tab="timeline", kinds="collective")
     canvas, details = tab.locator(".timeline-canvas"), tab.get_by_role("complementary")
     expect(tab.locator(".timeline-occurrences")).to_contain_text("1 of")
     canvas.press("n")
