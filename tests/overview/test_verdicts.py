@@ -17,7 +17,8 @@ VERDICTS = {
     "tf-timeline/mnist-xla.timeline.json": {"launch_bound": 0.42},
     # The device is busy for over 90% of the time.
     "kineto/mtia-inference.json.gz": {},
-    "kineto/qwen-mi300x.json.gz": {},
+    # So is this one. Its norms and rotary embeddings are rows of eager elementwise kernels.
+    "kineto/qwen-mi300x.json.gz": {"unfused_chains": 0.14},
     # Kernels start up to 60 ms after their launch, with nothing recorded in between.
     "kineto/nccl-128rank-rank0.json.gz": {"exposed_communication": 0.27, "queued_work": 0.25},
     "kineto/nccl-128rank-rank1.json.gz": {"exposed_communication": 0.25, "queued_work": 0.21},
@@ -25,10 +26,22 @@ VERDICTS = {
     "kineto/vllm-graph-replay.json.gz": {"queued_work": 0.41},
     # The longest gaps end with the copy of a batch, after the wait for it.
     "kineto/resnet50-2021-01-bare-array.pt.trace.json.gz": {"input_bound": 0.22},
-    "kineto/resnet50-2021-06-v100.pt.trace.json.gz": {"input_bound": 0.33},
-    "kineto/resnet50-2021-06-v100-faster-input.json.gz": {"input_bound": 0.23},
-    "kineto/resnet50-2021-06-v100-four-workers.json.gz": {},
     "tf-runmetadata/mnist-train.runmetadata.pbtxt": {"input_bound": 0.33},
+    # These convolve with cuDNN's float kernels, and run batch norm, add and ReLU one by one.
+    "kineto/resnet50-2021-06-v100.pt.trace.json.gz": {
+        "input_bound": 0.33,
+        "slow_precision": 0.30,
+        "unfused_chains": 0.07,
+    },
+    "kineto/resnet50-2021-06-v100-faster-input.json.gz": {
+        "input_bound": 0.23,
+        "slow_precision": 0.35,
+        "unfused_chains": 0.08,
+    },
+    "kineto/resnet50-2021-06-v100-four-workers.json.gz": {
+        "slow_precision": 0.39,
+        "unfused_chains": 0.08,
+    },
     # One launch of 6.5 ms, in the first aten::add_.
     "kineto/rocm-mi250-minitoy.json.gz": {"start_up": 0.68},
     # The host works for 269 ms before the first copy. After it, the kernels run back to back.
@@ -48,7 +61,7 @@ VERDICTS = {
     # The host mostly waits in block_until_ready while the GPUs idle, and nothing shows why.
     "xplane/jax-mi300-conv.xplane.pb": {},
     # Long copies to the device, with no kernel beside them.
-    "xplane/keras-gpu": {"exposed_copies": 0.15},
+    "xplane/keras-gpu": {"exposed_copies": 0.15, "slow_precision": 0.26},
     "mxnet/mnist-cnn-gpu.profile.json": {"exposed_copies": 0.26},
     "xplane/tpu-inference.xplane.pb": {"exposed_copies": 0.83},
     # All-reduces on gloo's threads, with nothing else recorded.
