@@ -44,10 +44,12 @@ def _turns(
     model = offload(graph, calls, detector.INPUT, detector.OUTPUTS, device.execute)
     random = np.random.default_rng(0)
     frames = random.integers(256, size=(_DISTINCT_FRAMES, *detector.FRAME_SHAPE), dtype=np.uint8)
-    per_turn = _WARM_UP_FRAMES + profiled
+    last_profiled = _WARM_UP_FRAMES + profiled - 1
+    # The profiler stops when the next step begins, which must be before another placement's turn.
+    per_turn = last_profiled + 2
     numbered = enumerate(cycle(map(tf.constant, frames)))
 
-    with opclock.Writer(logdir, steps=(_WARM_UP_FRAMES, per_turn - 1), every=per_turn) as writer:
+    with opclock.Writer(logdir, steps=(_WARM_UP_FRAMES, last_profiled), every=per_turn) as writer:
         for program in model.programs:
             writer.add_inner_graph(
                 program.call, program.graph_def, inputs=program.inputs, outputs=program.outputs

@@ -102,3 +102,15 @@ def test_impossible_times_cost_only_their_events():
     run = built.run()
     assert {row["name"] for row in run.ops()} == {"good", "instant"}
     assert codes(run.summary()) == {"negative_duration": 1, "zero_timestamp": 1}
+
+
+def test_a_profile_of_the_device_alone_has_no_host_time():
+    built = Built()
+    for start in (0, 30):
+        built.event("gemm", start, start + 10, Kind.KERNEL, "stream", "GPU:0")
+    run = built.run()
+    ledger = run.summary()["ledger"]
+    unknown = {field for field, time in ledger.items() if time is None}
+    assert unknown == {"host_ops_ns", "launch_ns", "input_ns", "waiting_ns"}
+    assert (ledger["device_compute_ns"], ledger["idle_ns"]) == (20, 20)
+    assert run.overview()["reconciliation"]["host_ns"] is None

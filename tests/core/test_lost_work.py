@@ -2,6 +2,7 @@
 
 import pytest
 
+import opclock
 from built import Built, codes
 from opclock.model.events import Kind
 
@@ -60,3 +61,34 @@ def test_a_tracer_that_stops_early_is_reported():
 
 def test_the_same_operators_on_the_host_are_no_stopped_tracer():
     assert "tracer_stopped" not in codes(stopping_early(operator_us=900).run().summary())
+
+
+def running_ahead(host_ends_us):
+    """Six launches in a row, of which the first three kernels run, one after another."""
+    built = Built()
+    for index in range(6):
+        at = index * 20 * US
+        built.event("cudaLaunchKernel", at, at + 9 * US, Kind.LAUNCH, correlation=index + 1)
+        if index < 3:
+            span = (10 + 1000 * index) * US, (1010 + 1000 * index) * US
+            built.event("gemm", *span, Kind.KERNEL, "stream", "GPU:0", correlation=index + 1)
+    built.event("cudaGetDevice", host_ends_us * US, host_ends_us * US + 1, Kind.RUNTIME)
+    return built
+
+
+@pytest.mark.parametrize(
+    ("host_ends_us", "code"), [(3500, "kernels_still_queued"), (9000, "kernels_lost")]
+)
+def test_the_last_kernels_are_lost_only_if_they_had_time_to_run(host_ends_us, code):
+    found = codes(running_ahead(host_ends_us).run().summary())
+    assert {name: count for name, count in found.items() if "kernels" in name} == {code: 3}
+
+
+def test_a_backlog_of_copies_loses_no_kernels_and_cannot_be_hidden(corpus):
+    run = opclock.load(corpus / "nsight/pytorch-2gpu.sqlite")
+    found = codes(run.summary())
+    assert found["kernels_still_queued"] == 1714 and "kernels_lost" not in found
+    [finding] = run.overview()["findings"]
+    assert "partial data" not in finding["evidence"]
+    assert finding["advice"].startswith("Send less")
+    assert finding["predicted_saving_ns"] == pytest.approx(finding["saving_ns"] / 2, rel=0.1)

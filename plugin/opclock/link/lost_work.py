@@ -25,6 +25,8 @@ class LostWork(NamedTuple):
     launches: Ints
     operators: Ints
     """Those that ran after the tracer had stopped."""
+    queued: Ints
+    """Launches whose kernels had not yet run when the recording ended. They hide no device time."""
 
 
 def report_lost_work(trace: Trace) -> None:
@@ -37,6 +39,13 @@ def report_lost_work(trace: Trace) -> None:
         len(lost.launches),
     )
     trace.diagnostics.add(
+        "kernels_still_queued",
+        "The device was behind the host, and kernels were still queued when the recording ended. "
+        "The split of wall time holds, but the last operators lack their device time. To include "
+        "it, synchronise before the profiler stops.",
+        len(lost.queued),
+    )
+    trace.diagnostics.add(
         "tracer_stopped",
         "The device's tracer seems to have stopped early: operators that always launched kernels "
         "go on running with no runtime call or kernel. From there on, device time is missing and "
@@ -47,10 +56,10 @@ def report_lost_work(trace: Trace) -> None:
 
 def find_lost_work(trace: Trace) -> LostWork:
     events = trace.events
-    launches = operators = np.zeros(0, np.int64)
+    launches = operators = queued = np.zeros(0, np.int64)
     # The kernels of a compiled program point to its execution, not to their launches.
     if not (events.kind == Kind.LAUNCH).any() or (events.kind == Kind.EXECUTION).any():
-        return LostWork(launches, operators)
+        return LostWork(launches, operators, queued)
     is_call = events.of_kind(Kind.LAUNCH, Kind.RUNTIME, Kind.WAIT) & (events.op == NONE)
     has_work = occurs(events.cause[events.of_kind(*LAUNCHED_WORK)], len(events))
     is_linked = events.of_kind(*KERNELS) & (events.cause != NONE)
@@ -58,10 +67,30 @@ def find_lost_work(trace: Trace) -> LostWork:
         on_rank = trace.rank_of() == rank
         calls, kernels = np.flatnonzero(is_call & on_rank), np.flatnonzero(is_linked & on_rank)
         if len(calls) and len(kernels):
-            launches = np.append(launches, _launches_without_kernels(trace, calls, has_work))
+            missing = _launches_without_kernels(trace, calls, has_work)
+            waiting = _still_queued(trace, on_rank, calls, kernels, missing)
+            launches = np.append(launches, missing[~waiting])
+            queued = np.append(queued, missing[waiting])
             silent = _operators_after_tracer_stopped(trace, on_rank, calls, kernels)
             operators = np.append(operators, silent)
-    return LostWork(launches, operators)
+    return LostWork(launches, operators, queued)
+
+
+def _still_queued(trace: Trace, on_rank: Mask, calls: Ints, kernels: Ints, missing: Ints) -> Mask:
+    """Which launches follow all that ran, on a device that was working until the recording ended.
+
+    The piece of work that was running then is missing too, so the device may seem to stop early
+    by as long as its longest piece.
+    """
+    events = trace.events
+    last: Mask = events.start[missing] > events.start[events.cause[kernels]].max()
+    if not last.any():
+        return last
+    work = np.flatnonzero(on_rank & events.of_kind(*LAUNCHED_WORK))
+    stopped = events.end[work].max()
+    was_behind = events.start[missing[last]].min() < events.start[work].max()
+    worked_to_the_end = events.end[calls].max() - stopped <= events.duration[work].max()
+    return last & bool(was_behind and worked_to_the_end)
 
 
 def _launches_without_kernels(trace: Trace, calls: Ints, has_work: Mask) -> Ints:

@@ -16,11 +16,11 @@ const TERMS: readonly [keyof Reconciliation & `${string}_ns`, sign: 1 | -1, Colo
 ];
 
 export function Reconciled({ terms, divisor }: { terms: Reconciliation; divisor: number }) {
-  const whole = Math.max(terms.host_ns + terms.device_ns, terms.wall_ns);
+  const whole = Math.max((terms.host_ns ?? 0) + terms.device_ns, terms.wall_ns);
   const percent = (ns: number) => `${(100 * ns) / whole}%`;
   let level = 0;
   const rows = TERMS.filter(([field]) => terms[field]).map(([field, sign, color, name]) => {
-    const [ns, isFirst] = [terms[field], level === 0];
+    const [ns, isFirst] = [terms[field]!, level === 0];
     const from = Math.min(level, level + sign * ns);
     level += sign * ns;
     return (

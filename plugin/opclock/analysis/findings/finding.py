@@ -57,7 +57,8 @@ class Evidence:
 
     @cached_property
     def lost_launches(self) -> int:
-        return int(self.subset.events(self.trace)[events_with_lost_work(self.trace)].sum())
+        lost = events_with_lost_work(self.trace, False)
+        return int(self.subset.events(self.trace)[lost].sum())
 
     def finding(
         self,

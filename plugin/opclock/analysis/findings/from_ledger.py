@@ -4,6 +4,7 @@ import numpy as np
 
 from opclock.analysis.findings.finding import Evidence, Finding, Link
 from opclock.analysis.findings.from_source import called_from, preparing_input
+from opclock.analysis.findings.remedies import Remedy
 from opclock.analysis.ledger.start_up import compilations
 from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
@@ -11,10 +12,11 @@ from opclock.model.units import format_rate, format_size, format_time
 
 _INPUT_SHARE = 0.10
 _EXPOSED_SHARE = 0.05
+_HALF_THE_COPIES = Remedy("if half as much were copied", ("h2d=0.5", "d2h=0.5"))
 
 
 def input_bound(run: Evidence) -> Finding | None:
-    waited = run.ledger.input_ns
+    waited = run.ledger.input_ns or 0
     if waited < _INPUT_SHARE * run.wall_ns:
         return None
     events = run.trace.events
@@ -83,4 +85,18 @@ def exposed_copies(run: Evidence) -> Finding | None:
         )
     advice = "Start each copy a step early, on a stream of its own, or send smaller types."
     title = "Copies are not hidden behind computation"
-    return run.finding("exposed_copies", title, evidence, advice, exposed, link)
+    hiding = run.finding("exposed_copies", title, evidence, advice, exposed, link)
+    hidden = hiding.predicted_saving_ns
+    if hidden is None or 2 * hidden >= exposed:
+        return hiding
+    halving = run.finding(
+        "exposed_copies",
+        "Copies take longer than computation could hide",
+        evidence,
+        "Send less: keep tensors on the device, or send smaller types. Overlapping the copies "
+        f"with the kernels would save only about {format_time(hidden)}.",
+        exposed,
+        link,
+        _HALF_THE_COPIES,
+    )
+    return halving if (halving.predicted_saving_ns or 0) > hidden else hiding

@@ -8,24 +8,24 @@ from opclock.analysis.ledger.threads import Pieces, work_pieces
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import Ints
 from opclock.columns.intervals import Intervals, join, union, without
-from opclock.memo import stored_per_rank
+from opclock.memo import memoized, stored_per_rank
 from opclock.model.events import Kind, is_among
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
 
 
 class Ledger(Struct):
-    """In order of precedence. Device time is None where no device was traced."""
+    """In order of precedence. The time of a side that was not traced is None."""
 
     device_compute_ns: int | None
     communication_ns: int | None
     h2d_ns: int
     d2h_ns: int
     other_copy_ns: int
-    host_ops_ns: int
-    launch_ns: int
-    input_ns: int
-    waiting_ns: int
+    host_ops_ns: int | None
+    launch_ns: int | None
+    input_ns: int | None
+    waiting_ns: int | None
     idle_ns: int
 
 
@@ -119,4 +119,14 @@ def as_ledger(trace: Trace, totals: Ints, divisor: int = 1) -> tuple[int, Ledger
     if not trace.kernels_recorded and not totals[0]:
         entries.device_compute_ns = None
         entries.communication_ns = entries.communication_ns or None
+    if not host_recorded(trace):
+        for field in ("host_ops_ns", "launch_ns", "input_ns", "waiting_ns"):
+            setattr(entries, field, getattr(entries, field) or None)
     return int(running[-1]), entries
+
+
+@memoized
+def host_recorded(trace: Trace) -> bool:
+    """False for a profile of the device alone."""
+    on_host = np.array([lane.device == HOST for lane in trace.lanes], np.bool_)
+    return bool((on_host[trace.events.lane] & ~trace.events.of_kind(Kind.STEP)).any())

@@ -109,8 +109,10 @@ def device_gaps(trace: Trace, subset: Subset, rank: int) -> Gaps:
 
 
 @memoized
-def events_with_lost_work(trace: Trace) -> Ints:
-    return np.concatenate(find_lost_work(trace))
+def events_with_lost_work(trace: Trace, queued: bool = True) -> Ints:
+    """``queued`` takes in the launches whose kernels had not yet run when the recording ended."""
+    lost = find_lost_work(trace)
+    return np.concatenate(lost if queued else [lost.launches, lost.operators])
 
 
 def capturing(trace: Trace, rank: int) -> Intervals:

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger.accounts import covered_time
+from opclock.analysis.ledger.accounts import covered_time, host_recorded
 from opclock.analysis.ledger.threads import work_pieces
 from opclock.analysis.subset import Subset
 from opclock.columns.intervals import join, union
@@ -18,8 +18,8 @@ _DEVICE = (Kind.KERNEL, Kind.COLLECTIVE, *COPIES)
 class Reconciliation(Struct):
     """host + device − the three overlaps + waiting + idle = wall. For several ranks, their mean."""
 
-    host_ns: int
-    """Sum over threads of operators, launches and input."""
+    host_ns: int | None
+    """Sum over threads of operators, launches and input. None where the host was not traced."""
     device_ns: int
     """Sum of kernels and copies."""
     host_parallel_ns: int
@@ -40,7 +40,7 @@ def reconcile(trace: Trace, subset: Subset) -> Reconciliation | None:
     terms = np.sum([_terms(trace, subset, rank) for rank in ranks], axis=0) // len(ranks)
     host, device, host_busy, device_busy, busy, occupied, wall = terms.tolist()
     result = Reconciliation(
-        host_ns=host,
+        host_ns=host if host or host_recorded(trace) else None,
         device_ns=device,
         host_parallel_ns=host - host_busy,
         device_parallel_ns=device - device_busy,
