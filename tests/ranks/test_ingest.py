@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 from operator import methodcaller
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,7 @@ from opclock.store.cache import Cache
 from opclock.store.loading import load_files, load_paths
 
 PATIENCE_S = 180
+HELD_INGEST = str(Path(__file__).with_name("programs") / "held_ingest.py")
 
 
 @pytest.fixture(autouse=True)
@@ -39,15 +41,16 @@ def job(tmp_path_factory):
 
 @contextmanager
 def ingesting(folder, cache, *flags):
-    """Yields the command's process once a few files are in the cache, and most are not."""
-    arguments = [sys.executable, "-m", "opclock", "ingest", folder, "--format=json", *flags]
+    """Yields the command's process and a worker's id, once that worker is held in a task."""
+    arguments = [sys.executable, HELD_INGEST, "ingest", folder, "--format=json", *flags]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
         try:
-            while len(list(cache.glob("*.opclock"))) < 4:
+            while not (held := list(cache.parent.glob("held.*"))):
                 assert process.poll() is None
-                time.sleep(0.002)
-            yield process
+                time.sleep(0.01)
+            yield process, int(held[0].suffix[1:])
         finally:
+            cache.with_name("released").touch()
             process.kill()
 
 
@@ -62,18 +65,16 @@ def test_a_dask_cluster_that_loses_a_worker_gives_what_one_process_does(job, cac
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     # With no dashboard Dask still serves HTTP, by default on a fixed port.
     loopback["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **loopback) as cluster:
-        with ingesting(job, cache, "--scheduler", cluster.scheduler_address) as process:
-            busiest = max(
-                list(cluster.scheduler.workers.values()), key=lambda it: len(it.processing)
+    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": 0, "preload": HELD_INGEST}
+    with LocalCluster(**workers, **loopback) as cluster:
+        with ingesting(job, cache, "--scheduler", cluster.scheduler_address) as (process, held):
+            [lost] = (
+                nanny.worker_address for nanny in cluster.workers.values() if nanny.pid == held
             )
-            [victim] = (
-                it for it in cluster.workers.values() if it.worker_address == busiest.address
-            )
-            os.kill(victim.pid, 9)
-            assert len(list(cache.glob("*.opclock"))) < 64
+            os.kill(held, 9)
+            cache.with_name("released").touch()
             [row] = json.loads(process.communicate(timeout=PATIENCE_S)[0])["rows"]
-        assert busiest.address not in cluster.scheduler.workers
+        assert lost not in cluster.scheduler.workers
     assert (row["status"], row["ranks"]) == ("prepared", 64)
 
     alone = load_files(sorted(map(str, job.iterdir())), cache=Cache("", 0))
@@ -85,12 +86,12 @@ def test_a_dask_cluster_that_loses_a_worker_gives_what_one_process_does(job, cac
 
 
 def test_an_interrupted_ingest_resumes(job, cache):
-    with ingesting(job, cache, "--jobs=1") as process:
+    with ingesting(job, cache, "--jobs=1") as (process, _):
         process.kill()
         process.communicate(timeout=PATIENCE_S)  # Ends when the worker, which shares the pipe, has.
     kept = len(list(cache.glob("*.opclock")))
     [row] = opclock_json("ingest", job)["rows"]
-    assert (row["status"], row["decoded"]) == ("prepared", 64 - kept) and kept < 64
+    assert (row["status"], row["decoded"]) == ("prepared", 60) and kept == 4
 
 
 def test_bad_files_do_not_stop_the_rest(tmp_path):

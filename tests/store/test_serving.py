@@ -1,7 +1,6 @@
 import os
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
@@ -131,8 +130,9 @@ def test_a_slow_load_shows_progress_on_a_terminal_and_wipes_it(tmp_path, monkeyp
 
 def test_progress_stays_out_of_a_pipe(monkeypatch, capsys):
     monkeypatch.setattr(terminal, "_SLOW_S", 0)
+    before = set(threading.enumerate())
     with terminal.showing(lambda: "Reading"):
-        time.sleep(0.05)
+        assert set(threading.enumerate()) <= before
     assert capsys.readouterr() == ("", "")
 
 
@@ -141,16 +141,20 @@ def small_trace(paths=()):
 
 
 def test_threads_that_ask_together_share_one_computation():
-    trace, computed = small_trace(), []
+    trace, computed, asking = small_trace(), [], threading.Semaphore(0)
 
     @memoized
     def slow(trace):
-        computed.append(time.sleep(0.05))
+        computed.append(all(asking.acquire(timeout=PATIENCE_S) for _ in range(8)))
         return len(trace.events)
 
+    def ask(trace):
+        asking.release()
+        return slow(trace)
+
     with ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(slow, [trace] * 8)) == [1000] * 8
-    assert len(computed) == 1
+        assert list(threads.map(ask, [trace] * 8)) == [1000] * 8
+    assert computed == [True]
 
 
 def test_what_was_computed_from_a_run_counts_towards_eviction(monkeypatch):

@@ -26,6 +26,7 @@ withoutHistory(() => {
   const isLink = run.value !== "";
   run.value = contents.run;
   compare.baseRuns.value = comparison?.base.join("\n") ?? "";
+  compare.deviceTime.value = comparison?.query.device_time ?? false;
   if (isLink) return;
   step.value = contents.step;
   rank.value = contents.rank;

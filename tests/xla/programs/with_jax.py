@@ -1,10 +1,10 @@
 import os
+import time
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
 os.environ.update(KERAS_BACKEND="jax", XLA_FLAGS="--xla_force_host_platform_device_count=2")
-if hasattr(os, "SCHED_BATCH"):
-    # On a busy machine, the thread that a worker wakes would otherwise take its core.
-    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,27 @@ import numpy as np
 from scenarios import scenario
 
 import opclock
+from opclock.capture.jax import JaxBackend
+
+
+def a_worker_is_running():
+    """As Linux tells it. A thread that waits for a core counts as running."""
+    for thread in Path("/proc/self/task").glob("*/stat"):
+        with suppress(OSError):
+            name, _, fields = thread.read_text().rpartition(") ")
+            if "XLA" in name and fields.startswith("R"):
+                return True
+    return False
+
+
+def wait_for_end_markers(backend, wait=JaxBackend.wait):
+    """Workers mark their last instructions after the results are ready, however busy the cores."""
+    wait(backend)
+    while a_worker_is_running():
+        time.sleep(0.001)
+
+
+JaxBackend.wait = wait_for_end_markers
 
 
 def loss(weights, x):

@@ -7,7 +7,7 @@ import { SplitBar } from "../../components/report/SplitBar";
 import { formatTime } from "../../format";
 import { LEDGER_PARTS, sharesOf } from "../../ledger";
 import { rank, urlChoice } from "../../state";
-import { pickRank, type RankRow } from "./ranks";
+import { canPickRank, pickRank, type RankRow } from "./ranks";
 
 const order = urlChoice("rankOrder", ["rank", "slowest"]);
 const ROOMY_UP_TO = 16;
@@ -67,6 +67,7 @@ export function Ledgers({ rows }: { rows: RankRow[] }) {
             key={row.rank}
             class={row.straggler ? "straggler" : undefined}
             aria-pressed={row.rank === rank.value}
+            disabled={!canPickRank(row.rank)}
             tabIndex={index === Math.min(focused, shown.length - 1) ? 0 : -1}
             onFocus={() => setFocused(index)}
             onClick={() => pickRank(row.rank)}

@@ -1,7 +1,8 @@
 import { rank } from "../../state";
-import { pickRank } from "./ranks";
+import { canPickRank, pickRank } from "./ranks";
 
 export function RankLink({ number }: { number: number }) {
+  if (!canPickRank(number)) return <>{number}</>;
   return (
     <button
       type="button"

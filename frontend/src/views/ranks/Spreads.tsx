@@ -9,7 +9,7 @@ import { formatCount, formatTime } from "../../format";
 import { rank, selection, urlChoice } from "../../state";
 import { cssColor } from "../../theme";
 import { RankLink } from "./RankLink";
-import { pickRank, type OperatorSpread, type RankRow, type Ranks } from "./ranks";
+import { canPickRank, pickRank, type OperatorSpread, type RankRow, type Ranks } from "./ranks";
 
 export const spreadBy = urlChoice("spreadBy", ["node", "type"]);
 
@@ -91,7 +91,10 @@ function Bars({ operator, rows }: { operator: OperatorSpread; rows: RankRow[] })
   return (
     <div
       class="rank-bars"
-      style={{ width: Math.min(totals.length * 16, 256) }}
+      style={{
+        width: Math.min(totals.length * 16, 256),
+        cursor: rows.some((row) => canPickRank(row.rank)) ? undefined : "auto",
+      }}
       onPointerMove={(event) => {
         const index = indexAt(event);
         const time = totals[index] === null ? "not recorded" : formatTime(totals[index]);

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Answer } from "../../answers";
-import { useQuery } from "../../api";
+import { offline, useQuery } from "../../api";
 import { Segmented, Toolbar } from "../../components/controls";
 import { Estimate, Swatch } from "../../components/marks";
 import { Name } from "../../components/Name";
@@ -24,14 +24,14 @@ const bandwidth = urlParam("bandwidth", "");
 const MOST_ROWS = 200;
 
 export function TransfersView({ info, divisor }: ViewProps) {
-  const params = { bandwidth: bandwidth.value || null, per_step: perStep.value };
+  const params = { bandwidth: (!offline && bandwidth.value) || null, per_step: perStep.value };
   const totals = useQuery("transfers", { ...params, by: "direction" });
   const { data, error } = useQuery("transfers", { ...params, by: by.value });
   const estimating =
     Boolean(bandwidth.value) || data?.diagnostics.some(({ code }) => code === "copies_estimated");
   return (
     <>
-      {estimating && (
+      {estimating && !offline && (
         <Toolbar>
           <label class="field">
             <span>Assumed bandwidth</span>

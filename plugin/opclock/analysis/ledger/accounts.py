@@ -129,4 +129,4 @@ def as_ledger(trace: Trace, totals: Ints, divisor: int = 1) -> tuple[int, Ledger
 def host_recorded(trace: Trace) -> bool:
     """False for a profile of the device alone."""
     on_host = np.array([lane.device == HOST for lane in trace.lanes], np.bool_)
-    return bool((on_host[trace.events.lane] & ~trace.events.of_kind(Kind.STEP)).any())
+    return bool(on_host[trace.events.lane].any())
