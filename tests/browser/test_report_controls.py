@@ -1,6 +1,5 @@
 """Every control that a report shows can be answered from the report."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +7,7 @@ from playwright.sync_api import expect
 
 import opclock
 from jobs import write_job
+from offload_files import HEADER, pair, write_device, write_host
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -38,7 +38,7 @@ TRY_EVERY_CONTROL = """async () => {
     await each("input[type=checkbox], .rank-link, .rank-ledgers button", async (box, name) => {
       for (const _ of "12") await attempt(name, () => box.click());
     });
-    await each("[role=group] > button[aria-pressed]", async (button, name) => {
+    await each(".segmented button", async (button, name) => {
       const before = button.parentElement.querySelector("[aria-pressed=true]");
       await attempt(name, () => button.click());
       await attempt(name, () => before?.click());
@@ -63,21 +63,25 @@ TRY_EVERY_CONTROL = """async () => {
 }"""
 
 
-def try_every_control(page, file):
-    page.goto(file if isinstance(file, str) else file.as_uri())
+def try_every_control(page, address):
+    page.goto(address)
     expect(page.get_by_role("tab", name="Operators")).to_be_visible()
     result = page.evaluate(TRY_EVERY_CONTROL)
     assert result["refused"] == []
     return " | ".join(result["tried"])
 
 
-@pytest.mark.parametrize(
-    ("sample", "view"),
-    [("tf-offload.run_metadata.pb", "Transfers"), ("kineto-cpu.json", "Table")],
-)
-def test_every_control_of_a_run(page, tmp_path, sample, view):
-    opclock.load(shutil.copy(SAMPLES / sample, tmp_path)).export(tmp_path / "report.html", "html")
-    assert f"{view}, " in try_every_control(page, tmp_path / "report.html")
+def test_every_control_of_a_run_with_estimated_copies(page, tmp_path):
+    write_host(tmp_path, call_us=2300, batch=8)
+    write_device(tmp_path, HEADER + pair(0, 1200))
+    opclock.load(tmp_path).export(tmp_path / "report.html", "html")
+    assert "Transfers, " in try_every_control(page, (tmp_path / "report.html").as_uri())
+
+
+def test_every_control_of_a_run_with_shapes_and_memory(page, tmp_path):
+    opclock.load(SAMPLES / "kineto-cpu.json").export(tmp_path / "report.html", "html")
+    tried = try_every_control(page, (tmp_path / "report.html").as_uri())
+    assert "Roofline, " in tried and "Memory, " in tried
 
 
 def test_a_rank_can_be_picked_only_where_the_report_holds_it(page, tmp_path):
