@@ -45,15 +45,21 @@ def train(logdir: str, normalise: Callable[[Any], Any]) -> None:
         optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
         return loss
 
-    train_step = tf.function(update)
+    compiled_update = tf.function(update)
+
+    @opclock.region("preprocess")
+    def load_batch(number: int) -> tuple[Any, Any]:
+        batch = slice(number * BATCH, (number + 1) * BATCH)
+        return normalise(images[batch]), labels[batch]
+
+    @opclock.region("train")
+    def train_step(images: Any, labels: Any) -> float:
+        return float(compiled_update(images, labels))
+
     with opclock.Writer(logdir, steps=(8, 13), stacks=True) as writer:
         for number in range(STEPS):
-            batch = slice(number * BATCH, (number + 1) * BATCH)
             with writer.step(number):
-                with opclock.region("preprocess"):
-                    inputs = normalise(images[batch])
-                with opclock.region("train"):
-                    train_step(inputs, labels[batch])
+                train_step(*load_batch(number))
 
 
 def main() -> None:

@@ -1,12 +1,13 @@
 /** Each step's ledger as a stacked bar. Clicking one picks that step. */
 import { useMemo, useRef, useState } from "preact/hooks";
+import { offline } from "../../api";
 import { Swatch } from "../../components/marks";
 import { roundScale } from "../../components/scale";
 import { Tooltip } from "../../components/Tooltip";
 import { useSize } from "../../components/useSize";
 import { formatTime } from "../../format";
 import { LEDGER_PARTS, sharesOf } from "../../ledger";
-import { pickStep, step } from "../../state";
+import { pickStep, rank, step } from "../../state";
 import { cssColor } from "../../theme";
 import type { Shift, StepRow } from "./overview";
 
@@ -67,7 +68,9 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
         onPointerLeave={() => setPointer(undefined)}
         onClick={(event) => {
           const number = rowAt(event)?.number;
-          if (number !== undefined) pickStep(number === step.value ? null : number);
+          if (number === undefined) return;
+          const next = number === step.value ? null : number;
+          if (offline?.hasFigures(next, rank.value) ?? true) pickStep(next);
         }}
       >
         {scale.ticks.map((ns) => (
