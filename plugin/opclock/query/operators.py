@@ -219,7 +219,8 @@ def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterat
 
     def beneath(scope: str) -> list[OperatorRow]:
         rows = [row for row in tree.get(scope, ()) if shown is None or row.key in shown]
-        return sort_rows(rows, query.sort, query.descending)[::-1]
+        largest_first = sort_rows(rows, "total_ns", True)  # Decides ties, as in a flat table.
+        return sort_rows(largest_first, query.sort, query.descending)[::-1]
 
     waiting = beneath(ROOT)
     while waiting:

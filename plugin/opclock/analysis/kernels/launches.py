@@ -34,7 +34,7 @@ def all_kernels(trace: Trace) -> Kernels:
     rows = np.flatnonzero(trace.events.of_kind(*KERNELS))
     name, first = number_groups(trace.events.name[rows])
     names = [trace.strings[string] for string in trace.events.name[rows[first]].tolist()]
-    short = short_names(names)
+    short = short_kernel_names(trace)
     call = operator_calls(trace).of_events(trace, rows)
     return Kernels(rows, call, name, names, [short[whole] for whole in names])
 
@@ -42,8 +42,8 @@ def all_kernels(trace: Trace) -> Kernels:
 @memoized
 def short_kernel_names(trace: Trace) -> dict[str, str]:
     """From each kernel's recorded name to the one that the kernel table shows."""
-    kernels = all_kernels(trace)
-    return dict(zip(kernels.names, kernels.short_names, strict=True))
+    names = np.unique(trace.events.name[trace.events.of_kind(*KERNELS)])
+    return short_names(trace.strings[name] for name in names.tolist())
 
 
 def operator_kinds(trace: Trace) -> Ints:
