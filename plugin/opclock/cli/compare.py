@@ -113,6 +113,9 @@ def report(
 ) -> None:
     """Print the comparison, write its report, and exit with the gate's verdict."""
     _print(result, output, limit)
+    if output == Format.table and query.by == "scope":
+        deeper = f", and at depth {query.depth} its sublayers too" if query.depth else ""
+        print(f"Each row holds a layer's own operators{deeper}.")
     if html is not None:
         # Imported here, so that a plain comparison starts no slower.
         from opclock.export import Sides, write_comparison
