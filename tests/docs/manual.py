@@ -9,7 +9,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^(<!-- not run: .+? -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
-WITH_TENSORFLOW = ("README.md", "docs/recording.md")
+WITH_TENSORFLOW = ("README.md", "docs/formats/notifications.md", "docs/recording.md")
 """The Python of the other pages runs beside PyTorch."""
 
 _CAPTURES = ROOT / "tests/compatibility/captures/0.1.0"
