@@ -31,7 +31,9 @@ export function Placement({ title, prediction, span, picture, picked, ...graph }
       </div>
       <div class="muted">
         {call_ns > 0 && `${plural(calls, "offload call")}, `}
-        {transfer_bytes ? `${formatBytes(transfer_bytes)} copied` : "No tensor of the graph is copied"}
+        {transfer_bytes
+          ? `${formatBytes(transfer_bytes)} copied`
+          : "No tensor of the graph is copied"}
       </div>
       <Gantt label={`${title} schedule`} bars={prediction.schedule} span={span} />
       {picture ? (
