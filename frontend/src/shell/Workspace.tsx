@@ -105,6 +105,7 @@ export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?:
 
 /** A fault in one view leaves the others usable. */
 function Guarded({ View, ...props }: Pick<SubView, "View"> & ViewProps) {
-  const [fault, reset]: [unknown, () => void] = useErrorBoundary((error) => console.error(error));
-  return fault ? <Failed error={messageOf(fault)} onRetry={reset} /> : <View {...props} />;
+  const boundary = useErrorBoundary((error) => console.error(error));
+  const fault: unknown = boundary[0];
+  return fault ? <Failed error={messageOf(fault)} onRetry={boundary[1]} /> : <View {...props} />;
 }
