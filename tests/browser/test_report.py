@@ -97,7 +97,7 @@ def test_every_tab_has_its_answers(page, file, tmp_path, source):
     page.goto(file.as_uri())
     expect(page.get_by_role("tab", name="Operators")).to_be_visible()
     tabs, *_ = page.get_by_role("tablist").all()
-    last = {"job": "Traffic", "nnabla.csv": "Graph", "sum.benchmark.json": "Compare"}[source]
+    last = {"job": "Predict", "nnabla.csv": "Graph", "sum.benchmark.json": "Compare"}[source]
     expect(tabs.get_by_role("tab").last).to_have_text(last)
 
     def open_and_check(tab):

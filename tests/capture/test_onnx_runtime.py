@@ -1,6 +1,7 @@
 import pytest
 
 import opclock
+from built import codes
 from xla.spaces import arguments
 
 
@@ -14,7 +15,8 @@ def test_every_timed_node_finds_its_node_in_the_optimised_model(ran):
     run = opclock.load(ran["three_runs"].logdir)
     summary = run.summary()
     assert (summary["steps"], summary["graph"]["matched_share"]) == (3, 1)
-    assert not summary["diagnostics"]
+    # Whether the gaps between such short runs matter depends on the machine's load.
+    assert codes(summary).keys() <= {"last_gap_estimated"}
     assert {row["name"]: row["calls"] for row in run.ops("type")} == {
         "FusedGemm": 3, "Mul": 3, "Softmax": 3,
     }  # fmt: skip

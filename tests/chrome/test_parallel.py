@@ -176,7 +176,7 @@ def test_a_python_that_cannot_be_started_costs_only_time(workers, path, monkeypa
 
 
 def test_an_interrupted_cell_of_a_notebook_leaves_no_worker(workers, path):
-    workers.on_batch = partial(signal.raise_signal, signal.SIGINT)
+    workers.on_batch = partial(signal.default_int_handler, signal.SIGINT, None)
     with pytest.raises(KeyboardInterrupt) as kept_as_a_notebook_keeps_it:
         opclock.load(path)
     assert kept_as_a_notebook_keeps_it.traceback

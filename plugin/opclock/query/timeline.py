@@ -72,6 +72,8 @@ class StepSpan(Struct, omit_defaults=True):
     start: int
     end: int
     rank: int
+    time_ns: float
+    """Its period, which need not be the length of its mark."""
     count: int = 1
     inferred: bool = False
 
@@ -106,7 +108,15 @@ def outline(trace: Trace, query: RowsQuery) -> Outline:
     return Outline(
         lanes=lanes,
         steps=[
-            StepSpan(step.number, step.start, step.end, step.rank, step.count, step.inferred)
+            StepSpan(
+                step.number,
+                step.start,
+                step.end,
+                step.rank,
+                step.time_ns,
+                step.count,
+                step.inferred,
+            )
             for step in trace.steps
             if query.rank in (None, step.rank)
         ],

@@ -44,7 +44,8 @@ export function Hover({ timeline }: { timeline: Timeline }) {
       {step ? (
         <>
           <strong>{stepName(step)}</strong>
-          <div>{formatTime(lengthOf(step))}</div>
+          <div>Step time {formatTime(step.time_ns)}</div>
+          <div class="muted">Its mark lasts {formatTime(lengthOf(step))}</div>
           <div class="muted">Click to fit it, with the device work that it launched.</div>
         </>
       ) : (

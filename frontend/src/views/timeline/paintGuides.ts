@@ -45,7 +45,7 @@ export function paintSteps(frame: Frame, steps: readonly Step[], picked: number 
     const fill = isPicked ? palette.link : fills[width > 2 ? index % 2 : 0]!;
     context.fillStyle = fill;
     context.fillRect(left, top, width > 2 ? width - 1 : width + 1, BAR_HEIGHT);
-    const long = `${stepName(step)} · ${formatTime(lengthOf(step))}`;
+    const long = `${stepName(step)} · ${formatTime(step.time_ns)}`;
     const name = [long, stepName(step), `${step.number}`].find(
       (text) => text.length * 6 + 8 < width,
     );
