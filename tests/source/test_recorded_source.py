@@ -112,8 +112,11 @@ def test_a_function_or_region_may_hold_the_steps_mark(torch):
     run = torch.marked_within
     # The call that was running when profiling began has a row of its own.
     rows = [row for row in run.source() if row["name"].endswith(": iteration")]
-    every_operator = sum(row["host_self_ns"] for row in run.ops("type", per_step=True)) * STEPS
+    every_operator = sum(row["host_self_ns"] for row in run.ops("type"))
     assert sum(row["operators_ns"] for row in rows) == pytest.approx(every_operator)
+    # The last call's region is still open when the profiler stops.
+    [outermost] = [row for row in run.source() if row["name"].endswith(": marked_within")]
+    assert outermost["operators_ns"] == pytest.approx(every_operator)
     found = details(run._trace, DetailsQuery(by="type", key="aten::erf"))
     assert found.callers[0].name.endswith(": iteration")
     members = details(run._trace, DetailsQuery(by="region", key="iteration")).members

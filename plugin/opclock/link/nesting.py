@@ -4,7 +4,7 @@ import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, run_starts
 from opclock.columns.nesting import parents_by_end
-from opclock.model.events import Events, Kind, is_constant
+from opclock.model.events import Events, Flag, Kind, is_constant
 from opclock.model.trace import Trace
 
 _ROUNDING_NS = 2000
@@ -72,6 +72,7 @@ def _nest_lane(trace: Trace, rows: slice) -> Ints:
         "because the profiler rounds its times. Nothing needs to be done.",
         int((repaired != end).sum()),
     )
+    _close_open_regions(start, repaired, events.flags[rows])
     _close_frames(start, repaired, is_frame, events.kind[rows] == Kind.STEP)
     trace.diagnostics.add(
         "frame_not_closed",
@@ -107,6 +108,17 @@ def _without_overhangs(start: Ints, end: Ints) -> Ints:
             break
         end[child[is_child]] = end[parent[is_child]]
     return end
+
+
+def _close_open_regions(start: Ints, end: Ints, flags: Ints) -> None:
+    """End with the frames the regions that were still open when the profiler stopped.
+
+    PyTorch ends them later, which would lift them out of the functions that they ran in.
+    """
+    frames = np.flatnonzero(flags & Flag.FRAME)
+    if len(frames) and (stopped := end[frames].max()) >= start[-1]:
+        is_open = ((flags & Flag.REGION) != 0) & (end > stopped) & (start > start[frames[0]])
+        end[is_open] = stopped
 
 
 def _close_frames(start: Ints, end: Ints, is_frame: Mask, is_step: Mask) -> None:
