@@ -6,7 +6,7 @@ import json
 import pytest
 
 import opclock
-from built import by_name
+from built import by_name, codes
 from chrome.spans import placed_rows
 
 
@@ -29,7 +29,9 @@ def test_self_times_agree_with_key_averages(folder):
 def test_a_training_loop_has_steps_phases_shapes_and_memory(folder):
     run = opclock.load(folder / "plain.json")
     summary = run.summary()
-    assert (summary["steps"], summary["kernels"], summary["diagnostics"]) == (2, None, [])
+    assert (summary["steps"], summary["kernels"]) == (2, None)
+    # Whether the profiler's own time between such short steps matters depends on the machine.
+    assert codes(summary).keys() <= {"last_gap_estimated"}
     assert summary["ledger"]["input_ns"] > 0
     assert summary["peak_memory_bytes"]["CPU"] >= 4 * 64 * 4
     phases = {(row["type"], row["phase"]) for row in placed_rows(folder / "plain.json")}
