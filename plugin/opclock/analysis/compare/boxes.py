@@ -17,7 +17,7 @@ Path = tuple[str, ...]
 class BoxChange(Struct):
     change_ns: float
     significant: bool
-    """It is or holds an operator with a significant change in the same direction."""
+    """Whether the box is or holds an operator with a significant change in the same direction."""
 
 
 def box_changes(
@@ -27,10 +27,15 @@ def box_changes(
     rows: Sequence[ChangeRow],
     base: Sequence[Trace],
 ) -> dict[str, BoxChange]:
-    """By the id of each box that holds a row. A removed operator counts under its old scope."""
+    """The change in each box that holds a row, by the box's id.
+
+    A removed operator counts under its old scope.
+    """
     outline = graph_outline(trace, detail)
     at = outline.position[node_of_operators(trace)].tolist()
-    spans = {key: (it, it + 1) for key, it in zip(trace.operator_keys, at, strict=True)}
+    spans = {
+        key: (position, position + 1) for key, position in zip(trace.operator_keys, at, strict=True)
+    }
     old_paths = {
         run.operator_keys[op]: node.path
         for run in base
@@ -57,7 +62,9 @@ def box_changes(
     drawn = np.array([row.key is not None for row in rows], np.bool_)
 
     groups = _group_spans(outline.root)
-    nodes = dict(zip((it.key for it in trace.graph.nodes), outline.position.tolist(), strict=True))
+    nodes = dict(
+        zip((node.key for node in trace.graph.nodes), outline.position.tolist(), strict=True)
+    )
     found = {}
     for box in boxes:
         if box.kind == "node":
@@ -87,5 +94,5 @@ def _nearest(scopes: dict[Path, tuple[int, int]], path: Path) -> tuple[int, int]
 def _group_spans(root: Group) -> dict[str, tuple[int, int]]:
     groups = [root]
     for group in groups:
-        groups += (it for it in group.children if isinstance(it, Group))
-    return {it.id: (it.first, it.last) for it in groups}
+        groups += (child for child in group.children if isinstance(child, Group))
+    return {group.id: (group.first, group.last) for group in groups}

@@ -1,4 +1,4 @@
-"""Sets the runs of a new program against those of a base."""
+"""Compares the runs of a new program with those of a base."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -96,7 +96,10 @@ def compare(
     paired: bool = False,
     nested: bool = False,
 ) -> Comparison:
-    """``paired``: each base run was recorded together with the new run at the same place."""
+    """Compare the step time, rows, ledger, work and memory of the new runs with the base's.
+
+    ``paired``: each base run was recorded together with the new run at the same index.
+    """
     if paired and len(base) != len(new):
         raise QueryError("runs can be compared in pairs only if both sides have equally many")
     subset, traces, notes = subset._replace(per_step=True), [*base, *new], Diagnostics()
@@ -104,7 +107,7 @@ def compare(
         _check(name, side, subset)
         for trace in side:
             _note_left_out(name, trace, subset, notes)
-    from_rows = not all(it.windows for it in traces)
+    from_rows = not all(trace.windows for trace in traces)
     time: Time = "device_busy_ns" if device_time else "total_ns"
     steps = [
         [_headline(name, trace, subset, device_time, from_rows) for trace in side]
@@ -207,30 +210,36 @@ def _describe(name: str, trace: Trace) -> str:
 
 
 def _side(traces: Sequence[Trace], steps: Sequence[Series], subset: Subset) -> Side:
-    counted = sum(subset.step_count(it) for it in traces)
-    return Side(len(traces), counted, [float(it.mean[0]) for it in steps])
+    counted = sum(subset.step_count(trace) for trace in traces)
+    return Side(len(traces), counted, [float(series.mean[0]) for series in steps])
 
 
 def _ledger(
     base: Sequence[Trace], new: Sequence[Trace], subset: Subset, changes_of: Changes
 ) -> list[LedgerChange]:
-    """The parts that took any time. One that a run did not record cannot be compared."""
-    sides = [[ledger_series(it, subset) for it in side] for side in (base, new)]
-    means = np.array([it.mean for side in sides for it in side])
+    """The change in each part of the ledger that took any time.
+
+    A part that one of the runs did not record cannot be compared.
+    """
+    sides = [[ledger_series(trace, subset) for trace in side] for side in (base, new)]
+    means = np.array([series.mean for side in sides for series in side])
     used = np.flatnonzero(~np.isnan(means).any(axis=0) & means.any(axis=0))
     kept = (
-        [it._replace(mean=it.mean[used], variance=it.variance[used]) for it in side]
+        [series._replace(mean=series.mean[used], variance=series.variance[used]) for series in side]
         for side in sides
     )
     parts = ("wall_ns", *Ledger.__struct_fields__)
     found = changes_of(next(kept), next(kept), len(used))
-    return [LedgerChange(part=parts[at], **asdict(it)) for at, it in zip(used, found, strict=True)]
+    return [
+        LedgerChange(part=parts[at], **asdict(change))
+        for at, change in zip(used, found, strict=True)
+    ]
 
 
 def _note_left_out(name: str, trace: Trace, subset: Subset, notes: Diagnostics) -> None:
     warm_up = subset._replace(warm_up=True).step_count(trace) - subset.step_count(trace)
     notes.add("warm_up_left_out", words.WARM_UP.format(side=name), warm_up)
-    inferred = any(it.inferred for it in trace.steps)
+    inferred = any(step.inferred for step in trace.steps)
     notes.add("steps_inferred", words.INFERRED.format(side=name), inferred)
     calls = operator_calls(trace)
     outside = calls.total_ns[calls.step == NONE].sum() if trace.steps else 0
@@ -245,13 +254,13 @@ def _note_doubts(
         "restless_run": result.basis == "steps"
         and sum(unrest(trace, subset, time) > _RESTLESS for trace in traces),
         "step_is_sum_of_rows": result.step_is == "rows",
-        "no_steps": not any(it.steps for it in traces),
+        "no_steps": not any(trace.steps for trace in traces),
         "steps_against_whole_run": not result.like_for_like,
-        "ranks_averaged": any(len(subset.ranks(it)) > 1 for it in traces),
-        "device_not_traced": len({it.kernels_recorded for it in traces if it.windows}) > 1,
+        "ranks_averaged": any(len(subset.ranks(trace)) > 1 for trace in traces),
+        "device_not_traced": len({trace.kernels_recorded for trace in traces if trace.windows}) > 1,
         "last_gap_estimated": result.step_is == "step"
         and sum(step.unrecorded_ns > 0 for trace in traces for step in subset.steps(trace)),
-        "matched_by_numbering": sum(it.matched_by == "numbering" for it in result.rows),
+        "matched_by_numbering": sum(row.matched_by == "numbering" for row in result.rows),
     }
     for code, count in doubts.items():
         notes.add(code, words.DOUBTS[code], count)

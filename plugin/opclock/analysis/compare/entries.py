@@ -1,4 +1,4 @@
-"""The rows of one run, with what they are recognised by in another."""
+"""The rows of one run, with the attributes that match them to another run's rows."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ PASSES = ("forward", "backward")
 
 class Entry(Struct, kw_only=True, gc=False):
     key: str
-    """As in the operator table."""
+    """The row's key in the operator table."""
     name: str
     type: str = ""
     scope: str = ""
@@ -31,7 +31,7 @@ class Entry(Struct, kw_only=True, gc=False):
 
 
 class Entries(NamedTuple):
-    """Only those that ran in the chosen steps, in the order of their first calls."""
+    """A run's rows that ran in the chosen steps, in the order of their first calls."""
 
     rows: list[Entry]
     total: Series
@@ -58,7 +58,8 @@ def entries(
     group = place[group]
 
     rows = [
-        Entry(key=keys[it], name=keys[it]) for it in np.argsort(place)[len(keys) - len(first) :]
+        Entry(key=keys[index], name=keys[index])
+        for index in np.argsort(place)[len(keys) - len(first) :]
     ]
     for row, op in zip(rows, calls.op[first].tolist(), strict=True):
         operator = trace.operators[op]
@@ -78,7 +79,7 @@ def entries(
     for index in np.unique(group[chosen[calls.estimated[chosen]]]).tolist():
         rows[index].estimated = True
 
-    phases = np.array([it.phase or "" for it in trace.operators], str)
+    phases = np.array([operator.phase or "" for operator in trace.operators], str)
     passes = {
         name: group_series(
             trace, subset, np.where((phases == name)[calls.op], group, NONE), len(rows), time
@@ -104,4 +105,4 @@ def _texts(group: Ints, chosen: Ints, values: Ints, texts: list[str]) -> list[fr
     for index, value in zip(group[first].tolist(), values[first].tolist(), strict=True):
         if texts[value]:
             found[index].add(texts[value])
-    return [frozenset(it) for it in found]
+    return [frozenset(distinct) for distinct in found]

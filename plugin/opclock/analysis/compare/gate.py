@@ -21,7 +21,10 @@ class Gate(Struct):
 
 
 def parse_threshold(given: str | float) -> float:
-    """From ``5%``, or from a share such as 0.05. A bare 5 is refused, as it would mean 500%."""
+    """Parse a threshold written as ``5%``, or as a share such as 0.05.
+
+    A bare 5 is refused, as it would mean 500%.
+    """
     text = str(given).strip()
     try:
         number = float(text.removesuffix("%"))
@@ -69,7 +72,10 @@ def judge(comparison: Comparison, threshold: float) -> Gate:
 
 
 def judge_memory(comparison: Comparison, threshold: float) -> Gate:
-    """Allocations repeat from run to run, so the peak needs no test of significance."""
+    """Check the change in peak memory against the threshold.
+
+    Allocations repeat from run to run, so the peak needs no test of significance.
+    """
     memory, limit = comparison.memory, f"the limit of {threshold * 100:g}%"
     if memory is None:
         raise QueryError("there is no peak memory to judge: a side recorded no allocations")
@@ -89,7 +95,7 @@ def failed_if_unclear(gate: Gate) -> Gate:
 
 
 def joined(gates: list[Gate]) -> Gate | None:
-    """The worst verdict, and every message with the worst first."""
+    """Combine gates into one with the worst verdict, and every message with the worst first."""
     if not gates:
         return None
     ordered = sorted(gates, key=lambda gate: ("fail", "unclear", "pass").index(gate.verdict))
@@ -98,6 +104,6 @@ def joined(gates: list[Gate]) -> Gate | None:
 
 def _amount(step: Change) -> str:
     change, low, high = (
-        f"{(it or 0) / step.base_ns:+.1%}" for it in (step.change_ns, step.low_ns, step.high_ns)
+        f"{(ns or 0) / step.base_ns:+.1%}" for ns in (step.change_ns, step.low_ns, step.high_ns)
     )
     return f"by {change} ({CONFIDENCE:.0%} interval {low} to {high})"

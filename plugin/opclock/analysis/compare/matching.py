@@ -24,28 +24,33 @@ class Matching(NamedTuple):
     """For each shared row, the weakest rule that any run needed."""
 
 
-def _structure(it: Entry) -> Hashable:
+def _structure(entry: Entry) -> Hashable:
     # A type alone would pair unrelated kernels.
-    return (it.scope, it.type, it.shapes, it.phase) if it.type and (it.scope or it.shapes) else None
+    return (
+        (entry.scope, entry.type, entry.shapes, entry.phase)
+        if entry.type and (entry.scope or entry.shapes)
+        else None
+    )
 
 
-def _unnumbered(it: Entry) -> Hashable:
-    if not it.scope:
+def _unnumbered(entry: Entry) -> Hashable:
+    if not entry.scope:
         return None
-    # A node's own counter tells it from its neighbours, so only its scopes lose theirs.
-    scopes, _, label = it.name.rpartition("/") if it.type else (it.name, "", "")
-    return _COUNTER.sub("", scopes), label, it.type, it.phase
+    # Strip counters from the scopes only: a node's own counter tells it from its neighbours.
+    scopes, _, label = entry.name.rpartition("/") if entry.type else (entry.name, "", "")
+    return _COUNTER.sub("", scopes), label, entry.type, entry.phase
 
 
-# A key alone comes late: what tells namesakes apart, such as a function's id, can change.
+# The signatures are tried in order. The key alone comes late, because the part of it that tells
+# operators of the same name apart, such as a function's id, can change.
 _SIGNATURES: tuple[tuple[Rule, Callable[[Entry], Hashable]], ...] = (
-    ("name", lambda it: (it.key, it.type, it.scope, it.phase)),
-    ("name", lambda it: (it.name, it.type, it.scope, it.phase)),
-    ("name", lambda it: (it.name, it.scope, it.phase)),
-    ("name", lambda it: it.key),
-    ("name", lambda it: it.name),
+    ("name", lambda entry: (entry.key, entry.type, entry.scope, entry.phase)),
+    ("name", lambda entry: (entry.name, entry.type, entry.scope, entry.phase)),
+    ("name", lambda entry: (entry.name, entry.scope, entry.phase)),
+    ("name", lambda entry: entry.key),
+    ("name", lambda entry: entry.name),
     ("structure", _structure),
-    ("numbering", lambda it: _unnumbered(it) if it.phase == "optimizer" else None),
+    ("numbering", lambda entry: _unnumbered(entry) if entry.phase == "optimizer" else None),
 )
 
 
@@ -76,7 +81,7 @@ def _pair(
     signature: Callable[[Entry], Hashable],
     rules: list[Rule],
 ) -> None:
-    """Rows that look alike are paired in running order, if both sides have equally many."""
+    """Pair rows of equal signature in running order, if both sides have equally many."""
     free = np.ones(len(known), np.bool_)
     free[place[place != NONE]] = False
     alike: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -93,7 +98,7 @@ def _pair(
 
 
 def shared_share(first: Entries, second: Entries) -> float:
-    """How much of their time is in rows that both have: the lesser of the two shares."""
+    """The share of a run's time that is in rows that both runs have: the lesser of the two."""
     ours, theirs = match_runs([first, second]).places
     shares = [
         float(run.total.mean[np.isin(own, other)].sum() / whole)

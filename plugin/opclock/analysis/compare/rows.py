@@ -20,14 +20,14 @@ _DEVICE_INDEX = re.compile(r"[: ]?\d+$")
 
 
 class ChangeRow(Change, kw_only=True):
-    """On a side where it did not run, its time is 0."""
+    """The change in one row of the table. On a side where it did not run, its time is 0."""
 
     name: str
     type: str | None
     status: Status
     device: str | None
     key: str | None
-    """In the operator table of the first new run that has it."""
+    """The row's key in the operator table of the first new run that has it."""
     base_key: str | None
     base_type: str | None
     base_device: str | None
@@ -36,7 +36,7 @@ class ChangeRow(Change, kw_only=True):
     forward: Change | None = None
     backward: Change | None = None
     short_name: str | None = None
-    """Of a kernel: what tells it from the others of both sides."""
+    """For a kernel, a short name that tells it from the other kernels of both sides."""
 
 
 def change_rows(
@@ -51,11 +51,11 @@ def change_rows(
     count = len(rules)
 
     def placed(series: Sequence[Series]) -> list[Series]:
-        return [it.placed(place, count) for it, place in zip(series, places, strict=True)]
+        return [run.placed(place, count) for run, place in zip(series, places, strict=True)]
 
     parts = {"total": placed([run.total for run in runs])}
     parts |= {name: placed([run.passes[name] for run in runs]) for name in runs[0].passes}
-    ran = {name: np.any([it.mean for it in series], axis=0) for name, series in parts.items()}
+    ran = {name: np.any([run.mean for run in series], axis=0) for name, series in parts.items()}
     passes = PASSES if "backward" in ran and ran["backward"].any() else ()
     kept = ran["total"] if timed_only else np.ones(count, np.bool_)
     tests = int(kept.sum()) + sum(int(ran[name].sum()) for name in passes)
@@ -83,7 +83,7 @@ def _members(side: Sequence[Entries], places: Sequence[Ints], count: int) -> lis
 
 def _row(olds: list[Entry], news: list[Entry], rule: Rule, change: Change) -> ChangeRow:
     before, after = (
-        ", ".join(sorted({device for it in side for device in it.devices})) or None
+        ", ".join(sorted({device for entry in side for device in entry.devices})) or None
         for side in (olds, news)
     )
     status: Status = "added" if not olds else "removed" if not news else "kept"
@@ -100,12 +100,12 @@ def _row(olds: list[Entry], news: list[Entry], rule: Rule, change: Change) -> Ch
         base_type=(olds[0].type or None) if olds else None,
         base_device=before,
         matched_by=rule if olds and news else None,
-        estimated=any(it.estimated for it in (*olds, *news)),
+        estimated=any(entry.estimated for entry in (*olds, *news)),
     )
 
 
 def _has_moved(olds: list[Entry], news: list[Entry]) -> bool:
-    """Whether it went to another kind of device. ``GPU:0`` and ``GPU:3`` are the same kind."""
+    """Whether a row went to another kind of device. ``GPU:0`` and ``GPU:3`` are the same kind."""
     before, after = (
         {frozenset(_DEVICE_INDEX.sub("", device) for device in entry.devices) for entry in side}
         for side in (olds, news)

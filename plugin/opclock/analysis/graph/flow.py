@@ -22,7 +22,8 @@ _PLUMBING = ENDS | CONTROL_FLOW | {
 _SMALL = 0.005
 """A node is small below this share: of the run for plumbing, of its scope for the rest."""
 _MOST_FOLDED = 0.15
-"""Small nodes that add up to more than this share of their scope are what it consists of."""
+"""Small nodes are not folded if they add up to more than this share of their scope, because they
+are then what the scope consists of."""
 _CROWDED = 5
 _MOST_ORIGINS = 16
 """A folded node hands on no more edges than this, which keeps the work linear."""
@@ -43,7 +44,7 @@ class Flow(NamedTuple):
 
 class _Carried(NamedTuple):
     edge: Edge
-    """Where it changes sides if it does, or else where it sets out."""
+    """The edge on which the tensor crosses between host and device, or else its first edge."""
     crosses: bool
 
 
@@ -58,14 +59,17 @@ def node_of_operators(trace: Trace) -> Ints:
 
 @memoized
 def whole_run_times(trace: Trace) -> Ints:
-    """By node. What is drawn follows from these, so it stays put when a step is chosen."""
+    """Each node's time over the whole run.
+
+    These times decide what is drawn, so the picture stays put when a step is chosen.
+    """
     totals = operator_times(trace, WHOLE_RUN).total_ns
     return sum_by(node_of_operators(trace), totals, len(trace.graph.nodes))
 
 
 @memoized
 def flow_order(trace: Trace) -> list[int]:
-    """Every node, after those that it reads and close to those that read it."""
+    """The nodes in topological order: each after its inputs, and close to its readers."""
     incoming = _incoming(trace)
     is_read = {edge.source for edges in incoming for edge in edges}
     seen, order = [False] * len(incoming), []
@@ -87,7 +91,10 @@ def flow_order(trace: Trace) -> list[int]:
 
 @memoized
 def graph_flow(trace: Trace, detail: Detail, pinned: int | None = None) -> Flow:
-    """``pinned`` is a node to draw whatever the level of detail."""
+    """Choose the nodes to draw at a level of detail, and find the edges between them.
+
+    ``pinned`` is a node to draw whatever the level of detail.
+    """
     nodes = trace.graph.nodes
     if detail == "all":
         links = [(e.source, e.target, _Carried(e, e.crosses)) for e in trace.graph.edges]
@@ -100,9 +107,9 @@ def graph_flow(trace: Trace, detail: Detail, pinned: int | None = None) -> Flow:
         shown[pinned] = True
     ends = {
         index
-        for index, it in enumerate(nodes)
-        if not shown[index] and it.call is None and it.node.role in ENDS
-        if not any(tensor.dtype in ("resource", "variant") for tensor in it.node.outputs)
+        for index, merged in enumerate(nodes)
+        if not shown[index] and merged.call is None and merged.node.role in ENDS
+        if not any(tensor.dtype in ("resource", "variant") for tensor in merged.node.outputs)
     }
     for index in ends:
         shown[index] = True
@@ -131,8 +138,8 @@ def _main_nodes(trace: Trace) -> list[bool]:
     nodes, times = trace.graph.nodes, whole_run_times(trace).tolist()
     least = _SMALL * sum(times)
     shown = [
-        bool(it.ops) and (it.node.role not in _PLUMBING or time > least)
-        for it, time in zip(nodes, times, strict=True)
+        bool(merged.ops) and (merged.node.role not in _PLUMBING or time > least)
+        for merged, time in zip(nodes, times, strict=True)
     ]
     at_border = _at_border(trace, shown)
     loose: dict[tuple[str, ...], list[int]] = defaultdict(list)

@@ -42,7 +42,7 @@ class Box(Struct, kw_only=True):
     outputs: list[Tensor] = []
     device: str = ""
     device_share: float = 0.0
-    """The part of its time, or if it has none of its nodes, that is on a device."""
+    """The share of its time that is on a device. If it has no time, the share of its nodes."""
     timed: int = 0
     """How many timed nodes it is or holds."""
     calls: float = 0
@@ -68,7 +68,7 @@ class Link(Struct):
     source: int
     target: int
     control: bool
-    """It only orders the two."""
+    """Whether the link only orders the two boxes, and carries no data."""
     crossing: Literal["h2d", "d2h"] | None
     copies: list[tuple[int, int | None]]
     """If it crosses: an id for each tensor, by which to count it once, and its bytes per call."""
@@ -83,7 +83,10 @@ def node_times(trace: Trace, subset: Subset) -> Ints:
 def draw(
     scene: Scene, opened: Collection[str], subset: Subset, selected: Mask, found: Mask
 ) -> tuple[list[Box], list[Link]]:
-    """The first box is the whole graph. Each box comes after the one that holds it."""
+    """The boxes and links of a scene in which the ``opened`` groups are open.
+
+    The first box is the whole graph. Each box comes after the one that holds it.
+    """
     items, parents, depths = [scene.root], [NONE], [0]
     is_open = []
     for index, item in enumerate(items):
@@ -103,7 +106,7 @@ def draw(
     # The boxes of one depth share no node, and neither do all those that are not open.
     layers = [depth if opens else NONE for depth, opens in zip(depths, is_open, strict=True)]
     for layer in set(layers):
-        members = [index for index, it in enumerate(layers) if it == layer]
+        members = [index for index, box_layer in enumerate(layers) if box_layer == layer]
         ranges = tuple((items[index].first, items[index].last) for index in members)
         times = _range_times(scene.trace, scene.detail, subset, ranges)
         _set_times([boxes[index] for index in members], times, subset.divisor(scene.trace))
@@ -134,7 +137,7 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
     calls, first_calls = operator_calls(trace), _first_calls(trace)
     position = scene.outline.position[node_of_operators(trace)[calls.op[first_calls]]]
     held = first_calls[(position >= item.first) & (position < item.last)]
-    devices = (calls.devices[it] for it in np.unique(calls.device[held]))
+    devices = (calls.devices[device] for device in np.unique(calls.device[held]))
     box.device = ", ".join(sorted(filter(None, devices)))
     if isinstance(content, int):
         merged = trace.graph.nodes[content]
@@ -149,9 +152,11 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
         box.by, box.key, box.type = "node", call.key, call.node.type
     elif content.kind == "scope":
         scopes = group_calls(trace, "scope")
-        paths = [scopes.keys[it].split("/") for it in np.unique(scopes.of_call[held]).tolist()]
+        paths = [
+            scopes.keys[scope].split("/") for scope in np.unique(scopes.of_call[held]).tolist()
+        ]
         levels = map(set, zip(*paths, strict=False))
-        common = [labels.pop() for labels in takewhile(lambda it: len(it) == 1, levels)]
+        common = [labels.pop() for labels in takewhile(lambda level: len(level) == 1, levels)]
         if content.label and content.label in common:
             depth = len(common) - common[::-1].index(content.label)
             box.by, box.key = "scope", "/".join(common[:depth])
@@ -200,8 +205,8 @@ def _node_flags(trace: Trace) -> tuple[Mask, Mask, Mask]:
     nodes, calls = trace.graph.nodes, operator_calls(trace)
     estimated = np.zeros(len(nodes), np.bool_)
     estimated[node_of_operators(trace)[calls.op[calls.estimated]]] = True
-    timed = np.array([bool(it.ops) for it in nodes], np.bool_)
-    return timed, np.array([it.on_device for it in nodes], np.bool_), estimated
+    timed = np.array([bool(node.ops) for node in nodes], np.bool_)
+    return timed, np.array([node.on_device for node in nodes], np.bool_), estimated
 
 
 def _set_counts(

@@ -69,7 +69,9 @@ class Scene:
         """The items around a node, from the outside in, and then its own if it is drawn."""
         position = int(self.outline.position[node])
         path = [self.root]
-        while inner := [it for it in self.children(path[-1]) if it.first <= position < it.last]:
+        while inner := [
+            child for child in self.children(path[-1]) if child.first <= position < child.last
+        ]:
             path += inner
         return path[1:]
 
@@ -79,12 +81,18 @@ class Scene:
         paths = (self.path_to(call) for call in sorted(calls)[:_MOST_TRIES])
         hottest = heapq.nlargest(_MOST_CALLS_OPENED, paths, key=lambda p: self._share(p[-2:][0]))
         opened = {item for path in hottest for item in path if item.group}
-        closed = {it for item in (self.root, *opened) for it in self.children(item) if it.group}
+        closed = {
+            child for item in (self.root, *opened) for child in self.children(item) if child.group
+        }
         closed -= opened
         size = self._size(self.root, opened)
         least = _WORTH_OPENING
         for _ in range(_MOST_TRIES):
-            item = max(closed, key=lambda it: (self._share(it), -it.first), default=None)
+            item = max(
+                closed,
+                key=lambda candidate: (self._share(candidate), -candidate.first),
+                default=None,
+            )
             if item is None or self._share(item) < least:
                 break
             closed.remove(item)
@@ -94,7 +102,7 @@ class Scene:
             limits = max(width * slack, size[0]), max(height * slack, size[1])
             if is_alone or (larger[0] <= limits[0] and larger[1] <= limits[1]):
                 opened.add(item)
-                closed.update(it for it in self.children(item) if it.group)
+                closed.update(child for child in self.children(item) if child.group)
                 size = larger
             else:
                 # Open groups draw the eye, so none may be much colder than one left closed.
@@ -107,9 +115,13 @@ class Scene:
     def _drawn(self, group: Group | None) -> list[Group | int]:
         shown = self._shown
         return [
-            it
-            for it in (group.children if group else ())
-            if (shown[it.last] > shown[it.first] if isinstance(it, Group) else self.flow.shown[it])
+            child
+            for child in (group.children if group else ())
+            if (
+                shown[child.last] > shown[child.first]
+                if isinstance(child, Group)
+                else self.flow.shown[child]
+            )
         ]
 
     def _item(self, content: Group | int) -> Item:

@@ -15,7 +15,10 @@ from opclock.model.trace import Trace
 
 
 class Ledger(Struct):
-    """In order of precedence. The time of a side that was not traced is None."""
+    """Wall time split by activity, with the fields in order of precedence.
+
+    The time of a side that was not traced is None.
+    """
 
     device_compute_ns: int | None
     communication_ns: int | None
@@ -55,7 +58,7 @@ def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Interva
 def activities_in(
     trace: Trace, pieces: Pieces, rank: int, device: str | None
 ) -> dict[str, Intervals]:
-    """Likewise for any stretches of the trace's events, such as those of a replay."""
+    """Like ``activities``, for any stretches of the trace's events, such as those of a replay."""
     event, kind, start, end = pieces
     counted = [
         lane.rank == rank and (device is None or lane.device in (device, HOST))
@@ -86,7 +89,7 @@ def split_time(active: dict[str, Intervals], start: Ints, end: Ints) -> Ints:
 def covered_time(trace: Trace, subset: Subset, rank: int) -> Intervals:
     """The stretches of one rank's clock that a subset stands for."""
     if not subset.is_of_steps(trace):
-        spans = [(it.start, it.end) for it in trace.windows if it.rank == rank]
+        spans = [(window.start, window.end) for window in trace.windows if window.rank == rank]
     else:
         spans = [step.period for step in subset.steps(trace) if step.rank == rank]
     return union(*np.array(spans, np.int64).reshape(-1, 2).T)
@@ -97,7 +100,7 @@ def ledger(
 ) -> tuple[int, Ledger] | None:
     """Wall time and its ledger; for several ranks, their mean. None with no timestamps."""
     places = {(lane.rank, lane.device) for lane in trace.lanes}
-    ranks = [it for it in subset.ranks(trace) if device is None or (it, device) in places]
+    ranks = [rank for rank in subset.ranks(trace) if device is None or (rank, device) in places]
     if not trace.windows or not ranks:
         return None
     totals = np.sum(
@@ -127,6 +130,6 @@ def as_ledger(trace: Trace, totals: Ints, divisor: int = 1) -> tuple[int, Ledger
 
 @memoized
 def host_recorded(trace: Trace) -> bool:
-    """False for a profile of the device alone."""
+    """Whether the trace has any host events. False for a profile of the device alone."""
     on_host = np.array([lane.device == HOST for lane in trace.lanes], np.bool_)
     return bool(on_host[trace.events.lane].any())

@@ -17,25 +17,28 @@ class Engine(Struct):
     name: str
     rank: int
     busy_ns: int
-    """Computing. Waits on a semaphore are left out."""
+    """The time spent computing. Waits on a semaphore are left out."""
     wait_ns: int
     utilisation: float | None
     """Busy time, as a share of the time in which its device was executing."""
 
 
 def engine_use(trace: Trace, work: Ints, executing_ns: dict[tuple[int, str], int]) -> list[Engine]:
-    """``executing_ns`` is by rank and device."""
+    """The busy and waiting time of each engine that ran the ``work`` events.
+
+    ``executing_ns`` is by rank and device.
+    """
     events = trace.events
     work = work[events.of_kind(*KERNELS)[work]]
     stalled = events.kind[work] == Kind.STALL
     busy, waiting = (
         busy_by(
-            events.lane[it],
-            events.start[it],
-            events.start[it] + events.duration[it],
+            events.lane[rows],
+            events.start[rows],
+            events.start[rows] + events.duration[rows],
             len(trace.lanes),
         )
-        for it in (work[~stalled], work[stalled])
+        for rows in (work[~stalled], work[stalled])
     )
     engines = []
     for index in np.unique(events.lane[work]).tolist():
@@ -45,7 +48,7 @@ def engine_use(trace: Trace, work: Ints, executing_ns: dict[tuple[int, str], int
         engines.append(
             Engine(lane.device, lane.name, lane.rank, busy_ns, int(waiting[index]), share)
         )
-    return sorted(engines, key=lambda it: (it.rank, it.device, it.name))
+    return sorted(engines, key=lambda engine: (engine.rank, engine.device, engine.name))
 
 
 def executing_time(trace: Trace, lane: Ints, start: Ints, end: Ints) -> dict[tuple[int, str], int]:
@@ -56,7 +59,10 @@ def executing_time(trace: Trace, lane: Ints, start: Ints, end: Ints) -> dict[tup
 
 
 def engines(trace: Trace, subset: Subset) -> list[Engine]:
-    """Over the whole subset. A device that marks no executions is measured against wall time."""
+    """The use of each engine over the whole subset.
+
+    A device that marks no executions is measured against wall time.
+    """
     events = trace.events
     chosen = subset.events(trace)
     executions = np.flatnonzero(chosen & (events.kind == Kind.EXECUTION))

@@ -57,27 +57,29 @@ def _terms(trace: Trace, subset: Subset, rank: int) -> list[int]:
     event, kind, start, end = work_pieces(trace)
     time = covered_time(trace, subset, rank)
     on_rank = trace.rank_of(event) == rank
-    host, device, waiting = (on_rank & is_among(kind, it) for it in (_HOST, _DEVICE, (Kind.WAIT,)))
+    host, device, waiting = (
+        on_rank & is_among(kind, kinds) for kinds in (_HOST, _DEVICE, (Kind.WAIT,))
+    )
 
     sums = [int(time.covered(start[rows], end[rows]).sum()) for rows in (host, device)]
     on_host, on_device, waits = (union(start[rows], end[rows]) for rows in (host, device, waiting))
     working = join(on_host, on_device)
     unions = (on_host, on_device, working, join(working, waits))
-    return [*sums, *(int(it.covered(*time).sum()) for it in unions), time.total]
+    return [*sums, *(int(busy.covered(*time).sum()) for busy in unions), time.total]
 
 
-def _explain(it: Reconciliation) -> str:
-    sides = {"host": it.host_ns, "device": it.device_ns}
+def _explain(terms: Reconciliation) -> str:
+    sides = {"host": terms.host_ns, "device": terms.device_ns}
     worked = " and ".join(f"{format_time(ns)} on the {side}" for side, ns in sides.items() if ns)
     if not worked:
-        return f"No work was recorded in {format_time(it.wall_ns)} of wall time."
-    text = f"Work adds up to {worked}, and the wall time is {format_time(it.wall_ns)}."
+        return f"No work was recorded in {format_time(terms.wall_ns)} of wall time."
+    text = f"Work adds up to {worked}, and the wall time is {format_time(terms.wall_ns)}."
     hidden = {
-        "ran in parallel on host threads": it.host_parallel_ns,
-        "ran in parallel on the device": it.device_parallel_ns,
-        "of host work overlapped the device": it.overlap_ns,
+        "ran in parallel on host threads": terms.host_parallel_ns,
+        "ran in parallel on the device": terms.device_parallel_ns,
+        "of host work overlapped the device": terms.overlap_ns,
     }
-    added = {"the host waited": it.waiting_ns, "nothing recorded was running": it.idle_ns}
+    added = {"the host waited": terms.waiting_ns, "nothing recorded was running": terms.idle_ns}
     if listed := "; ".join(f"{format_time(ns)} {what}" for what, ns in hidden.items() if ns):
         text += f" Some of that work took no time of its own: {listed}."
     if listed := " and ".join(f"for {format_time(ns)} {what}" for what, ns in added.items() if ns):

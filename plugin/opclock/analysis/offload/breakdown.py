@@ -34,7 +34,7 @@ class CallRow(Struct):
     host_ns: int
     executions: int | None
     execution_ns: int | None
-    """The mean span of one."""
+    """The mean span of one execution."""
     inner_cpu_ns: int | None
     h2d_ns: int | None
     d2h_ns: int | None
@@ -100,11 +100,16 @@ class _Splitter:
         return self._spans(self._offloads.work_call[wanted], self._offloads.work[wanted])
 
     def _copies(self, kind: Kind) -> Spans:
-        """A copy that is no operator's own serves the next call, or fetches from the last."""
+        """The copies of one direction, each with the call that it belongs to.
+
+        A copy that is no operator's own feeds the next call, or fetches from the previous one.
+        """
         trace, events, calls = self._trace, self._trace.events, self._offloads.event
         rows = np.setdiff1d(np.flatnonzero(events.kind == kind), self._offloads.work)
-        ownerless = np.array([it.type == NO_OPERATOR for it in trace.operators])[events.op[rows]]
-        on_host = np.array([it.device == HOST for it in trace.lanes])[events.lane[rows]]
+        ownerless = np.array([operator.type == NO_OPERATOR for operator in trace.operators])[
+            events.op[rows]
+        ]
+        on_host = np.array([lane.device == HOST for lane in trace.lanes])[events.lane[rows]]
         rows = rows[ownerless | on_host]
         call_time, copy_time = (
             (-self._end, -events.start[rows])
@@ -130,7 +135,7 @@ class _Splitter:
         executions = _of_calls(offloads.executions, chosen)
         profiled, spans = len(executions.call), int((executions.end - executions.start).sum())
         inferred, inferred_ns = (
-            int(it[chosen].sum()) for it in (offloads.unprofiled, offloads.unprofiled_ns)
+            int(column[chosen].sum()) for column in (offloads.unprofiled, offloads.unprofiled_ns)
         )
         cpu, device, h2d, d2h = self._shares[:, chosen].sum(axis=1).tolist()
         device += inferred_ns if blocking else 0
@@ -172,7 +177,10 @@ class _Splitter:
         )
 
     def _copy_busy(self, copies: Spans, chosen: Mask) -> tuple[int | None, int | None]:
-        """In all, and outside the calls. Copies to several devices run side by side."""
+        """How long at least one copy ran: in all, and outside the calls.
+
+        Copies to several devices run side by side.
+        """
         copies = _of_calls(copies, chosen)
         if not len(copies.call):
             return None, None

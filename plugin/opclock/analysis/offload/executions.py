@@ -34,11 +34,11 @@ class Offloads:
     """The host events that hand a compiled program to a device, in rising order."""
     executions: Spans
     execution_lane: Ints
-    """For each of those, a lane of the device that ran it."""
+    """For each execution, a lane of the device that ran it."""
     work: Ints
-    """The events of the kernels, copies and CPU work that they caused."""
+    """The events of the kernels, copies and CPU work that the calls caused."""
     work_call: Ints
-    """For each of those, the index into ``event``."""
+    """For each event of ``work``, its call's index into ``event``."""
     unprofiled: Ints
     """For each call, how many more executions it is inferred to have run."""
     unprofiled_ns: Ints
@@ -86,7 +86,7 @@ def find_offloads(trace: Trace) -> Offloads:
 
 
 def _implied_executions(trace: Trace, work: Ints, call: Ints) -> tuple[Spans, Ints]:
-    """Where a device marks no executions, a call's kernels on one device are one.
+    """Where a device marks no executions, count a call's kernels on one device as one execution.
 
     Returns their spans and lanes.
     """
@@ -98,12 +98,18 @@ def _implied_executions(trace: Trace, work: Ints, call: Ints) -> tuple[Spans, In
 
 
 def _unprofiled(op: Ints, executions: Spans, batching: dict[int, Batching]) -> tuple[Ints, Ints]:
-    """A call with no profile ran like the others, and a batch took as many as it needs."""
+    """Infer the number and total length of each call's executions that were not profiled.
+
+    A call with no profile is taken to have run like its operator's other calls, and a batch to
+    have taken as many executions as it needs.
+    """
     node, first = number_groups(op)
     measured = np.bincount(executions.call, minlength=len(op))
     node_count = sum_by(node, measured, len(first))
     usual = np.rint(node_count / np.maximum(sum_by(node, np.sign(measured), len(first)), 1))
-    needed = np.array([batching[it].executions if it in batching else 1 for it in op[first]])
+    needed = np.array(
+        [batching[call_op].executions if call_op in batching else 1 for call_op in op[first]]
+    )
     expected = np.where(usual == 1, needed, usual).astype(np.int64)[node]
     missing = np.where((measured == 0) | (usual[node] == 1), np.maximum(expected - measured, 0), 0)
     spans = sum_by(node[executions.call], executions.end - executions.start, len(first))
@@ -112,9 +118,13 @@ def _unprofiled(op: Ints, executions: Spans, batching: dict[int, Batching]) -> t
 
 def _batching(trace: Trace) -> dict[int, Batching]:
     """The batch that each call was fed, and the one that its program was compiled for."""
-    calls = [it for it in trace.graph.nodes if it.node.inner and it.node.inner.batch_axes]
+    calls = [
+        merged for merged in trace.graph.nodes if merged.node.inner and merged.node.inner.batch_axes
+    ]
     outputs = {
-        it.node.name: it.node.outputs for it in trace.graph.nodes if calls and it.call is None
+        merged.node.name: merged.node.outputs
+        for merged in trace.graph.nodes
+        if calls and merged.call is None
     }
     found: dict[int, Batching] = {}
     for call in calls:
@@ -125,7 +135,9 @@ def _batching(trace: Trace) -> dict[int, Batching]:
         ):
             made = outputs.get(source.node, [])
             fed = made[source.port].shape if 0 <= source.port < len(made) else None
-            sizes = [it[axis] for it in (fed, compiled.shape) if it and 0 <= axis < len(it)]
+            sizes = [
+                shape[axis] for shape in (fed, compiled.shape) if shape and 0 <= axis < len(shape)
+            ]
             if len(sizes) == 2 and min(sizes) > 0:
                 found |= dict.fromkeys(call.ops, Batching(*sizes))
                 break

@@ -20,7 +20,7 @@ _CALLS_AT_ONCE = 1 << 16
 
 @dataclass
 class OperatorCalls:
-    """Parallel columns. A time is NONE where it was not recorded."""
+    """The operator calls, as parallel columns. A time is NONE where it was not recorded."""
 
     event: Ints
     """The event that stands for the call, in rising order. NONE for a row of a report."""
@@ -116,7 +116,8 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
 
     lane_device = np.array([devices[lane.device] for lane in trace.lanes], np.int32)
     placed = np.array(
-        [devices[it.device] if it.device else NONE for it in trace.operators], np.int32
+        [devices[operator.device] if operator.device else NONE for operator in trace.operators],
+        np.int32,
     )
     device = placed[events.op[heads]]
     device = np.where(device == NONE, lane_device[events.lane[heads]], device)
@@ -191,7 +192,7 @@ def _not_self(trace: Trace, heads: Ints, place: Ints, outer: Ints, is_host_call:
     blocked = blocked_stretches(trace)
     blocked_call = look_up(place, events.call[blocked.event])
     not_self = np.zeros(len(heads), np.int64)
-    # A share of the calls at a time, which bounds the memory of sorting.
+    # Process the calls in batches, which bounds the memory of sorting.
     size = max(_CALLS_AT_ONCE, len(heads) // 16)
     for first in range(0, len(heads) if len(rows) + len(blocked_call) else 0, size):
         own = np.flatnonzero((owner >= first) & (owner < first + size))
@@ -236,7 +237,8 @@ def _reported_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
     added = np.maximum(host, 0) + np.maximum(device, 0) + np.maximum(copy, 0)
     total, count = np.where(printed == NONE, added, printed), column("calls")
     least, most = (
-        np.where((it == NONE) & (count == 1), total, it) for it in map(column, ("min_ns", "max_ns"))
+        np.where((bound == NONE) & (count == 1), total, bound)
+        for bound in map(column, ("min_ns", "max_ns"))
     )
     none = np.full(len(rows), NONE)
     return OperatorCalls(

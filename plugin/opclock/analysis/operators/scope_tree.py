@@ -34,7 +34,9 @@ def scope_tree(
     tree: dict[str, list[OperatorRow]] = {ROOT: []}
     for depth in range(max(map(len, paths), default=0)):
         keys: Interner[str] = Interner()
-        of_scope = [keys["/".join(it[: depth + 1])] if len(it) > depth else NONE for it in paths]
+        of_scope = [
+            keys["/".join(path[: depth + 1])] if len(path) > depth else NONE for path in paths
+        ]
         group = np.where(chosen, np.array(of_scope)[of_call], NONE)
         for row in rows_of(
             trace, "scope", list(keys), group, subset.divisor(trace), critical, peaks
@@ -58,4 +60,6 @@ def scope_of_nodes(trace: Trace, fold: bool = False) -> dict[str, str]:
     nodes, scopes = group_calls(trace, "node", fold), group_calls(trace, "scope", fold)
     of_node = np.zeros(len(nodes.keys), np.int64)
     of_node[nodes.of_call] = scopes.of_call
-    return {key: scopes.keys[it] for key, it in zip(nodes.keys, of_node.tolist(), strict=True)}
+    return {
+        key: scopes.keys[scope] for key, scope in zip(nodes.keys, of_node.tolist(), strict=True)
+    }

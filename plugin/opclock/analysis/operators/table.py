@@ -31,7 +31,10 @@ from opclock.model.trace import Trace
 
 
 class OperatorRow(Struct):
-    """Times are None where they were not recorded. Sums are whole numbers unless per step."""
+    """One row of the operator table.
+
+    Times are None where they were not recorded. Sums are whole numbers unless per step.
+    """
 
     name: str
     type: str | None
@@ -66,7 +69,7 @@ class OperatorRow(Struct):
     prefetch: bool = False
     """All its calls prepare input in the background."""
     depth: int = 0
-    """In the tree of scopes."""
+    """The row's depth in the tree of scopes."""
     children: int = 0
     recompute_ns: float | None = None
     """The part of ``backward_ns`` in which checkpoints ran forward operators again."""
@@ -99,7 +102,7 @@ class Times(NamedTuple):
 
 @memoized
 def operator_times(trace: Trace, subset: Subset = WHOLE_RUN) -> Times:
-    """Indexed by operator."""
+    """The total times of the subset's calls, indexed by operator."""
     group = np.where(chosen_calls(trace, subset), operator_calls(trace).op, NONE)
     return group_times(trace, group, len(trace.operators))
 
@@ -108,7 +111,7 @@ def chosen_calls(trace: Trace, subset: Subset, device: str | None = None) -> Mas
     calls = operator_calls(trace)
     chosen = subset.selects(trace, calls.step, calls.rank)
     if device is not None:
-        chosen &= np.array([it == device for it in calls.devices], np.bool_)[calls.device]
+        chosen &= np.array([name == device for name in calls.devices], np.bool_)[calls.device]
     return chosen
 
 
@@ -161,7 +164,7 @@ def operator_rows(
     peaks: GivenPeaks = NOT_GIVEN,
     fold: bool = False,
 ) -> list[OperatorRow]:
-    """Largest first. Every call is in exactly one row."""
+    """The rows of the operator table, largest first. Every call is in exactly one row."""
     keys, of_call = group_calls(trace, by, fold)
     group = np.where(chosen_calls(trace, subset, device), of_call, NONE)
     rows = rows_of(trace, by, keys, group, subset.divisor(trace), critical, peaks)
@@ -197,7 +200,7 @@ def rows_of(
     chosen = _rows(group != NONE)
     group = group[chosen]
     # A report may print times without counts.
-    sums["calls"] = [it or None for it in sums["calls"]]
+    sums["calls"] = [number or None for number in sums["calls"]]
     for name, in_pass in _passes(trace).items():
         sums[name] = [None] * count
         if in_pass is not None:
@@ -219,7 +222,9 @@ def rows_of(
     devices = _members(group, calls.device[chosen], count)
     estimated = occurs(group[calls.estimated[chosen]], count)
     in_foreground = occurs(group[~_prefetches(trace)[chosen]], count)
-    untimed = Counter(it.node.type for it in trace.graph.nodes if by == "type" and not it.ops)
+    untimed = Counter(
+        merged.node.type for merged in trace.graph.nodes if by == "type" and not merged.ops
+    )
     rows = []
     for index in np.flatnonzero(occurs(group, count)).tolist():
         key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
@@ -229,7 +234,8 @@ def rows_of(
             OperatorRow(
                 name=members_[0].name if by == "node" and key == own_key else key,
                 type=(types.pop() or None) if len(types) == 1 else None,
-                device=", ".join(sorted(calls.devices[it] for it in devices[index])) or None,
+                device=", ".join(sorted(calls.devices[device] for device in devices[index]))
+                or None,
                 defined=len(members_) + untimed[key],
                 estimated=bool(estimated[index]),
                 prefetch=not in_foreground[index],
@@ -267,7 +273,7 @@ def _prefetches(trace: Trace) -> Mask:
 
 
 def _rows(marked: Mask) -> Mask | slice:
-    """As an index. Where all are marked, it takes a column without copying it."""
+    """Turn a mask into an index: a slice if all are marked, which avoids copying a column."""
     return slice(None) if marked.all() else marked
 
 
@@ -311,8 +317,8 @@ def _distribution(
     for percent in (50, 90, 99):
         position = np.maximum(sizes - 1, 0) * percent / 100
         below, above = (
-            ordered.take(first + it(position).astype(int), mode="clip")
-            for it in (np.floor, np.ceil)
+            ordered.take(first + rounded(position).astype(int), mode="clip")
+            for rounded in (np.floor, np.ceil)
         )
         values = (below + (above - below) * (position % 1)).tolist()
         columns[f"p{percent}_ns"] = [

@@ -30,7 +30,7 @@ class Flow(NamedTuple):
     source: int
     targets: tuple[int, ...]
     bytes: int
-    """Of one copy."""
+    """The size of one copy."""
     assumed: bool
     runs: float
 
@@ -38,8 +38,8 @@ class Flow(NamedTuple):
 @dataclass
 class Dataflow:
     pieces: list[list[int]]
-    """The nodes of each, in an order in which they can run. The last has none: it is the caller,
-    which receives the results on the host."""
+    """The nodes of each piece, in an order in which they can run. The last piece has none: it is
+    the caller, which receives the results on the host."""
     flows: list[Flow]
     waits_for: list[list[int]]
     ties: list[list[int]]
@@ -48,7 +48,7 @@ class Dataflow:
     resident: bool
     """The host launches operators one by one and does not wait, as with a GPU."""
     edges: list[Edge]
-    """Between the nodes of the pieces."""
+    """The edges between the nodes of the pieces."""
 
 
 @memoized
@@ -56,8 +56,8 @@ def dataflow(trace: Trace, subset: Subset) -> Dataflow:
     graph, measured = trace.graph, measure(trace, subset)
     wired = {end for edge in graph.edges for end in (edge.source, edge.target)}
     sealed = {
-        call: it.inner
-        for call, it in measured.calls.items()
+        call: offload.inner
+        for call, offload in measured.calls.items()
         if call in wired or measured.time_ns[call]
     }
     edges = _needed_edges(graph, measured, sealed)
@@ -65,28 +65,34 @@ def dataflow(trace: Trace, subset: Subset) -> Dataflow:
     kept.update(node for call, inner in sealed.items() for node in (call, *inner))
     if not edges or not any(measured.time_ns[node] for node in kept):
         raise QueryError(_why_not(graph))
-    inside = {node for call, it in measured.calls.items() for node in (call, *it.inner)}
-    launched = any(measured.on_device[it] and measured.time_ns[it] for it in kept - inside)
-    resident = launched or not all(it.blocking for it in measured.calls.values())
-    call_of = {node: call for call, it in measured.calls.items() for node in (call, *it.inner)}
+    inside = {node for call, offload in measured.calls.items() for node in (call, *offload.inner)}
+    launched = any(measured.on_device[node] and measured.time_ns[node] for node in kept - inside)
+    resident = launched or not all(offload.blocking for offload in measured.calls.values())
+    call_of = {
+        node: call for call, offload in measured.calls.items() for node in (call, *offload.inner)
+    }
 
     def place(node: int) -> int:
         return call_of.get(node, len(graph.nodes) if measured.on_device[node] else ON_HOST)
 
     # A loop that is split today can evidently be split.
     loops = (
-        [] if resident else [it for it in find_loops(graph, edges) if len({*map(place, it)}) == 1]
+        []
+        if resident
+        else [loop for loop in find_loops(graph, edges) if len({*map(place, loop)}) == 1]
     )
     leader = components(len(graph.nodes), [*loops, *([c, *inner] for c, inner in sealed.items())])
-    forward = [it for it in edges if graph.nodes[it.source].node.role != NodeRole.NEXT_ITERATION]
+    forward = [
+        edge for edge in edges if graph.nodes[edge.source].node.role != NodeRole.NEXT_ITERATION
+    ]
     order = _in_order(kept, forward, leader)
     members: dict[int, list[int]] = {piece: [] for piece in order}
     for node in sorted(kept):
         members[leader[node]].append(node)
     if not resident:
         # Calls are numbered in an order in which they can run, so each must be in one stretch.
-        block = [call_of.get(it, it) for it in leader]
-        rank = {it: number for number, it in enumerate(_in_order(kept, forward, block))}
+        block = [call_of.get(node, node) for node in leader]
+        rank = {group: number for number, group in enumerate(_in_order(kept, forward, block))}
         order.sort(key=lambda piece: rank[block[piece]])
     pieces = [members[piece] for piece in order]
     first: dict[int, int] = {}
@@ -116,7 +122,7 @@ def _why_not(graph: MergedGraph) -> str:
 def _needed_edges(
     graph: MergedGraph, measured: Measured, sealed: Mapping[int, list[int]]
 ) -> list[Edge]:
-    """Those that lead to what ran, with sends, receives and the ends of inner graphs bridged."""
+    """The edges that lead to what ran, bridging sends, receives and the ends of inner graphs."""
     nodes = graph.nodes
     incoming: dict[int, list[Edge]] = defaultdict(list)
     for edge in graph.edges:
@@ -124,16 +130,17 @@ def _needed_edges(
             incoming[edge.target].append(edge)
     bridges = {
         index
-        for index, it in enumerate(nodes)
-        if it.node.role == NodeRole.TRANSFER or (it.call is not None and it.node.role in ENDS)
+        for index, merged in enumerate(nodes)
+        if merged.node.role == NodeRole.TRANSFER
+        or (merged.call is not None and merged.node.role in ENDS)
     }
     skipped = bridges | {
-        index for index, it in enumerate(nodes) if it.node.role == NodeRole.CONSTANT
+        index for index, merged in enumerate(nodes) if merged.node.role == NodeRole.CONSTANT
     }
     pending = [
         index
-        for index, it in enumerate(nodes)
-        if measured.runs[index] or index in sealed or it.node.role == NodeRole.OUTPUT
+        for index, merged in enumerate(nodes)
+        if measured.runs[index] or index in sealed or merged.node.role == NodeRole.OUTPUT
         if index not in skipped
     ]
     seen, edges = set(pending), []
@@ -147,25 +154,29 @@ def _needed_edges(
                 seen.add(edge.source)
             elif edge.source not in crossed:
                 crossed.add(edge.source)
-                for it in incoming[edge.source]:
-                    port = CONTROL if edge.port == CONTROL else it.port
-                    size = edge.bytes if it.bytes is None else it.bytes
-                    arriving.append(Edge(it.source, target, port, size))
+                for upstream in incoming[edge.source]:
+                    port = CONTROL if edge.port == CONTROL else upstream.port
+                    size = edge.bytes if upstream.bytes is None else upstream.bytes
+                    arriving.append(Edge(upstream.source, target, port, size))
     return edges
 
 
 def _in_order(nodes: Iterable[int], edges: Sequence[Edge], group: Sequence[int]) -> list[int]:
-    """The nodes' groups, each after those that it reads. A cycle is broken at its first group."""
+    """Sort the nodes' groups topologically. A cycle is broken at its first group."""
     blockers = dict.fromkeys(sorted({group[node] for node in nodes}), 0)
     readers: dict[int, list[int]] = defaultdict(list)
     for edge in edges:
         if group[edge.source] != group[edge.target]:
             readers[group[edge.source]].append(group[edge.target])
             blockers[group[edge.target]] += 1
-    ready = [it for it, count in blockers.items() if not count]
+    ready = [candidate for candidate, count in blockers.items() if not count]
     unplaced, order = iter(list(blockers)), []
     while blockers:
-        placed = heapq.heappop(ready) if ready else next(it for it in unplaced if it in blockers)
+        placed = (
+            heapq.heappop(ready)
+            if ready
+            else next(candidate for candidate in unplaced if candidate in blockers)
+        )
         del blockers[placed]
         order.append(placed)
         for reader in readers[placed]:
@@ -186,7 +197,9 @@ def is_state(graph: MergedGraph, node: int, port: int = 0) -> bool:
 def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequence[Edge]) -> None:
     piece_of = {node: piece for piece, nodes in enumerate(flow.pieces) for node in nodes}
     caller = len(flow.pieces) - 1
-    flow.runs = [min(filter(None, (measured.runs[n] for n in it)), default=0) for it in flow.pieces]
+    flow.runs = [
+        min(filter(None, (measured.runs[n] for n in nodes)), default=0) for nodes in flow.pieces
+    ]
     waits_for: list[set[int]] = [set() for _ in flow.pieces]
     readers: dict[tuple[int, int], set[int]] = defaultdict(set)
     ties: dict[int, list[int]] = {}
@@ -214,10 +227,10 @@ def _connect(flow: Dataflow, graph: MergedGraph, measured: Measured, edges: Sequ
     sizes = _Sizes(graph, edges, list(piece_of))
     for (node, port), targets in readers.items():
         source = piece_of[node]
-        runs = (flow.runs[source], max(flow.runs[it] for it in targets))
+        runs = (flow.runs[source], max(flow.runs[reader] for reader in targets))
         times = min(filter(None, runs), default=1)
         flow.flows.append(Flow(source, tuple(sorted(targets)), *sizes.of(node, port), times))
-    flow.waits_for, flow.ties = [sorted(it) for it in waits_for], list(ties.values())
+    flow.waits_for, flow.ties = [sorted(sources) for sources in waits_for], list(ties.values())
 
 
 def _makes_a_result(graph: MergedGraph, node: int) -> bool:
@@ -228,8 +241,11 @@ def _makes_a_result(graph: MergedGraph, node: int) -> bool:
 
 
 class _Sizes:
-    """A tensor of unknown size is taken to be as large as its maker's largest input, or else as
-    its largest reader's output, or else as the graph's median."""
+    """The size of each tensor, known or assumed.
+
+    A tensor of unknown size is taken to be as large as its producer's largest input, or else as
+    its largest reader's output, or else as the graph's median.
+    """
 
     def __init__(self, graph: MergedGraph, edges: Sequence[Edge], order: Sequence[int]) -> None:
         self._known = {
@@ -239,11 +255,13 @@ class _Sizes:
             if tensor.bytes is not None and graph.nodes[node].call is None
         }
         data = [e for e in edges if e.port != CONTROL and not is_state(graph, e.source, e.port)]
-        self._known |= {(it.source, it.port): it.bytes for it in data if it.bytes is not None}
+        self._known |= {
+            (edge.source, edge.port): edge.bytes for edge in data if edge.bytes is not None
+        }
         self._usual = median_low(self._known.values() or [_SIZE_WHEN_NONE_IS_KNOWN])
         self._guessed: dict[int, int] = {}
         position = {node: index for index, node in enumerate(order)}
-        for edge in sorted(data, key=lambda it: position[it.target]):
+        for edge in sorted(data, key=lambda edge: position[edge.target]):
             size = self._known.get((edge.source, edge.port), self._guessed.get(edge.source))
             if size is not None:
                 self._guessed[edge.target] = max(self._guessed.get(edge.target, 0), size)
@@ -254,7 +272,7 @@ class _Sizes:
                 self._as_read[tensor] = max(self._as_read.get(tensor, 0), size)
 
     def of(self, node: int, port: int) -> tuple[int, bool]:
-        """Its bytes, and whether they are assumed."""
+        """A tensor's size in bytes, and whether that is assumed."""
         if (node, port) in self._known:
             return self._known[node, port], False
         return self._guessed.get(node, self._as_read.get((node, port), self._usual)), True

@@ -1,4 +1,4 @@
-"""From sides to offload calls. This stage is a heuristic."""
+"""Groups the nodes on the device into offload calls. This stage is a heuristic."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,21 +25,26 @@ class Solution(NamedTuple):
 
 
 def solve(problem: Problem, current: Placement) -> Solution:
-    """The candidate with the least latency. The current placement wins a tie, if it is allowed."""
+    """Choose the candidate placement with the least latency.
+
+    The current placement wins a tie, if it is allowed.
+    """
     sides = [call != ON_HOST for call in current]
     cut = minimum_cut(problem, sides)
     proposals = [cut.on_device]
     if problem.call_ns:
         # The plain cut does not see that an island on the host costs a second call.
         proposals.append(minimum_cut(problem, sides, problem.call_ns // 2).on_device)
-    candidates: list[Placement] = [paying_calls(problem, it) for it in proposals]
+    candidates: list[Placement] = [paying_calls(problem, proposal) for proposal in proposals]
     if all(sides[node] == side for node, side in problem.fixed.items()):
         candidates.insert(0, current)
-    return Solution(min(candidates, key=lambda it: schedule(problem, it).latency_ns), cut.cost_ns)
+    return Solution(
+        min(candidates, key=lambda placement: schedule(problem, placement).latency_ns), cut.cost_ns
+    )
 
 
 def group_calls(problem: Problem, on_device: Sequence[bool]) -> list[int]:
-    """As few calls as the sides allow, with no path that leaves a call and returns to it.
+    """Group the device's nodes into the fewest calls such that no path leaves one and returns.
 
     The host has the even stages and the device the odd ones, and no edge leads to an earlier stage.
     """
@@ -56,7 +61,9 @@ def group_calls(problem: Problem, on_device: Sequence[bool]) -> list[int]:
             stage[node] = max(first_reader[node] - 1 + first_reader[node] % 2, 1)
         for source in problem.waits_for[node]:
             first_reader[source] = min(first_reader.get(source, stage[node]), stage[node])
-    return numbered([it if side else ON_HOST for it, side in zip(stage, on_device, strict=True)])
+    return numbered(
+        [number if side else ON_HOST for number, side in zip(stage, on_device, strict=True)]
+    )
 
 
 def paying_calls(problem: Problem, on_device: Sequence[bool]) -> list[int]:
@@ -68,7 +75,8 @@ def paying_calls(problem: Problem, on_device: Sequence[bool]) -> list[int]:
     placement = group_calls(problem, on_device)
     for _ in range(_MOST_ROUNDS):
         dropped = [
-            _drop_if_dear(problem, placement, it, touching) for it in _tied(problem, placement)
+            _drop_if_dear(problem, placement, calls, touching)
+            for calls in _tied(problem, placement)
         ]
         if not any(dropped):
             break
@@ -77,10 +85,10 @@ def paying_calls(problem: Problem, on_device: Sequence[bool]) -> list[int]:
 
 
 def _tied(problem: Problem, placement: Placement) -> list[list[list[int]]]:
-    """The calls, in sets that can only go back together because they share a variable."""
+    """Group the calls that share a variable, and so can only move back to the host together."""
     calls = calls_of(placement)
     shared = ([placement[node] for node in tie] for tie in problem.ties)
-    leaders = components(len(calls), (it for it in shared if ON_HOST not in it))
+    leaders = components(len(calls), (tie for tie in shared if ON_HOST not in tie))
     sets: dict[int, list[list[int]]] = defaultdict(list)
     for leader, call in zip(leaders, calls, strict=True):
         sets[leader].append(call)
@@ -93,7 +101,9 @@ def _drop_if_dear(
     before = {node: placement[node] for call in calls for node in call}
     if any(node in problem.fixed for node in before):
         return False
-    transfers = [problem.transfers[it] for it in {it for node in before for it in touching[node]}]
+    transfers = [
+        problem.transfers[index] for index in {index for node in before for index in touching[node]}
+    ]
     saved = sum(problem.device_ns[node] - problem.host_ns[node] for node in before)
     saved += sum(map(problem.call_time, calls)) + problem.copy_time(transfers, placement)
     for node in before:

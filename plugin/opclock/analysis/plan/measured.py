@@ -33,10 +33,10 @@ class MeasuredCall:
 
 @dataclass
 class Measured:
-    """Indexed by the graph's nodes."""
+    """The measurements of one mean step, indexed by the graph's nodes."""
 
     time_ns: list[float]
-    """On its own side. On a GPU, the longer of its kernels and its launch."""
+    """Its time on the side where it ran. On a GPU, the longer of its kernels and its launch."""
     launch_ns: list[float]
     """For a device's node, its time on the host."""
     kernel_ns: list[float]
@@ -64,7 +64,7 @@ class OtherRun:
     """All that a plan takes from a second run."""
 
     times: dict[tuple[str, bool], float]
-    """By a node's name, and whether it ran on the device."""
+    """Each node's time, keyed by its name and whether it ran on the device."""
     device_types: frozenset[str]
     call_ns: float | None
     link: dict[str, MeasuredLink]
@@ -83,7 +83,7 @@ def measure(trace: Trace, subset: Subset) -> Measured:
     node = _node_of_calls(trace, subset)
     times = group_times(trace, node, len(nodes))
     host, busy = np.maximum(times.host_self_ns, 0), np.maximum(times.device_busy_ns, 0)
-    on_device = np.array([it.on_device for it in nodes], np.bool_)
+    on_device = np.array([merged.on_device for merged in nodes], np.bool_)
     printed = (times.host_self_ns == NONE) & (times.device_busy_ns == NONE)
     time = np.where(printed, times.total_ns - np.maximum(times.copy_ns, 0), np.maximum(host, busy))
     kernels = np.where(printed, time, busy) if trace.kernels_recorded else time
@@ -109,7 +109,7 @@ def measure(trace: Trace, subset: Subset) -> Measured:
     for index, merged in enumerate(nodes):
         row, members = rows.get(merged.key), inner.get(index, [])
         # A program that was compiled for the CPU is no offload call.
-        if any(on_device[it] for it in members) or (row and (row.blocking or row.engines)):
+        if any(on_device[member] for member in members) or (row and (row.blocking or row.engines)):
             _add_call(measured, index, members, row, steps)
             if row and merged.key in copies:
                 _share_copies(measured, [index, *members], row, copies[merged.key], steps)
@@ -117,19 +117,25 @@ def measure(trace: Trace, subset: Subset) -> Measured:
 
 
 def _node_of_calls(trace: Trace, subset: Subset) -> Ints:
-    """An operator with no edges counts under the node that it ran inside, such as a ``While``."""
+    """The graph node that each call counts under, or NONE outside the subset.
+
+    An operator with no edges counts under the node that it ran inside, such as a ``While``.
+    """
     calls, graph = operator_calls(trace), trace.graph
     node = node_of_operators(trace)[calls.op]
     wired = np.zeros(len(graph.nodes), np.bool_)
     wired[[end for edge in graph.edges for end in (edge.source, edge.target)]] = True
-    wired |= np.array([it.call is not None for it in graph.nodes], np.bool_)
+    wired |= np.array([merged.call is not None for merged in graph.nodes], np.bool_)
     around = nearest(calls.outer, wired[node])
     node = np.where(around == NONE, node, node[around])
     return np.where(chosen_calls(trace, subset), node, NONE)
 
 
 def _sharing(trace: Trace, node: Ints) -> Floats:
-    """Each instant is divided among the operators that run in it on the host."""
+    """The share of each node's host time that is left after allowing for parallel operators.
+
+    Each instant is divided among the operators that run in it on the host.
+    """
     calls, events, count = operator_calls(trace), trace.events, len(trace.graph.nodes)
     chosen = (node != NONE) & (calls.outer == NONE)
     chosen &= look_up(events.kind, calls.event, Kind.STEP) == Kind.OPERATOR
@@ -149,7 +155,7 @@ def _add_call(
     measured: Measured, call: int, inner: list[int], row: CallRow | None, steps: int
 ) -> None:
     """Stretch or shrink the inner nodes to the executions, whose engines overlap and pause."""
-    inner_ns = sum(measured.time_ns[it] for it in inner)
+    inner_ns = sum(measured.time_ns[node] for node in inner)
     executing, overhead = inner_ns, None
     copies = (row.h2d_ns or 0) + (row.d2h_ns or 0) if row else 0
     if row and not row.blocking:
@@ -176,7 +182,10 @@ def _add_call(
 def _share_copies(
     measured: Measured, nodes: list[int], row: CallRow, copies: ProgramCopies, steps: int
 ) -> None:
-    """The nodes were stretched over their program's copies, which no speed-up applies to."""
+    """Divide a program's own copies among its nodes, and take them out of the kernel times.
+
+    The nodes were stretched over these copies, which no speed-up applies to.
+    """
     executing = row.executions_profiled * (row.execution_ns or 0)
     whole = sum(measured.time_ns[node] for node in nodes)
     if not executing or not whole:
@@ -200,7 +209,7 @@ def step_and_outside(trace: Trace, subset: Subset, planned: Mask) -> tuple[float
     """The mean step, and how much of it none of these nodes ran in. None without timestamps."""
     steps = subset.steps(trace)
     spans = [step.period for step in steps] or [
-        (it.start, it.end) for it in trace.windows if it.rank == subset.rank
+        (window.start, window.end) for window in trace.windows if window.rank == subset.rank
     ]
     if not trace.windows or not spans:
         return None
@@ -243,11 +252,13 @@ def other_run(trace: Trace) -> OtherRun:
         if measured.runs[index] and index not in measured.calls:
             time = measured.time_ns[index] * measured.sharing[index]
             times[merged.node.name, measured.on_device[index]] += time
-    types = frozenset(it.node.type for it in trace.graph.nodes if it.on_device and it.ops)
+    types = frozenset(
+        merged.node.type for merged in trace.graph.nodes if merged.on_device and merged.ops
+    )
     costs = [
-        it.overhead_ns / it.runs
-        for it in measured.calls.values()
-        if it.overhead_ns is not None and it.copies_recorded
+        call.overhead_ns / call.runs
+        for call in measured.calls.values()
+        if call.overhead_ns is not None and call.copies_recorded
     ]
     return OtherRun(
         dict(times), types, fmean(costs) if costs else None, measured_links(trace, subset)

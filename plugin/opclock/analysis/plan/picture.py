@@ -13,7 +13,10 @@ from opclock.readers.tensorflow.op_types import plain_type
 
 
 def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:
-    """Its nodes are those of ``plan.times``, in order, with the model's scopes and no calls."""
+    """Build a trace that shows the graph under a placement.
+
+    Its nodes are those of ``plan.times``, in order, with the model's scopes and no calls.
+    """
     on_device = {
         node: call != ON_HOST
         for nodes, call in zip(plan.flow.pieces, placement, strict=True)
@@ -38,11 +41,11 @@ def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:
     index = {node: position for position, node in enumerate(plan.times)}
     run.graph.edges = [
         replace(
-            it,
-            source=index[it.source],
-            target=index[it.target],
-            crosses=it.port != CONTROL and on_device[it.source] != on_device[it.target],
+            edge,
+            source=index[edge.source],
+            target=index[edge.target],
+            crosses=edge.port != CONTROL and on_device[edge.source] != on_device[edge.target],
         )
-        for it in plan.flow.edges
+        for edge in plan.flow.edges
     ]
     return run

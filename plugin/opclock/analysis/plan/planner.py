@@ -33,7 +33,7 @@ from opclock.model.trace import Trace
 
 class NodeTime(NamedTuple):
     here_ns: float
-    """On the side where it ran."""
+    """The node's time on the side where it ran."""
     moved_least_ns: float
     moved_most_ns: float
     assumed: bool
@@ -49,7 +49,7 @@ class Planned:
     links: dict[Direction, Link]
     call_ns: Rate
     cautious: Problem
-    """Every move at its worst within the speed-up's range. The plan is made for this."""
+    """The problem with every move at its worst in the speed-up's range. The plan solves this."""
     hopeful: Problem
     current: Placement
     proposed: Placement
@@ -92,7 +92,10 @@ def make_plan(trace: Trace, subset: Subset, settings: Settings, other: OtherRun 
     def side_times(on_device: bool, moved: str) -> list[int]:
         return [
             round(
-                sum(getattr(times[it], "here_ns" if side == on_device else moved) for it in nodes)
+                sum(
+                    getattr(times[node], "here_ns" if side == on_device else moved)
+                    for node in nodes
+                )
             )
             for nodes, side in zip(flow.pieces, sides, strict=True)
         ]
@@ -102,13 +105,13 @@ def make_plan(trace: Trace, subset: Subset, settings: Settings, other: OtherRun 
         side_times(True, "moved_most_ns"),
         [
             Transfer(
-                it.source,
-                it.targets,
-                round(link["h2d"].time_ns(it.bytes) * it.runs),
-                round(link["d2h"].time_ns(it.bytes) * it.runs),
-                round(it.bytes * it.runs),
+                tensor.source,
+                tensor.targets,
+                round(link["h2d"].time_ns(tensor.bytes) * tensor.runs),
+                round(link["d2h"].time_ns(tensor.bytes) * tensor.runs),
+                round(tensor.bytes * tensor.runs),
             )
-            for it in flow.flows
+            for tensor in flow.flows
         ],
         flow.waits_for,
         limits.fixed,
@@ -126,7 +129,9 @@ def make_plan(trace: Trace, subset: Subset, settings: Settings, other: OtherRun 
     )
     proposed, lower_bound = solve(cautious, current)
     planned = np.zeros(len(trace.graph.nodes), np.bool_)
-    planned[[*times, *(call for call, it in measured.calls.items() if it.blocking)]] = True
+    planned[[*times, *(call for call, offload in measured.calls.items() if offload.blocking)]] = (
+        True
+    )
     step, outside = step_and_outside(trace, subset, planned) or (None, 0)
     return Planned(
         flow=flow,
@@ -164,6 +169,6 @@ def _node_times(
             times[node] = NodeTime(here, max(work * low, floor), max(work * high, floor), work > 0)
         else:
             floor = launch * measured.runs[node]
-            least, most = (max(time / it, floor) for it in (high, low))
+            least, most = (max(time / speedup, floor) for speedup in (high, low))
             times[node] = NodeTime(here, least, most, time > 0)
     return times

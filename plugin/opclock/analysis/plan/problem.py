@@ -37,7 +37,10 @@ class Cost(NamedTuple):
 
 @dataclass
 class Problem:
-    """Each node comes after those that it waits for. Times are per step."""
+    """The costs and constraints of placing each node on the host or on the device.
+
+    Each node comes after those that it waits for. Times are per step.
+    """
 
     host_ns: list[int]
     device_ns: list[int]
@@ -71,15 +74,17 @@ class Problem:
         return copies
 
     def copy_time(self, transfers: Iterable[Transfer], placement: Placement) -> int:
-        return sum(copy.time_ns for it in transfers for copy in self.copies(it, placement))
+        return sum(
+            copy.time_ns for transfer in transfers for copy in self.copies(transfer, placement)
+        )
 
     def call_time(self, members: Iterable[int]) -> int:
         return round(self.call_ns * (max(self.repeats.get(node, 1) for node in members) or 1))
 
     def cost(self, placement: Placement) -> Cost:
         return Cost(
-            sum(it for it, call in zip(self.host_ns, placement, strict=True) if call == ON_HOST),
-            sum(it for it, call in zip(self.device_ns, placement, strict=True) if call != ON_HOST),
+            sum(ns for ns, call in zip(self.host_ns, placement, strict=True) if call == ON_HOST),
+            sum(ns for ns, call in zip(self.device_ns, placement, strict=True) if call != ON_HOST),
             self.copy_time(self.transfers, placement),
             sum(map(self.call_time, calls_of(placement))),
         )
@@ -101,7 +106,7 @@ def numbered(ranks: Sequence[int]) -> list[int]:
 
 
 def components(count: int, groups: Iterable[Sequence[int]]) -> list[int]:
-    """For each item, the least of those that it is joined to through the groups."""
+    """Find connected components: for each item, the least item that the groups join it to."""
     leader = list(range(count))
 
     def find(item: int) -> int:

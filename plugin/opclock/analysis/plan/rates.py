@@ -32,8 +32,11 @@ class Link(NamedTuple):
 
 
 def links(measured: Mapping[str, MeasuredLink], settings: Settings) -> dict[Direction, Link]:
-    """Each direction from its own copies, or else as the other direction."""
-    own = {direction: _from_copies(it) for direction, it in measured.items()}
+    """The latency and bandwidth of each direction.
+
+    Unless given, they come from that direction's own copies, or else from the other direction's.
+    """
+    own = {direction: _from_copies(copies) for direction, copies in measured.items()}
 
     def chosen(direction: str, index: int, given: float | None, assumed: float) -> Rate:
         if given is not None:
@@ -47,11 +50,11 @@ def links(measured: Mapping[str, MeasuredLink], settings: Settings) -> dict[Dire
 
     directions: tuple[Direction, ...] = ("h2d", "d2h")
     return {
-        it: Link(
-            chosen(it, 0, settings.latency_ns, _ASSUMED_LATENCY_NS),
-            chosen(it, 1, settings.bytes_per_second, _ASSUMED_BYTES_PER_SECOND),
+        direction: Link(
+            chosen(direction, 0, settings.latency_ns, _ASSUMED_LATENCY_NS),
+            chosen(direction, 1, settings.bytes_per_second, _ASSUMED_BYTES_PER_SECOND),
         )
-        for it in directions
+        for direction in directions
     }
 
 
@@ -75,15 +78,21 @@ def _from_copies(copies: MeasuredLink) -> tuple[Rate, Rate | None]:
 def call_cost(
     measured: Measured, flow: Dataflow, copy_ns: float, settings: Settings, other: OtherRun | None
 ) -> Rate:
-    """``copy_ns`` is what the model charges for the copies of today's calls."""
-    known = [it for it in measured.calls.values() if it.overhead_ns is not None]
+    """The fixed cost of one offload call.
+
+    ``copy_ns`` is what the model charges for the copies of today's calls.
+    """
+    known = [call for call in measured.calls.values() if call.overhead_ns is not None]
     if settings.call_ns is not None:
         return Rate(settings.call_ns, "given")
     if flow.resident:
         return Rate(0, "assumed", "operators are launched one by one, which their times include")
     if known:
-        overhead, runs = sum(it.overhead_ns or 0 for it in known), sum(it.runs for it in known)
-        if any(it.copies_recorded for it in known):
+        overhead, runs = (
+            sum(call.overhead_ns or 0 for call in known),
+            sum(call.runs for call in known),
+        )
+        if any(call.copies_recorded for call in known):
             return Rate(overhead / runs, "measured", "the remainder of this run's calls")
         how = "the remainder of this run's calls, less their copies, which were not recorded"
         return Rate(max(overhead - copy_ns, 0) / runs, "assumed", how)
@@ -93,6 +102,6 @@ def call_cost(
 
 
 def least_launch_ns(measured: Measured) -> float:
-    """On a GPU, no operator takes less than its launch."""
+    """The median time of a launch. On a GPU, no operator takes less than its launch."""
     pairs = zip(measured.launch_ns, measured.time_ns, measured.runs, strict=True)
     return median([launch / runs for launch, time, runs in pairs if 0 < launch < time] or [0])

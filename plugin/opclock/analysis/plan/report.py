@@ -17,7 +17,7 @@ Side = Literal["host", "device"]
 
 
 class Range(Struct):
-    """Over the speed-up's range. The two are equal where no time was assumed."""
+    """A time's bounds over the speed-up's range. They are equal where no time was assumed."""
 
     low: int
     high: int
@@ -58,7 +58,7 @@ class Move(Struct):
     to: Side
     nodes: int
     time_ns: int
-    """As measured, on the side that it leaves."""
+    """The measured time, on the side that it leaves."""
     moved_ns: Range
 
 
@@ -86,23 +86,26 @@ class NodeLists(Struct):
 
 def predict(graph: MergedGraph, plan: Planned, placement: Placement) -> Prediction:
     outside = plan.outside_ns
-    worst, best = (schedule(it, placement) for it in (plan.cautious, plan.hopeful))
+    worst, best = (schedule(problem, placement) for problem in (plan.cautious, plan.hopeful))
     busy, least_busy = (
-        {it: run.busy_ns(it) + outside * (it == "cpu") for it in RESOURCES.values()}
+        {
+            resource: run.busy_ns(resource) + outside * (resource == "cpu")
+            for resource in RESOURCES.values()
+        }
         for run in (worst, best)
     )
     bars = [
         Bar(
-            RESOURCES[it.kind],
-            it.kind,
-            _label(graph, plan, it),
-            it.start_ns,
-            it.duration_ns,
-            len(_operators(graph, plan, it.nodes)),
-            it.bytes,
+            RESOURCES[task.kind],
+            task.kind,
+            _label(graph, plan, task),
+            task.start_ns,
+            task.duration_ns,
+            len(_operators(graph, plan, task.nodes)),
+            task.bytes,
         )
-        for it in worst.tasks
-        if it.duration_ns
+        for task in worst.tasks
+        if task.duration_ns
     ]
     if outside:
         bars.append(Bar("cpu", "outside", "Outside the graph", worst.latency_ns, outside, 0, 0))
@@ -126,7 +129,7 @@ def predict(graph: MergedGraph, plan: Planned, placement: Placement) -> Predicti
 
 
 def _label(graph: MergedGraph, plan: Planned, task: Task) -> str:
-    """A subgraph is named after the scope that holds most of its time."""
+    """The label of a task's bar. A subgraph is named after the scope with most of its time."""
     nodes = [node for piece in task.nodes for node in plan.flow.pieces[piece]]
     if not nodes:
         return f"Cost of call {task.call + 1}"
@@ -138,24 +141,29 @@ def _label(graph: MergedGraph, plan: Planned, task: Task) -> str:
         path = plain_path(graph.nodes[node])
         for depth in range(len(path) + 1):
             shares[path[:depth]] += plan.times[node].here_ns + 1
-    if scope := max((it for it in shares if shares[it] >= 0.9 * shares[()]), key=len):
+    if scope := max((prefix for prefix in shares if shares[prefix] >= 0.9 * shares[()]), key=len):
         return "/".join(scope)
-    return max((it for it in shares if len(it) == 1), key=shares.__getitem__)[0] + " and more"
+    return (
+        max((prefix for prefix in shares if len(prefix) == 1), key=shares.__getitem__)[0]
+        + " and more"
+    )
 
 
 def _operators(graph: MergedGraph, plan: Planned, pieces: list[int]) -> list[int]:
-    return [node for it in pieces for node in plan.flow.pieces[it] if is_operator(graph, node)]
+    return [
+        node for piece in pieces for node in plan.flow.pieces[piece] if is_operator(graph, node)
+    ]
 
 
 def is_operator(graph: MergedGraph, node: int) -> bool:
-    """As opposed to the graph's own inputs and outputs, and to variables."""
+    """Whether a node is an operator, and not an input or output of the graph or a variable."""
     return graph.nodes[node].node.role not in ENDS and not is_state(graph, node)
 
 
 def moves(graph: MergedGraph, plan: Planned) -> list[Move]:
-    """The most time first."""
-    paths = {it: plain_path(graph.nodes[it]) for it in plan.times if is_operator(graph, it)}
-    moved = {it: plan.measured.on_device[it] for it in plan.moved() if it in paths}
+    """The nodes and scopes that change sides, those with the most time first."""
+    paths = {node: plain_path(graph.nodes[node]) for node in plan.times if is_operator(graph, node)}
+    moved = {node: plan.measured.on_device[node] for node in plan.moved() if node in paths}
     held: Counter[tuple[str, ...]] = Counter()
     leaving: Counter[tuple[tuple[str, ...], bool]] = Counter()
     for node, path in paths.items():
@@ -166,7 +174,9 @@ def moves(graph: MergedGraph, plan: Planned) -> list[Move]:
     found: dict[tuple[str, bool], Move] = {}
     for node, side in moved.items():
         scopes = (paths[node][:depth] for depth in range(1, len(paths[node])))
-        scope = next((it for it in scopes if leaving[it, side] == held[it] > 1), None)
+        scope = next(
+            (prefix for prefix in scopes if leaving[prefix, side] == held[prefix] > 1), None
+        )
         name = "/".join(scope) if scope else graph.nodes[node].key
         new = Move(name, "scope" if scope else "node", _side(not side), 0, 0, Range(0, 0))
         move, time = found.setdefault((name, bool(scope)), new), plan.times[node]
@@ -174,7 +184,7 @@ def moves(graph: MergedGraph, plan: Planned) -> list[Move]:
         move.time_ns += round(plan.measured.time_ns[node])
         move.moved_ns.low += round(time.moved_least_ns)
         move.moved_ns.high += round(time.moved_most_ns)
-    return sorted(found.values(), key=lambda it: -it.time_ns)
+    return sorted(found.values(), key=lambda move: -move.time_ns)
 
 
 def _side(on_device: bool) -> Side:
@@ -196,7 +206,7 @@ def node_rows(graph: MergedGraph, plan: Planned) -> list[NodeRow]:
         )
         for nodes, before, after in zip(plan.flow.pieces, plan.current, plan.proposed, strict=True)
         for node in nodes
-        # A call is its inner nodes, where it has any.
+        # A call that has inner nodes is listed as those nodes.
         if not (node in plan.measured.calls and plan.measured.calls[node].inner)
     ]
 
