@@ -27,7 +27,7 @@ class Subset(NamedTuple):
         return self.step is not None or without_warm_up or (self.per_step and bool(trace.steps))
 
     def check(self, trace: Trace) -> None:
-        """A step or rank that the run lacks is an error, not an empty answer."""
+        """Raise for a step or rank that the run lacks, instead of giving an empty answer."""
         numbers = sorted({step.number for step in trace.steps})
         for what, asked, known in (("step", self.step, numbers), ("rank", self.rank, trace.ranks)):
             if asked is not None and asked not in known:
@@ -68,10 +68,10 @@ class Subset(NamedTuple):
         """For each of the trace's steps, whether it is covered."""
         left_out = () if self.warm_up or self.step is not None else warm_up_steps(trace)
         return [
-            self.step in (None, it.number)
-            and self.rank in (None, it.rank)
+            self.step in (None, step.number)
+            and self.rank in (None, step.rank)
             and index not in left_out
-            for index, it in enumerate(trace.steps)
+            for index, step in enumerate(trace.steps)
         ]
 
 

@@ -10,7 +10,7 @@ from opclock.model.benchmark import Caveat, Timing
 from opclock.model.units import format_time
 
 _SHORTEST_REPEAT_S = 1e-5
-"""Reading the clock takes a few percent of a repeat that is shorter."""
+"""In a repeat shorter than this, reading the clock takes a few percent of the time."""
 
 
 def caveats_of(timing: Timing, options: Options) -> list[Caveat]:
@@ -20,7 +20,7 @@ def caveats_of(timing: Timing, options: Options) -> list[Caveat]:
 def _shifts(timing: Timing) -> Iterator[Caveat]:
     shifts = find_shifts(timing.results)
     for code in dict.fromkeys(map(_code, shifts)):
-        first, *later = (it for it in shifts if _code(it) == code)
+        first, *later = (shift for shift in shifts if _code(shift) == code)
         again = f" It happened {len(later) + 1} times." if later else ""
         yield Caveat(code, _describe(first) + again, first.start)
 
@@ -58,7 +58,7 @@ def _conditions(timing: Timing) -> Iterator[Caveat]:
                 f"in repeat {held_back[0]}. Cool down more, or lock its clocks.",
                 held_back[0],
             )
-    if missed := [it for it in timing.cooldowns if it.verified is False]:
+    if missed := [cooldown for cooldown in timing.cooldowns if cooldown.verified is False]:
         yield Caveat(
             "cooldown_timeout",
             f"{len(missed)} of {len(timing.cooldowns)} cooldowns ended before cooldown_until came "

@@ -26,7 +26,10 @@ def benchmark_targets(
     layers: dict[str, Any] | None,
     options: dict[str, Any],
 ) -> tuple[Benchmark, Options]:
-    """``layers`` holds the options of ``profile_model``; None times the whole only."""
+    """Load the targets and benchmark them.
+
+    ``layers`` holds the options of ``profile_model``; None times the whole only.
+    """
     if shapes and batches:
         raise QueryError("give --shape or --batch, not both")
     if len(sources) > 1 and len(shapes or batches) > 1:
@@ -37,17 +40,19 @@ def benchmark_targets(
         raise InputError(options["logdir"], error.strerror or str(error)) from error
     except ValueError as error:
         raise QueryError(str(error)) from error
-    targets = [load_target(it) for it in sources]
+    targets = [load_target(source) for source in sources]
     first = targets[0]
     by_layer = layers is not None and len(targets) == 1 and first.model is not None
     if not by_layer and layers and layers["only"]:
         raise InputError(first.source, "--only needs one Keras, PyTorch or TensorFlow model")
-    if batches and not all(any(it.shape and not it.shape[0] for it in t.specs) for t in targets):
+    if batches and not all(
+        any(spec.shape and not spec.shape[0] for spec in t.specs) for t in targets
+    ):
         raise InputError(first.source, "it has no open batch size for --batch. Give --shape.")
     given: list[str | None] = [*shapes] or [None]
     wanted = list(product(given, batches or [1]))
     try:
-        inputs = [[target.inputs(*it) for it in wanted] for target in targets]
+        inputs = [[target.inputs(*case) for case in wanted] for target in targets]
         if layers is not None and by_layer:
             request, settings = model_options(
                 options | layers | {"name": settings.name or first.name}
@@ -73,12 +78,12 @@ def benchmark_targets(
 def _whole(targets: list[Target], inputs: list[list[Any]], options: Options) -> Benchmark:
     for target in targets:
         target.for_inference()
-    names = [it.name for it in targets]
+    names = [target.name for target in targets]
     if len(set(names)) < len(names):
-        names = [it.source for it in targets]
+        names = [target.source for target in targets]
     elif len(names) == 1:
         names = [options.name or names[0]]
     if len(inputs[0]) > 1:
         return sweep_function(names[0], targets[0].run, labelled(inputs[0]), options)
-    calls = [bound(target.run, it[0]) for target, it in zip(targets, inputs, strict=True)]
+    calls = [bound(target.run, cases[0]) for target, cases in zip(targets, inputs, strict=True)]
     return benchmark_functions(list(zip(names, calls, strict=True)), options)

@@ -17,20 +17,22 @@ def as_text(report: BenchmarkReport, unit: str | None = None) -> str:
 
 
 def as_html(report: BenchmarkReport) -> str:
-    return blocks_html([*_blocks(report, None), *(it.message for it in warnings_of(report))])
+    return blocks_html(
+        [*_blocks(report, None), *(caveat.message for caveat in warnings_of(report))]
+    )
 
 
 def warnings_of(report: BenchmarkReport) -> list[Caveat]:
-    """All of them. One that holds for only some timings is prefixed with their names."""
+    """All the report's warnings. One that holds for only some timings starts with their names."""
     holders: dict[Caveat, list[str]] = {}
     for timing in report.timings:
         for caveat in timing.warnings:
             holders.setdefault(caveat, []).append(f"{timing.name} {timing.case}".strip())
     return report.warnings + [
-        it
+        caveat
         if len(names) == len(report.timings)
-        else Caveat(it.code, f"{', '.join(names)}: {it.message}", it.repeat)
-        for it, names in holders.items()
+        else Caveat(caveat.code, f"{', '.join(names)}: {caveat.message}", caveat.repeat)
+        for caveat, names in holders.items()
     ]
 
 
@@ -39,24 +41,32 @@ def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Block]:
         yield labelled(
             ["Layer" if report.kind == "layers" else "Node", "Case", "Type", "Input shapes"],
             ["Forward", "Runs", "Backward", "Runs"],
-            [_layer_cells(it, unit) for it in report.layers],
+            [_layer_cells(layer, unit) for layer in report.layers],
         )
-    if skipped := [[it.name, it.case, it.reason] for it in report.layers if it.reason]:
+    if skipped := [
+        [layer.name, layer.case, layer.reason] for layer in report.layers if layer.reason
+    ]:
         yield labelled(["Not run alone", "Case", "Reason"], [], skipped)
     yield labelled(
         ["Whole" if report.layers else "Name", "Case"],
         ["Mean", "95% interval", "Std", "Min", "p50", "p90", "p99", "Max", "Repeats × calls"],
-        [_timing_cells(it, unit) for it in report.timings],
+        [_timing_cells(timing, unit) for timing in report.timings],
     )
     if report.sums:
         sums = [
-            [it.name, it.case, time_cell(it.layers_ns, unit), time_cell(it.whole_ns, unit), share]
-            for it in report.sums
-            for share in [f"{it.layers_ns / it.whole_ns:.0%}" if it.whole_ns else NOT_RECORDED]
+            [
+                row.name,
+                row.case,
+                time_cell(row.layers_ns, unit),
+                time_cell(row.whole_ns, unit),
+                share,
+            ]
+            for row in report.sums
+            for share in [f"{row.layers_ns / row.whole_ns:.0%}" if row.whole_ns else NOT_RECORDED]
         ]
         yield labelled(["Pass", "Case"], [f"Sum of {report.kind}", "Whole", "Sum / whole"], sums)
     if ratio := report.ratio:
-        base, new = (it.name for it in report.timings)
+        base, new = (timing.name for timing in report.timings)
         interval = " (95% interval {:.3f} to {:.3f})".format(*ratio.ci) if ratio.ci else ""
         verdict = "slower" if ratio.value > 1 else "faster"
         verdict = f"it is {verdict}" if ratio.significant else "no difference is shown"
@@ -65,7 +75,7 @@ def _blocks(report: BenchmarkReport, unit: str | None) -> Iterator[Block]:
 
 
 def _method(report: BenchmarkReport, unit: str | None) -> str:
-    waited = dict.fromkeys(name for it in report.timings for name in it.waited_for)
+    waited = dict.fromkeys(name for timing in report.timings for name in timing.waited_for)
     sentences = [
         f"Waited for {', '.join(waited)}." if waited else "No asynchronous work was found.",
         f"Fetching the result is {'' if report.timings[0].fetched else 'not '}included.",
@@ -86,24 +96,35 @@ def _layer_cells(layer: LayerRow, unit: str | None) -> list[str]:
     cells = [layer.name, layer.case, layer.type, layer.shapes]
     if len(layer.shapes) > _LONGEST_CELL:
         cells[-1] = layer.shapes[: _LONGEST_CELL - 1] + "…"
-    for it in (layer.forward, layer.backward):
+    for timing in (layer.forward, layer.backward):
         cells += (
-            [time_cell(it.p50_ns, unit), f"{it.repeats * it.number:,}"]
-            if it
+            [time_cell(timing.p50_ns, unit), f"{timing.repeats * timing.number:,}"]
+            if timing
             else [NOT_RECORDED] * 2
         )
     return cells
 
 
-def _timing_cells(it: TimingRow, unit: str | None) -> list[str]:
+def _timing_cells(timing: TimingRow, unit: str | None) -> list[str]:
     margin = (
         NOT_RECORDED
-        if it.ci_high_ns is None
-        else f"± {time_cell(it.ci_high_ns - it.mean_ns, unit)}"
+        if timing.ci_high_ns is None
+        else f"± {time_cell(timing.ci_high_ns - timing.mean_ns, unit)}"
     )
-    spread = (it.std_ns, it.min_ns, it.p50_ns, it.p90_ns, it.p99_ns, it.max_ns)
-    figures = [time_cell(it.mean_ns, unit), margin, *(time_cell(value, unit) for value in spread)]
-    return [it.name, it.case, *figures, f"{it.repeats} × {it.number:,}"]
+    spread = (
+        timing.std_ns,
+        timing.min_ns,
+        timing.p50_ns,
+        timing.p90_ns,
+        timing.p99_ns,
+        timing.max_ns,
+    )
+    figures = [
+        time_cell(timing.mean_ns, unit),
+        margin,
+        *(time_cell(value, unit) for value in spread),
+    ]
+    return [timing.name, timing.case, *figures, f"{timing.repeats} × {timing.number:,}"]
 
 
 def time_cell(nanoseconds: float | None, unit: str | None) -> str:

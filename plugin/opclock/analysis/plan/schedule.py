@@ -41,7 +41,7 @@ class Schedule(NamedTuple):
 
 
 def schedule(problem: Problem, placement: Placement) -> Schedule:
-    """One request. A free resource takes the ready task that the earliest call needs."""
+    """Simulate one request. A free resource takes the ready task that the earliest call needs."""
     calls = calls_of(placement)
     parts = [{kind: Task(kind, number) for kind in _CALL_PARTS} for number in range(len(calls))]
     order: list[tuple[Task, Task]] = []
@@ -65,13 +65,16 @@ def schedule(problem: Problem, placement: Placement) -> Schedule:
         for source in sources:
             if placement[source] == ON_HOST or placement[source] != placement[node]:
                 order.append((on_host.get(source) or parts[placement[source]]["d2h"], begins))
-    tasks = [*dict.fromkeys(on_host.values()), *(task for it in parts for task in it.values())]
+    tasks = [*dict.fromkeys(on_host.values()), *(task for part in parts for task in part.values())]
     latency = _simulate(tasks, [pair for pair in dict.fromkeys(order) if pair[0] is not pair[1]])
     return Schedule(sorted(tasks, key=lambda task: task.start_ns), latency)
 
 
 def _host_tasks(problem: Problem, placement: Placement, call_count: int) -> dict[int, Task]:
-    """The host's nodes share a subgraph if they follow one call and are needed by one call."""
+    """Map each host node to its task.
+
+    Nodes share a subgraph if they follow the same call and are needed by the same call.
+    """
     follows = list(placement)
     needed_by = [call_count if call == ON_HOST else call for call in placement]
     for node, sources in enumerate(problem.waits_for):
@@ -101,7 +104,7 @@ def _simulate(tasks: list[Task], order: list[tuple[Task, Task]]) -> int:
     for first, second in order:
         followers[number[first]].append(number[second])
         blockers[number[second]] += 1
-    ready: dict[Resource, list[tuple[int, int]]] = {it: [] for it in RESOURCES.values()}
+    ready: dict[Resource, list[tuple[int, int]]] = {resource: [] for resource in RESOURCES.values()}
     running: list[tuple[int, int]] = []
     free_at = dict.fromkeys(ready, 0)
     now = 0

@@ -1,4 +1,4 @@
-"""Which pieces have no choice of side: by what the device supports, and by the user's pins."""
+"""Finds the pieces whose side is fixed, by what the device supports or by the user's pins."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -38,7 +38,7 @@ class Constraints(NamedTuple):
 
 
 def belongs_on_host(node: MergedNode) -> bool:
-    """Input, output, Python, strings, and results whose size depends on the data."""
+    """Whether a node is host work: input, output, Python, strings or a data-dependent size."""
     is_text = any(tensor.dtype == "string" for tensor in node.node.outputs)
     return node.node.role in _HOST_ONLY or is_text
 
@@ -49,15 +49,22 @@ def plain_path(node: MergedNode) -> tuple[str, ...]:
 
 
 class _Patterns:
-    """A pattern is a type, a node or a scope, and may hold ``*`` and ``?``."""
+    """Matches nodes to patterns. Each is a type, node or scope, and may hold ``*`` and ``?``."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._exact = {it.rstrip("/") for it in patterns}
-        self._wild = {it: _compiled(it) for it in self._exact if "*" in it or "?" in it}
+        self._exact = {pattern.rstrip("/") for pattern in patterns}
+        self._wild = {
+            pattern: _compiled(pattern)
+            for pattern in self._exact
+            if "*" in pattern or "?" in pattern
+        }
         self.unused = set(self._exact)
 
     def closeness(self, node: MergedNode, types: Sequence[str]) -> int:
-        """0 for no match. The node's own name beats its type, and that the deepest scope."""
+        """How specifically the patterns match a node, or 0 for no match.
+
+        The node's own name beats its type, and its type beats the deepest scope.
+        """
         if not self._exact:
             return 0
         path = plain_path(node)
@@ -67,7 +74,9 @@ class _Patterns:
             [*zip(scopes), types, (node.key, node.node.name, "/".join(path))], start=1
         ):
             found = self._exact.intersection(names)
-            found.update(it for it, wild in self._wild.items() if any(map(wild.match, names)))
+            found.update(
+                pattern for pattern, wild in self._wild.items() if any(map(wild.match, names))
+            )
             self.unused -= found
             closest = level if found else closest
         return closest
@@ -86,8 +95,8 @@ def constraints(
     seen_elsewhere: Collection[str] = (),
 ) -> Constraints:
     nodes = graph.nodes
-    seen = {plain_type(it) for it in seen_elsewhere}
-    seen.update(plain_type(it.node.type) for it in nodes if it.on_device and it.ops)
+    seen = {plain_type(op_type) for op_type in seen_elsewhere}
+    seen.update(plain_type(node.node.type) for node in nodes if node.on_device and node.ops)
     supported, unsupported, to_host, to_device = map(
         _Patterns, (settings.supported, settings.unsupported, settings.on_host, settings.on_device)
     )
@@ -102,12 +111,13 @@ def constraints(
             node = nodes[index]
             kind, role = plain_type(node.node.type), node.node.role
             types = [kind, node.node.type]
-            host, device = (it.closeness(node, types) for it in (to_host, to_device))
+            host, device = (patterns.closeness(node, types) for patterns in (to_host, to_device))
             if host or device:
                 pins.setdefault(piece, {})[index] = device > host
             is_listed = all(
-                it in seen or supported.closeness(node, types if it == kind else [it])
-                for it in (kind, *node.node.fused)
+                op_type in seen
+                or supported.closeness(node, types if op_type == kind else [op_type])
+                for op_type in (kind, *node.node.fused)
             )
             is_named = device > max(host, len(plain_path(node)) - 1)
             is_free = role in _DOES_NO_WORK or is_state(graph, index)
@@ -134,7 +144,7 @@ def constraints(
 
 
 def _names(node: MergedNode) -> set[str]:
-    """Its types, its scopes and its own names."""
+    """The names that a pattern can match for a node: its types, its scopes and its own names."""
     path, defined = plain_path(node), node.node
     scopes = ("/".join(path[:depth]) for depth in range(1, len(path) + 1))
     return {plain_type(defined.type), defined.type, *defined.fused, *scopes, defined.name, node.key}
@@ -178,7 +188,11 @@ def _check_lists(planned: Sequence[MergedNode], settings: Settings) -> list[str]
 def _settle(
     flow: Dataflow, able: dict[int, bool], pins: dict[int, dict[int, bool]]
 ) -> tuple[dict[int, bool], list[int]]:
-    """One side for all that share a variable. What is possible beats a pin, and the host a tie."""
+    """Return the side of each fixed piece, and the nodes whose pins were refused.
+
+    Pieces that share a variable get one side. What is possible overrides a pin, and the host wins
+    when pins disagree.
+    """
     leaders = components(len(flow.pieces), flow.ties)
     forced: dict[int, bool] = {}
     for piece, side in able.items():
@@ -189,6 +203,9 @@ def _settle(
     sides = wished | forced
     fixed = {piece: sides[leader] for piece, leader in enumerate(leaders) if leader in sides}
     refused = [
-        node for piece, it in pins.items() for node, side in it.items() if side != fixed[piece]
+        node
+        for piece, wishes in pins.items()
+        for node, side in wishes.items()
+        if side != fixed[piece]
     ]
     return fixed, refused

@@ -53,7 +53,7 @@ def advice(moves: list[Move], current: Prediction, proposed: Prediction, pinned:
 
 
 def _change_range(after: Range, before: int) -> str:
-    """The smaller change comes first."""
+    """Describe the predicted change as a range of percentages, the smaller change first."""
     best, worst = _share(after.low, before), _share(after.high, before)
     if after.high <= before:
         return f"{' to '.join(dict.fromkeys((worst, best)))} shorter"
@@ -70,8 +70,8 @@ def _share(after: int, before: int) -> str:
 
 
 def basis(plan: Planned, settings: Settings) -> list[Basis]:
-    timed = [it for node, it in plan.times.items() if plan.measured.time_ns[node]]
-    guessed = sum(it.assumed for it in timed)
+    timed = [times for node, times in plan.times.items() if plan.measured.time_ns[node]]
+    guessed = sum(times.assumed for times in timed)
     low, high = settings.speedup or ASSUMED_SPEEDUP
     rows = [
         Basis(
@@ -96,7 +96,7 @@ def basis(plan: Planned, settings: Settings) -> list[Basis]:
     else:
         how = "all but input, output, Python, strings, branches and data-dependent sizes"
         rows.append(Basis("supported", "Supported", "most types", "assumed", how))
-    if unknown := sum(it.assumed for it in plan.flow.flows):
+    if unknown := sum(flow.assumed for flow in plan.flow.flows):
         value = f"{unknown:,} of {len(plan.flow.flows):,}"
         rows.append(Basis("", "Unknown tensor sizes", value, "assumed", "as their neighbours'"))
     on_host = [node for node in plan.times if not plan.measured.on_device[node]]
@@ -111,7 +111,7 @@ def basis(plan: Planned, settings: Settings) -> list[Basis]:
 
 
 def input_cautions(trace: Trace, plan: Planned, other: OtherRun | None) -> list[str]:
-    """Where the user's inputs did less than they seem to, or ask for the unlikely."""
+    """Warn where the user's inputs did less than they seem to, or ask for an unlikely move."""
     nodes, on_device = trace.graph.nodes, plan.measured.on_device
     notes = list(plan.constraints.unmatched)
     if other:
@@ -138,7 +138,7 @@ def input_cautions(trace: Trace, plan: Planned, other: OtherRun | None) -> list[
 
 
 def copy_cautions(plan: Planned, current: Prediction) -> list[str]:
-    """On copies that the run made, and that are not tensors crossing between the placed nodes."""
+    """Warn of copies that the run made other than tensors crossing between the placed nodes."""
     notes = []
     own_ns, own_bytes = plan.own_copies(plan.current)
     if (share := own_ns / max(current.latency_ns.high, 1)) > _LARGE:
@@ -158,7 +158,7 @@ def copy_cautions(plan: Planned, current: Prediction) -> list[str]:
 
 def cautions(trace: Trace, plan: Planned, error: float | None, gain_ns: int) -> list[str]:
     graph, nodes, problem = trace.graph, trace.graph.nodes, plan.cautious
-    arriving = [it for it in plan.moved() if not plan.measured.on_device[it]]
+    arriving = [node for node in plan.moved() if not plan.measured.on_device[node]]
     devices = sorted({lane.device for lane in trace.lanes} - {HOST})
     notes = []
     if error is not None and abs(error) > _TRUSTED_ERROR:
@@ -179,18 +179,18 @@ def cautions(trace: Trace, plan: Planned, error: float | None, gain_ns: int) -> 
         notes.append(f"The plan treats {_named(devices)} as one device.")
     if refused := plan.constraints.refused:
         notes.append(
-            f"Pinned, but unable to move: {_named(nodes[it].key for it in refused)}. An "
+            f"Pinned, but unable to move: {_named(nodes[node].key for node in refused)}. An "
             "unsupported operator stays on the host with its loop and its variables, and a call "
             "that cannot be opened stays on the device."
         )
-    if unseen := [it for it in arriving if it in plan.constraints.assumed]:
-        unseen.sort(key=lambda it: -plan.times[it].here_ns)
+    if unseen := [node for node in arriving if node in plan.constraints.assumed]:
+        unseen.sort(key=lambda node: -plan.times[node].here_ns)
         notes.append(
             "The plan moves types that were never seen on the device: "
-            f"{_named(plain_type(nodes[it].node.type) for it in unseen)}. If it lacks one, mark "
-            "that as unsupported."
+            f"{_named(plain_type(nodes[node].node.type) for node in unseen)}. If it lacks one, "
+            "mark that as unsupported."
         )
-    if fused := [it for it in arriving if nodes[it].node.fused and is_operator(graph, it)]:
+    if fused := [node for node in arriving if nodes[node].node.fused and is_operator(graph, node)]:
         notes.append(
             f"The host ran {_plural(len(fused), 'moved operator')} fused with others. The node "
             "lists name only the fused node: add its parts if your partitioner sees them."
@@ -200,23 +200,23 @@ def cautions(trace: Trace, plan: Planned, error: float | None, gain_ns: int) -> 
         for flow, transfer in zip(plan.flow.flows, problem.transfers, strict=True)
         if problem.copies(transfer, plan.current) or problem.copies(transfer, plan.proposed)
     )
-    if sized := [nodes[plan.flow.pieces[it.source][-1]].key for it in copied if it.assumed]:
+    if sized := [nodes[plan.flow.pieces[flow.source][-1]].key for flow in copied if flow.assumed]:
         notes.append(f"Copied, but of assumed size: the output of {_named(sized)}.")
     whole = sum(problem.cost(plan.current))
     for piece, members in enumerate(plan.flow.pieces):
         is_stuck = len(members) > 1 and problem.fixed.get(piece) is False
         if is_stuck and problem.host_ns[piece] > _LARGE * whole:
-            slowest = max(members, key=lambda it: plan.times[it].here_ns)
+            slowest = max(members, key=lambda node: plan.times[node].here_ns)
             notes.append(
                 f"The loop around {nodes[slowest].key} takes {format_time(problem.host_ns[piece])} "
                 "and stays on the host: loops move whole, and part of it cannot. To plan its body, "
                 "record that without the loop."
             )
-    sealed = [it for it in plan.times if it in plan.measured.calls]
+    sealed = [node for node in plan.times if node in plan.measured.calls]
     if sealed:
         notes.append(
             f"Kept whole on the device, for want of a timed inner graph: "
-            f"{_named(nodes[it].key for it in sealed)}."
+            f"{_named(nodes[node].key for node in sealed)}."
         )
     return notes
 

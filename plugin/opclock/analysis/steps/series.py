@@ -19,13 +19,13 @@ _LEAST_SHARE_FLAGGED = 0.01
 
 
 class StepRow(Struct):
-    """With several ranks, their mean."""
+    """One step's time and ledger. With several ranks, it holds their mean."""
 
     number: int
     count: int
     """How many training steps its mark covers."""
     step_ns: int
-    """The period of one of those."""
+    """The period of one training step."""
     wall_ns: int
     """The recorded part of its mark's period, which is what the ledger adds up to."""
     ledger: Ledger
@@ -37,12 +37,12 @@ class OperatorSeries(Struct):
     key: str
     name: str
     total_ns: list[float]
-    """For one training step of each row."""
+    """The operator's time per training step, for each row."""
     shifts: list[Shift]
 
 
 def rows_of_steps(trace: Trace, subset: Subset) -> tuple[Ints, int]:
-    """For each step its row, or NONE. The ranks' steps of one number share a row."""
+    """Return each step's row (or NONE) and the row count. Ranks share the row of a step number."""
     rows: dict[tuple[int, int], int] = {}
     seen: dict[tuple[int, int], int] = {}
     of_step = []
@@ -82,7 +82,7 @@ def step_rows(trace: Trace, subset: Subset, device: str | None = None) -> list[S
 
 @memoized
 def operator_series(trace: Trace, subset: Subset) -> list[OperatorSeries]:
-    """The largest operators, with those that shifted first."""
+    """The largest operators' times across the steps. Operators whose time shifted come first."""
     row_of, count = rows_of_steps(trace, subset)
     if count < 2:
         return []
@@ -94,7 +94,7 @@ def operator_series(trace: Trace, subset: Subset) -> list[OperatorSeries]:
     row, followed = look_up(row_of, calls.step), place[calls.op]
     group = np.where((row != NONE) & (followed != NONE), followed * count + row, NONE)
     held = row_of != NONE
-    steps = np.bincount(row_of[held], np.array([it.count for it in trace.steps])[held])
+    steps = np.bincount(row_of[held], np.array([step.count for step in trace.steps])[held])
     table = group_times(trace, group, len(largest) * count).total_ns.reshape(-1, count) / steps
     least = _LEAST_SHARE_FLAGGED * totals.sum() / steps.sum()
     series = [
@@ -106,10 +106,14 @@ def operator_series(trace: Trace, subset: Subset) -> list[OperatorSeries]:
         )
         for op, times in zip(largest.tolist(), table, strict=True)
     ]
-    return sorted(series, key=lambda it: all(shift.kind == "warmup" for shift in it.shifts))
+    return sorted(
+        series, key=lambda operator: all(shift.kind == "warmup" for shift in operator.shifts)
+    )
 
 
 def _shifts_that_matter(times: Floats, least_ns: float) -> list[Shift]:
     # A small operator must move by much, which also spares the search for its many small moves.
     share = max(LEAST_SHIFT, least_ns / (float(np.median(times)) or times.max() or 1))
-    return [it for it in find_shifts(times, share) if abs(it.after - it.before) >= least_ns]
+    return [
+        shift for shift in find_shifts(times, share) if abs(shift.after - shift.before) >= least_ns
+    ]

@@ -24,7 +24,9 @@ MERGED = 128
 
 _LANDMARK_BITS = 5
 _ROWS_BY_PASSES = 64
-"""A row costs a pass over all that is left of its lane, so any rows past these use a heap."""
+"""How many rows are packed by passes. Each costs a pass over all that is left of its lane, so any
+rows past these use a heap.
+"""
 _LEADING_THREADS = 6
 """How many of a host's threads go above its devices. A large pool would push them out of sight."""
 
@@ -40,29 +42,32 @@ class Section(IntEnum):
 
 @dataclass(frozen=True)
 class Layout:
-    """Plain arrays. A *slot* is a place in the order of the shown events, by row and then start."""
+    """The timeline's lanes, rows and events, as plain arrays.
+
+    A *slot* is a place in the order of the shown events, by row and then start.
+    """
 
     lanes: Ints
     """The lanes that show anything, from top to bottom."""
     sections: Ints
-    """For each of those."""
+    """Each lane's section."""
     kinds: Ints
-    """For each of those: one bit for each kind that it shows."""
+    """For each lane, one bit for each kind of event that it shows."""
     first_row: Ints
-    """For each of those, and one past the last."""
+    """Each lane's first row, then one past the last row."""
     first_slot: Ints
-    """For each row, and one past the last."""
+    """Each row's first slot, then one past the last slot."""
     event: Ints
-    """For each slot, as are the rest."""
+    """Each slot's event. ``start``, ``weight`` and ``busy_before`` are also indexed by slot."""
     start: Ints
     weight: Ints
-    """The duration above the style, so that a plain maximum finds the longest event's style."""
+    """The duration in the bits above the style, so a maximum finds the longest event's style."""
     busy_before: Ints
     """The durations of all earlier slots added up; with one more entry, for the total."""
     landmarks: Ints
     """Every 32nd start: few enough to stay in the processor's cache."""
     slot: Ints
-    """For each event of the trace; NONE if it is hidden."""
+    """The slot of each event of the trace; NONE if the event is hidden."""
 
     @property
     def row_count(self) -> int:
@@ -116,7 +121,9 @@ def lay_out(trace: Trace, bookkeeping: bool) -> Layout:
         for index in range(len(trace.lanes))
     ]
     # A lane of nothing but step marks would repeat the steps above the lanes.
-    lanes = [it for it in lanes if it.rows and not (trace.steps and it.kinds == 1 << Kind.STEP)]
+    lanes = [
+        lane for lane in lanes if lane.rows and not (trace.steps and lane.kinds == 1 << Kind.STEP)
+    ]
     _make_room_for_devices(trace, lanes)
     lanes.sort(key=lambda lane: _place(trace, lane))
     rows = [row for lane in lanes for row in lane.rows]
@@ -151,14 +158,16 @@ def _make_room_for_devices(trace: Trace, lanes: list[_PackedLane]) -> None:
     for lane in lanes:
         if lane.section == Section.HOST:
             threads[trace.lanes[lane.index].rank].append(lane)
-    for rank in {trace.lanes[it.index].rank for it in lanes if it.section == Section.DEVICE}:
-        threads[rank].sort(key=lambda it: (not it.leads, -trace.events.duration[it.rows[0]].sum()))
+    for rank in {trace.lanes[lane.index].rank for lane in lanes if lane.section == Section.DEVICE}:
+        threads[rank].sort(
+            key=lambda lane: (not lane.leads, -trace.events.duration[lane.rows[0]].sum())
+        )
         for lane in threads[rank][_LEADING_THREADS:]:
             lane.section = Section.OTHER_THREADS
 
 
 def _place(trace: Trace, packed: _PackedLane) -> tuple[object, ...]:
-    """Within a host or a device, lanes with steps or executions lead, then those of copies."""
+    """A lane's sort key. In a host or device, lanes with steps or executions lead, then copies."""
     lane = trace.lanes[packed.index]
     return (
         lane.rank,

@@ -34,17 +34,17 @@ class TransferRow(Struct):
     name: str
     direction: str
     key: str | None
-    """The operator's key, if all its copies are of one."""
+    """The operator's key, if all the row's copies belong to one operator."""
     count: int
     bytes: int | None
     """None if the size of any of its copies is unknown."""
     sum_ns: int | None
     bytes_per_second: float | None
-    """Over the copies whose size is known."""
+    """The rate of the copies whose size is known."""
     exposed_ns: int | None
     """How long one of its copies ran while no kernel did."""
     memory: str | None
-    """Of the host's side: pageable, pinned or mixed."""
+    """The kind of host memory: pageable, pinned or mixed."""
     estimated: bool = False
 
 
@@ -52,7 +52,7 @@ def recorded_transfers(trace: Trace, subset: Subset, by: TransferBy) -> list[Tra
     events = trace.events
     rows = np.flatnonzero(events.of_kind(*COPIES) & subset.events(trace))
     kind, op, size, duration = (
-        it[rows] for it in (events.kind, events.op, events.value, events.duration)
+        column[rows] for column in (events.kind, events.op, events.value, events.duration)
     )
     variant, first = number_groups(kind, op, events.name[rows], size)
     keys: Interner[tuple[str, str]] = Interner()
@@ -67,7 +67,7 @@ def recorded_transfers(trace: Trace, subset: Subset, by: TransferBy) -> list[Tra
     sized = size != NONE
     counts, with_size, sizes = added(np.ones_like(size)), added(sized), added(size * sized)
     times, sized_times = added(duration), added(duration * sized)
-    pageable, pinned = (added(events.flagged(it)[rows]) for it in (Flag.PAGEABLE, Flag.PINNED))
+    pageable, pinned = (added(events.flagged(flag)[rows]) for flag in (Flag.PAGEABLE, Flag.PINNED))
     guessed = added(events.flagged(Flag.ESTIMATED_DURATION)[rows])
     exposed = _exposed(trace, rows, group, len(keys))
     operators: dict[int, set[int]] = defaultdict(set)
@@ -97,7 +97,7 @@ def _key(trace: Trace, row: int, by: TransferBy) -> tuple[str, str]:
     if by != "tensor":
         return DIRECTION_TITLES[direction] if by == "direction" else operator, direction
     if _NAMES_NO_TENSOR.match(name) or name == operator:
-        # Most tracers name no tensor. One operator's copies of one size are as near as it gets.
+        # Most tracers name no tensor, so the best guess is to group an operator's copies by size.
         size = "" if events.value[row] == NONE else f" ({format_size(int(events.value[row]))})"
         return operator + size, direction
     return name, direction
@@ -133,21 +133,25 @@ class _Crossing(NamedTuple):
 def estimated_transfers(
     trace: Trace, subset: Subset, by: TransferBy, bytes_per_second: float | None
 ) -> list[TransferRow]:
-    """One copy for each time that a tensor is made on one side and used on the other."""
+    """Estimate one copy for each time that a tensor is made on one side and used on the other."""
     groups: dict[tuple[str, str], list[_Crossing]] = defaultdict(list)
-    for it in _crossings(trace, subset):
-        name = {"direction": DIRECTION_TITLES[it.direction], "tensor": it.tensor}.get(by, it.key)
-        groups[name, it.direction].append(it)
+    for crossing in _crossings(trace, subset):
+        name = {"direction": DIRECTION_TITLES[crossing.direction], "tensor": crossing.tensor}.get(
+            by, crossing.key
+        )
+        groups[name, crossing.direction].append(crossing)
     rows = []
     for (name, direction), crossings in groups.items():
-        sizes = [it.bytes * it.calls for it in crossings if it.bytes is not None]
+        sizes = [
+            crossing.bytes * crossing.calls for crossing in crossings if crossing.bytes is not None
+        ]
         size = sum(sizes) if len(sizes) == len(crossings) else None
         time = (
             round(size * 1e9 / bytes_per_second) if size is not None and bytes_per_second else None
         )
-        keys = {it.key for it in crossings}
+        keys = {crossing.key for crossing in crossings}
         key = keys.pop() if len(keys) == 1 else None
-        count = sum(it.calls for it in crossings)
+        count = sum(crossing.calls for crossing in crossings)
         rows.append(TransferRow(name, direction, key, count, size, time, None, None, None, True))
     return rows
 
@@ -161,8 +165,8 @@ def _crossings(trace: Trace, subset: Subset) -> list[_Crossing]:
         source, target = nodes[edge.source], nodes[edge.target]
         # A device node may run several times for one copy, so the host's side is counted first.
         sides = (target, source) if source.on_device else (source, target)
-        around = [nodes[it.call] for it in sides if it.call is not None]
-        counts = (int(calls[it.ops].sum()) for it in (*around, *sides))
+        around = [nodes[node.call] for node in sides if node.call is not None]
+        counts = (int(calls[node.ops].sum()) for node in (*around, *sides))
         if count := next(filter(None, counts), 0):
             direction = "d2h" if source.on_device else "h2d"
             crossing = _Crossing(

@@ -25,19 +25,23 @@ def backward(call: Call) -> Task:
     def build() -> Callable[[], object]:
         weights, state = _values(call)
         inputs = enumerate(zip(call.tensors, call.needs_gradient, strict=True))
-        sources = {index: it for index, (it, wanted) in inputs if wanted and _is_differentiable(it)}
+        sources = {
+            index: tensor
+            for index, (tensor, wanted) in inputs
+            if wanted and _is_differentiable(tensor)
+        }
         if not sources and not weights:
             raise NothingToTimeError
 
         def differentiated(given: dict[int, Any], weights: list[Any]) -> list[Any]:
-            tensors = [given.get(index, it) for index, it in enumerate(call.tensors)]
+            tensors = [given.get(index, tensor) for index, tensor in enumerate(call.tensors)]
             outputs, _ = _stateless(call, tensors, weights, state)
             return list(filter(_is_differentiable, jax.tree_util.tree_leaves(outputs)))
 
         outputs, pull_back = jax.jit(partial(jax.vjp, differentiated))(sources, weights)
         if not outputs:
             raise NothingToTimeError
-        seeds = [jax.numpy.ones_like(it) for it in outputs]
+        seeds = [jax.numpy.ones_like(output) for output in outputs]
         return partial(jax.jit(lambda pull, seeds: pull(seeds)), pull_back, seeds)
 
     return _calling(build)
@@ -50,7 +54,7 @@ def step(loss: Call, optimizer: Any) -> Task:
         gradients, state = differentiated(weights, state)
         return optimizer.stateless_apply(slots, gradients, weights), state
 
-    slots = [it.value for it in optimizer.variables]
+    slots = [variable.value for variable in optimizer.variables]
     return _calling(lambda: partial(train, loss.tensors, *_values(loss), slots))
 
 
@@ -59,24 +63,26 @@ def evaluate(function: Callable[..., Any], tensors: list[Any]) -> Any:
 
 
 def scope_of(path: str) -> str | None:
-    """None inside a traced loop or branch, where a layer's inputs have no values."""
+    """The layer's scope, or None inside a traced loop or branch, where inputs have no values."""
     return None if isinstance(jax.numpy.zeros(()), jax.core.Tracer) else path
 
 
 def device_of(tensors: list[Any]) -> str:
-    devices = (device for it in tensors for device in it.devices() if device.platform != "cpu")
-    return next((f"{it.platform.upper()}:{it.id}" for it in devices), HOST)
+    devices = (
+        device for tensor in tensors for device in tensor.devices() if device.platform != "cpu"
+    )
+    return next((f"{device.platform.upper()}:{device.id}" for device in devices), HOST)
 
 
 def _stateless(call: Call, tensors: list[Any], weights: list[Any], state: list[Any]) -> Any:
     values = list(zip([*call.weights, *call.state], [*weights, *state], strict=True))
     with keras.StatelessScope(state_mapping=values, collect_losses=True) as scope:
         outputs = call.function(*tensors)
-    return outputs, [scope.get_current_value(it) for it in call.state]
+    return outputs, [scope.get_current_value(variable) for variable in call.state]
 
 
 def _values(call: Call) -> tuple[list[Any], list[Any]]:
-    return [it.value for it in call.weights], [it.value for it in call.state]
+    return [weight.value for weight in call.weights], [variable.value for variable in call.state]
 
 
 def _is_differentiable(array: Any) -> bool:

@@ -95,7 +95,7 @@ def _record_somehow(
 def _record(keras: KerasPackage, engine: Any, model: Any, root: Call) -> tuple[list[_Seen], Any]:
     seen: list[_Seen] = []
     running: list[_Seen] = []
-    # By id, with the tensor to keep the id taken: whether it depends on a trainable weight.
+    # Whether each tensor depends on a trainable weight, by id. Holding the tensor stops id reuse.
     learned: dict[int, tuple[Any, bool]] = {}
 
     def watched(layer: Any, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,8 +106,14 @@ def _record(keras: KerasPackage, engine: Any, model: Any, root: Call) -> tuple[l
             path = f"{running[-1].path}/{layer.name}" if running else layer.name
             call = keras.call_of(layer, args, kwargs, bool(root.weights))
             # A tensor from outside any layer is taken to depend on all the layers before it.
-            guess = any(it.call.weights for it in seen if not it.has_children and it not in running)
-            call.needs_gradient = [learned.get(id(it), (it, guess))[1] for it in call.tensors]
+            guess = any(
+                earlier.call.weights
+                for earlier in seen
+                if not earlier.has_children and earlier not in running
+            )
+            call.needs_gradient = [
+                learned.get(id(tensor), (tensor, guess))[1] for tensor in call.tensors
+            ]
             if running:
                 running[-1].has_children = True
             running.append(_Seen(layer, path, engine.scope_of(path), call))
@@ -116,25 +122,27 @@ def _record(keras: KerasPackage, engine: Any, model: Any, root: Call) -> tuple[l
                 outputs = method(*args, **kwargs)
             finally:
                 running.pop()
-            for it in keras.tree.flatten(outputs):
-                learned[id(it)] = (it, bool(call.weights) or any(call.needs_gradient))
+            for output in keras.tree.flatten(outputs):
+                learned[id(output)] = (output, bool(call.weights) or any(call.needs_gradient))
             return outputs
 
         return call_and_note
 
     def run(*tensors: Any) -> tuple[list[list[Any]], Any]:
         seen.clear()
-        learned.update({id(it): (it, False) for it in tensors})
+        learned.update({id(tensor): (tensor, False) for tensor in tensors})
         outputs = root.function(*tensors)
-        return [[] if it.scope is None else it.call.tensors for it in seen], outputs
+        return [
+            [] if layer_call.scope is None else layer_call.call.tensors for layer_call in seen
+        ], outputs
 
     with ExitStack() as patches:
-        for layer in {id(it): it for it, _ in keras.walk(model)}.values():
+        for layer in {id(layer): layer for layer, _ in keras.walk(model)}.values():
             name = "quantized_call" if getattr(layer, "quantization_mode", None) else "call"
             patches.enter_context(_patched(layer, name, partial(watched, layer)))
         values, outputs = engine.evaluate(run, root.tensors)
-    for it, tensors in zip(seen, values, strict=True):
-        it.call.tensors = list(tensors)
+    for layer_call, tensors in zip(seen, values, strict=True):
+        layer_call.call.tensors = list(tensors)
     return seen, outputs
 
 
@@ -142,22 +150,28 @@ def _parts(
     keras: KerasPackage, engine: Any, model: Any, seen: list[_Seen], training: bool
 ) -> list[Part]:
     parts = []
-    for it in (it for it in seen if not it.has_children):
-        part = Part(_layer(it.layer, it.scope or it.path))
-        if it.scope is None:
+    for layer_call in (layer_call for layer_call in seen if not layer_call.has_children):
+        part = Part(_layer(layer_call.layer, layer_call.scope or layer_call.path))
+        if layer_call.scope is None:
             part.layer.reason = _IN_CONTROL_FLOW
         else:
-            if not keras.is_layer(it.layer) and it.scope.rpartition("/")[2] != it.layer.name:
+            if (
+                not keras.is_layer(layer_call.layer)
+                and layer_call.scope.rpartition("/")[2] != layer_call.layer.name
+            ):
                 # An operation such as `a + b` opens no scope of its own.
-                part.layer.name = f"{it.scope}/{it.layer.name}"
-            part.layer.shapes = shapes_of(it.call.tensors)
-            part.layer.device = engine.device_of(it.call.tensors)
-            part.forward = engine.forward(it.call)
-            part.backward = engine.backward(it.call) if training else None
+                part.layer.name = f"{layer_call.scope}/{layer_call.layer.name}"
+            part.layer.shapes = shapes_of(layer_call.call.tensors)
+            part.layer.device = engine.device_of(layer_call.call.tensors)
+            part.forward = engine.forward(layer_call.call)
+            part.backward = engine.backward(layer_call.call) if training else None
         parts.append(part)
-    covered = {id(it.layer) for it in seen}
+    covered = {id(layer_call.layer) for layer_call in seen}
     covered |= {
-        id(inner) for it in seen if not it.has_children for inner, _ in keras.walk(it.layer)
+        id(inner)
+        for layer_call in seen
+        if not layer_call.has_children
+        for inner, _ in keras.walk(layer_call.layer)
     }
     for layer, path in keras.walk(model):
         if id(layer) not in covered and not keras.children(layer):
@@ -177,7 +191,7 @@ def _layer(layer: Any, name: str) -> Layer:
 
 @contextmanager
 def _patched(layer: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
-    """Through ``vars``, since setting an attribute would make Keras track it."""
+    """Temporarily wrap a layer's method, through ``vars``: Keras would track a set attribute."""
     own = vars(layer).get(name)
     vars(layer)[name] = wrap(getattr(layer, name))
     try:

@@ -1,4 +1,4 @@
-"""One face for Keras 3 and for tf-keras, which is Keras 2."""
+"""One interface to Keras 3 and to tf-keras, which is Keras 2."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from opclock.model.benchmark import Caveat
 
 class KerasPackage:
     def __init__(self, model: Any) -> None:
-        """The package that this model comes from."""
+        """Find the Keras package that the model comes from."""
         legacy: Any = sys.modules.get("tf_keras")
         self._is_legacy = legacy is not None and isinstance(model, legacy.layers.Layer)
         self._keras: Any = legacy if self._is_legacy else sys.modules["keras"]
@@ -42,19 +42,22 @@ class KerasPackage:
         return isinstance(operation, self._keras.layers.Layer)
 
     def is_indivisible(self, layer: Any) -> bool:
-        """Keras's own layers, such as attention, do much of their work between their parts."""
+        """Whether a layer is timed whole.
+
+        Keras's own layers, such as attention, do much of their work between their sublayers.
+        """
         own = f"{self._keras.__name__}.src.layers."
         bases = type(layer).__mro__
         return not isinstance(layer, self._keras.Model) and any(
-            it.__module__.startswith(own) and it.__name__ != "Layer" for it in bases
+            base.__module__.startswith(own) and base.__name__ != "Layer" for base in bases
         )
 
     def children(self, layer: Any) -> list[Any]:
         if not self.is_layer(layer) or self.is_indivisible(layer):
             return []
         inner = [*layer._flatten_layers(False, False), *getattr(layer, "operations", ())]
-        unique = {id(it): it for it in inner}.values()
-        return [it for it in unique if not isinstance(it, self._keras.layers.InputLayer)]
+        unique = {id(child): child for child in inner}.values()
+        return [child for child in unique if not isinstance(child, self._keras.layers.InputLayer)]
 
     def walk(self, layer: Any, above: str = "") -> Iterator[tuple[Any, str]]:
         """The layer and all within it, each with its path."""
@@ -63,7 +66,7 @@ class KerasPackage:
             yield from self.walk(child, f"{above}{layer.name}/")
 
     def all_variables(self, model: Any) -> list[Any]:
-        """Weights, statistics, seeds and metrics."""
+        """The model's weights, statistics, seeds and metrics."""
         variables = [*model.variables, *getattr(model, "metrics_variables", ())]
         if not self._is_legacy:
             seeds = sys.modules["keras.src.random.seed_generator"].global_seed_generator()
@@ -77,7 +80,7 @@ class KerasPackage:
         if self.is_layer(layer):
             call.weights = list(layer.trainable_weights) if training else []
             trained = set(map(id, call.weights))
-            call.state = [it for it in layer.variables if id(it) not in trained]
+            call.state = [variable for variable in layer.variables if id(variable) not in trained]
         return call
 
     def inference(self, model: Any, pack: Callable[[Any], Any]) -> Any:
@@ -93,7 +96,7 @@ class KerasPackage:
         return framework.jit(run) if self.backend == "jax" else framework.no_grad()(run)
 
     def fresh_optimizer(self, optimizer: Any, weights: list[Any]) -> Any:
-        """A copy with state of its own, so that the user's is never touched."""
+        """Copy an optimizer with state of its own, so that the user's is never touched."""
         optimizer = self._keras.optimizers.get(optimizer)
         fresh = type(optimizer).from_config(optimizer.get_config())
         if hasattr(fresh, "build"):
@@ -103,7 +106,7 @@ class KerasPackage:
     def loss(
         self, model: Any, request: Request, outputs: Any, warnings: list[Caveat]
     ) -> Callable[[Any], Any]:
-        """From the model's outputs to one number, which includes its regularizers."""
+        """Build the function from the model's outputs to its total loss, regularizers included."""
         given = request.loss or getattr(model, "loss", None)
         of_outputs = self._bound(given, request.targets, outputs, warnings) if given else None
 
@@ -111,8 +114,8 @@ class KerasPackage:
             terms = self.tree.flatten(
                 [of_outputs(outputs) if of_outputs else outputs, model.losses]
             )
-            floats = [it for it in terms if "float" in str(getattr(it, "dtype", ""))]
-            return sum(self._ops.cast(self._sum(it), "float32") for it in floats)
+            floats = [term for term in terms if "float" in str(getattr(term, "dtype", ""))]
+            return sum(self._ops.cast(self._sum(term), "float32") for term in floats)
 
         return total
 
@@ -120,7 +123,7 @@ class KerasPackage:
         self, given: Any, targets: Any, outputs: Any, warnings: list[Caveat]
     ) -> Callable[[Any], Any]:
         flatten, zeros_like = self.tree.flatten, self._ops.zeros_like
-        losses = [it and self._keras.losses.get(it) for it in flatten(given)]
+        losses = [loss and self._keras.losses.get(loss) for loss in flatten(given)]
 
         def against(outputs: Any, targets: Any) -> list[Any]:
             each = losses * len(flatten(outputs)) if len(losses) == 1 else losses
@@ -128,7 +131,7 @@ class KerasPackage:
             return [loss(target, output) for loss, target, output in triples if loss]
 
         stand_ins = (
-            lambda: [zeros_like(it) for it in flatten(outputs)],
-            lambda: [zeros_like(it[..., 0], dtype="int32") for it in flatten(outputs)],
+            lambda: [zeros_like(output) for output in flatten(outputs)],
+            lambda: [zeros_like(output[..., 0], dtype="int32") for output in flatten(outputs)],
         )
         return bind_loss(losses[0], against, outputs, self.tensors(targets), stand_ins, warnings)

@@ -49,7 +49,7 @@ def train(loss: Call, optimizer: Any, *tensors: Any) -> Any:
 def taped(call: Call, function: Callable[..., Any], persistent: bool) -> tuple[Any, list[Any]]:
     """Run forward. Returns the backward pass as a function, and its arguments."""
     inputs = zip(call.tensors, call.needs_gradient, strict=True)
-    sources = [it for it, wanted in inputs if wanted and _is_differentiable(it)]
+    sources = [tensor for tensor, wanted in inputs if wanted and _is_differentiable(tensor)]
     if not sources and not call.weights:
         raise NothingToTimeError
     with tf.GradientTape(persistent=persistent) as tape:
@@ -61,11 +61,11 @@ def taped(call: Call, function: Callable[..., Any], persistent: bool) -> tuple[A
     def gradients(*seeds: Any) -> Any:
         return tape.gradient(outputs, [*sources, *call.weights], list(seeds))
 
-    return gradients, [tf.ones_like(it) for it in outputs]
+    return gradients, [tf.ones_like(output) for output in outputs]
 
 
 def concrete(call: Call) -> Any:
-    """Traced once, for both passes."""
+    """The call's concrete function, traced once and shared by the forward and backward passes."""
     if call.compiled is None:
         call.compiled = traced(call.function, call.tensors)
     return call.compiled
@@ -79,7 +79,9 @@ def traced(function: Callable[..., Any], tensors: list[Any]) -> Any:
 
 def flat_tensors(value: Any) -> list[Any]:
     return [
-        it for it in tf.nest.flatten(value, expand_composites=True) if isinstance(it, tf.Tensor)
+        leaf
+        for leaf in tf.nest.flatten(value, expand_composites=True)
+        if isinstance(leaf, tf.Tensor)
     ]
 
 
@@ -94,8 +96,12 @@ def scope_of(path: str) -> str | None:
 
 
 def device_of(tensors: list[Any]) -> str:
-    devices = (tf.DeviceSpec.from_string(it.device) for it in flat_tensors(tensors))
-    names = (f"{it.device_type}:{it.device_index}" for it in devices if it.device_type != "CPU")
+    devices = (tf.DeviceSpec.from_string(tensor.device) for tensor in flat_tensors(tensors))
+    names = (
+        f"{device.device_type}:{device.device_index}"
+        for device in devices
+        if device.device_type != "CPU"
+    )
     return next(names, HOST)
 
 
@@ -120,15 +126,18 @@ def _is_differentiable(tensor: Any) -> bool:
 
 
 def _looping(build: Callable[[], tuple[Any, list[Any]]]) -> Task:
-    """``build`` gives a concrete function and its arguments. It runs at the first call."""
+    """Make a task that calls a function in a ``tf.while_loop``.
+
+    ``build`` gives the concrete function and its arguments. It runs at the first call.
+    """
 
     @cache
     def loop() -> Callable[[Any], Any]:
         function, tensors = build()
         # The results are carried out of the loop, or else the optimizer would drop their work.
-        dtypes = [it.dtype for it in function.outputs]
+        dtypes = [output.dtype for output in function.outputs]
         has_zeros = not {tf.resource, tf.variant}.intersection(dtypes)
-        first = [tf.zeros((), it) for it in dtypes] if has_zeros else function(*tensors)
+        first = [tf.zeros((), dtype) for dtype in dtypes] if has_zeros else function(*tensors)
         unknown = [tf.TensorShape(None)] * len(first)
 
         def run(number: Any, *given: Any) -> Any:

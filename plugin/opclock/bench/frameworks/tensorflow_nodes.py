@@ -27,7 +27,7 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
     else:
         name, (function, tensors) = getattr(model, "__name__", "function"), _traced(model, inputs)
     variables = list(function.variables)
-    weights = [it for it in variables if it.trainable]
+    weights = [variable for variable in variables if variable.trainable]
     training = request.training
     if training is None:
         asked = (request.loss, request.optimizer) != (None, None)
@@ -41,8 +41,10 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
         if training:
             whole |= _training(root, request, warnings)
         whole = {phase: restoring(task, reset) for phase, task in whole.items()}
-        walk = Walk(function, [Value(*it) for it in zip(tensors, wanted, strict=True)], training)
-        empty = engine.forward(Call(lambda it: it, [tf.zeros(1)], [False]))
+        walk = Walk(
+            function, [Value(*pair) for pair in zip(tensors, wanted, strict=True)], training
+        )
+        empty = engine.forward(Call(lambda tensor: tensor, [tf.zeros(1)], [False]))
         empty_backward = engine.backward(Call(tf.negative, [tf.zeros(1)], [True]))
         framework = f"tensorflow {tf.__version__}"
         yield Subject(name, "nodes", framework, walk.parts, whole, empty, warnings, empty_backward)
@@ -50,7 +52,11 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
 
 def _training(root: Call, request: Request, warnings: list[Caveat]) -> dict[str, Task]:
     def loss(outputs: Any) -> Any:
-        return sum(tf.reduce_sum(it) for it in engine.flat_tensors(outputs) if it.dtype.is_floating)
+        return sum(
+            tf.reduce_sum(output)
+            for output in engine.flat_tensors(outputs)
+            if output.dtype.is_floating
+        )
 
     given = request.loss
     if given is not None:
@@ -69,13 +75,14 @@ def _training(root: Call, request: Request, warnings: list[Caveat]) -> dict[str,
 
 
 def _flat(function: Any) -> Any:
-    """A concrete function, called with its tensors in one flat row."""
+    """Wrap a concrete function so that it takes its tensors as flat positional arguments."""
     return lambda *tensors: function._call_flat(list(tensors), function.captured_inputs)
 
 
 def _as_tensors(inputs: Any) -> Any:
     return tf.nest.map_structure(
-        lambda it: tf.constant(it) if isinstance(it, np.ndarray | np.generic) else it, inputs
+        lambda value: tf.constant(value) if isinstance(value, np.ndarray | np.generic) else value,
+        inputs,
     )
 
 
@@ -95,39 +102,44 @@ def _traced(model: Any, inputs: Any) -> tuple[Any, list[Any]]:
 
 
 def _imported(graph: Any, inputs: Any) -> tuple[Any, list[Any]]:
-    """The graph as a function from the fed tensors to all that nothing consumes."""
+    """Import the graph as a function from the fed tensors to the outputs that nothing consumes."""
     definition = graph.as_graph_def() if isinstance(graph, tf.Graph) else graph
-    if any(it.op in _VARIABLES for it in definition.node):
+    if any(node.op in _VARIABLES for node in definition.node):
         raise ValueError("the graph has variables but not their values: freeze it first")
     whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
     operations = whole.graph.get_operations()
-    placeholders = [it.name for it in operations if it.type == "Placeholder"]
+    placeholders = [operation.name for operation in operations if operation.type == "Placeholder"]
     if not isinstance(inputs, Mapping):
         given = tuple(inputs) if isinstance(inputs, list) else as_arguments(inputs)
-        in_order = [it.name for it in definition.node if it.op == "Placeholder"]
+        in_order = [node.name for node in definition.node if node.op == "Placeholder"]
         inputs = dict(zip(in_order, given, strict=False))
     fed = {name if ":" in name else f"{name}:0": value for name, value in inputs.items()}
-    if missing := [it for it in placeholders if f"{it}:0" not in fed]:
+    if missing := [name for name in placeholders if f"{name}:0" not in fed]:
         raise ValueError(f"the graph needs inputs for {', '.join(missing)}")
     feeds = [whole.graph.as_graph_element(name) for name in fed]
-    ends = [it.outputs[0] for it in operations if _is_end(it)]
+    ends = [operation.outputs[0] for operation in operations if _is_end(operation)]
     tensors = [
-        tf.convert_to_tensor(np.asarray(fed[it.name], it.dtype.as_numpy_dtype)) for it in feeds
+        tf.convert_to_tensor(np.asarray(fed[feed.name], feed.dtype.as_numpy_dtype))
+        for feed in feeds
     ]
     return whole.prune(feeds, ends), tensors
 
 
 def _is_end(operation: Any) -> bool:
-    """The loose ends of an old-style branch or loop may have no value, so they are not outputs."""
+    """Whether an operation is an output of the graph.
+
+    The loose ends of an old-style branch or loop may have no value, so they are not outputs.
+    """
     if not operation.inputs or not operation.outputs or operation._control_outputs:
         return False
     is_loose = operation.type == "Identity" and operation.inputs[0].op.type == "Switch"
-    return not is_loose and not any(it.consumers() for it in operation.outputs)
+    return not is_loose and not any(output.consumers() for output in operation.outputs)
 
 
 def _has_gradients(graph: Any) -> bool:
     definition = graph.as_graph_def()
-    inner = (node for it in definition.library.function for node in it.node_def)
+    inner = (node for function in definition.library.function for node in function.node_def)
     return any(
-        "gradient_tape/" in it.name or "gradients/" in it.name for it in (*definition.node, *inner)
+        "gradient_tape/" in node.name or "gradients/" in node.name
+        for node in (*definition.node, *inner)
     )
