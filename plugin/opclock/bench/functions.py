@@ -57,7 +57,7 @@ def compare(
 
 
 def benchmark_functions(functions: Sequence[Named], options: Options) -> Benchmark:
-    """One function, or a comparison of two."""
+    """Benchmark one function, or compare two."""
     timings = time_functions(functions, options)
     if len(timings) == 1:
         return Benchmark(name=options.name or timings[0].name, kind="function", timings=timings)
@@ -74,7 +74,7 @@ def time_functions(functions: Sequence[Named], options: Options) -> list[Timing]
         for name, function in functions
     ]
     Timer(options).run(series)
-    return [it.timing for it in series if it.timing]
+    return [measured.timing for measured in series if measured.timing]
 
 
 def _fetching(function: Callable[[], object]) -> object:
@@ -90,5 +90,5 @@ def bound(function: Callable[..., object], args: Sequence[object]) -> Callable[[
 def name_of(function: object) -> str:
     while isinstance(function, partial):
         function = function.func
-    names = (getattr(function, it, None) for it in ("__name__", "name"))
-    return next((it for it in names if isinstance(it, str)), type(function).__name__)
+    names = (getattr(function, attribute, None) for attribute in ("__name__", "name"))
+    return next((name for name in names if isinstance(name, str)), type(function).__name__)

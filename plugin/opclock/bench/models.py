@@ -54,7 +54,9 @@ def profile_model(
 
 def model_options(given: dict[str, Any]) -> tuple[Request, Options]:
     rest = dict(given)
-    request = Request(**{it.name: rest.pop(it.name) for it in fields(Request) if it.name in rest})
+    request = Request(
+        **{field.name: rest.pop(field.name) for field in fields(Request) if field.name in rest}
+    )
     options = Options.of(rest, repeat=10, long_enough_ms=5)
     if options.fetch:
         raise ValueError("fetch does not apply to layers, whose results stay on their device")
@@ -67,7 +69,10 @@ def is_model(model: object) -> bool:
 
 
 def _adapter_of(model: object) -> str | None:
-    """Keras comes first, because its layers can be PyTorch modules too."""
+    """The name of the module that handles this kind of model, or None.
+
+    Keras is checked first, because its layers can be PyTorch modules too.
+    """
     for name in ("keras", "tf_keras"):
         if (keras := sys.modules.get(name)) and isinstance(model, keras.layers.Layer):
             return "keras_layers"
@@ -121,8 +126,8 @@ def _time(subject: Subject, only: str | None, timer: Timer, name: str) -> Benchm
         name=name,
         kind=subject.kind,
         framework=subject.framework,
-        timings=[it.timing for it in whole if it.timing],
-        layers=[it.layer for it in parts],
+        timings=[series.timing for series in whole if series.timing],
+        layers=[part.layer for part in parts],
         overhead=overheads.get("forward"),
         backward_overhead=overheads.get("backward"),
         warnings=subject.warnings,
@@ -130,11 +135,11 @@ def _time(subject: Subject, only: str | None, timer: Timer, name: str) -> Benchm
 
 
 def _chosen(parts: list[Part], only: str) -> list[Part]:
-    """By its full name, or else by any whole pieces of its path."""
-    chosen = [it for it in parts if it.layer.name == only]
-    chosen = chosen or [it for it in parts if f"/{only}/" in f"/{it.layer.name}/"]
+    """Selects the parts whose full name is ``only``, or else that have it as path components."""
+    chosen = [part for part in parts if part.layer.name == only]
+    chosen = chosen or [part for part in parts if f"/{only}/" in f"/{part.layer.name}/"]
     if not chosen:
-        nearest = difflib.get_close_matches(only, {it.layer.name for it in parts}, 5, 0)
+        nearest = difflib.get_close_matches(only, {part.layer.name for part in parts}, 5, 0)
         raise ValueError(f"nothing to time is named {only!r}. The nearest: {', '.join(nearest)}")
     return chosen
 

@@ -1,4 +1,4 @@
-"""One call under the framework's profiler, recorded and read as any other run."""
+"""Profiles one call with the framework's profiler, recorded and read like any other run."""
 
 import os
 import tempfile
@@ -26,9 +26,9 @@ _TIMES = ("forward_ns", "backward_ns", "total_ns")
 class OperatorProfile:
     def __init__(self, run: Run | None, process_bytes: int) -> None:
         self.run = run
-        """For any other question. None if nothing could be recorded, which is logged."""
+        """The run, for further queries. None if nothing could be recorded, which is logged."""
         self.ops: Rows = run.ops(by="type") if run else Rows()
-        """By type, with ``forward_ns``, ``backward_ns`` and ``memory_bytes``."""
+        """One row per operator type, with ``forward_ns``, ``backward_ns`` and ``memory_bytes``."""
         recorded = run.summary()["peak_memory_bytes"] if run else {}
         self.peak_memory_bytes: dict[str, int] = {**recorded, _PROCESS: process_bytes}
         """By device, where the profiler reports it, and the whole process's resident memory."""
@@ -41,8 +41,12 @@ class OperatorProfile:
 
     def _blocks(self) -> list[Block]:
         rows = [
-            [it["name"], f"{it['calls']:,.0f}", *(time_cell(it[field], None) for field in _TIMES)]
-            for it in self.ops
+            [
+                row["name"],
+                f"{row['calls']:,.0f}",
+                *(time_cell(row[field], None) for field in _TIMES),
+            ]
+            for row in self.ops
         ]
         table = labelled(["Operator"], ["Calls", "Forward", "Backward", "Total"], rows)
         peaks = (f"{name} {format_size(size)}" for name, size in self.peak_memory_bytes.items())
@@ -77,7 +81,10 @@ def _finished(result: Any) -> Any:
 
 @contextmanager
 def _sampling_memory() -> Iterator[list[int]]:
-    """The profilers of TensorFlow and JAX give no peak for the CPU."""
+    """Samples the process's resident memory in a thread, to find its peak.
+
+    The profilers of TensorFlow and JAX give no peak for the CPU.
+    """
     import psutil
 
     process, stop = psutil.Process(), threading.Event()

@@ -14,7 +14,7 @@ Predicate = Callable[[], object]
 
 
 class Clock(Protocol):
-    """As the ``time`` module."""
+    """The functions of the ``time`` module that a benchmark uses."""
 
     def perf_counter(self) -> float: ...
 
@@ -45,7 +45,10 @@ class Options:
     def of(
         cls, given: dict[str, Any], *, repeat: int = 20, long_enough_ms: float = 20
     ) -> "Options":
-        """None stands for a default. Without ``number``, it is found from ``long_enough_ms``."""
+        """Builds options from keyword arguments, in which None stands for the default.
+
+        Without ``number``, the calls per repeat are raised until one lasts ``long_enough_ms``.
+        """
         known = [field.name for field in fields(cls)]
         if unknown := given.keys() - set(known):
             raise TypeError(f"no such option: {min(unknown)}. The options are {', '.join(known)}")
@@ -70,7 +73,7 @@ class Options:
                 raise ValueError(f"{name} must be a finite number from 0, not {value!r}")
         if not all(map(callable, self.predicates)):
             raise TypeError("cooldown_until must be a function, or a list of functions")
-        if not all(isinstance(it, Sensor) for it in self.sensors):
+        if not all(isinstance(sensor, Sensor) for sensor in self.sensors):
             raise TypeError("each of sensors must have a method read()")
         if self.logdir is not None:
             # Finding out afterwards would waste the measurement.
@@ -83,4 +86,6 @@ class Options:
 
     @property
     def recorded_sensors(self) -> list[Sensor]:
-        return [it for it in (*self.sensors, *self.predicates) if isinstance(it, Sensor)]
+        return [
+            source for source in (*self.sensors, *self.predicates) if isinstance(source, Sensor)
+        ]

@@ -15,8 +15,11 @@ from opclock.render.rows import Rows
 
 _log = logging.getLogger("opclock")
 _COLUMNS = [
-    *(Column(it, it.title(), "text") for it in ("part", "name", "phase", "case", "type")),
-    *(Column(f"{it.lower()}_ns", it, "ns") for it in ("Mean", "Std", "Min", "p50", "p90", "Max")),
+    *(Column(field, field.title(), "text") for field in ("part", "name", "phase", "case", "type")),
+    *(
+        Column(f"{title.lower()}_ns", title, "ns")
+        for title in ("Mean", "Std", "Min", "p50", "p90", "Max")
+    ),
     Column("repeats", "Repeats", "count"),
 ]
 
@@ -29,13 +32,13 @@ def store(benchmark: Benchmark, options: Options) -> None:
 
 
 def publish(benchmark: Benchmark, options: Options) -> Benchmark:
-    """Store it and log its warnings. A full disk does not cost the caller the result."""
+    """Store the benchmark and log its warnings. A full disk does not lose the caller's result."""
     try:
         store(benchmark, options)
     except OSError as error:
         message = f"The result could not be saved to {options.logdir}: {error}."
         benchmark.warnings.append(Caveat("not_saved", message))
-    if benchmark.warnings or any(it.warnings for it in benchmark.timings):
+    if benchmark.warnings or any(timing.warnings for timing in benchmark.timings):
         for caveat in warnings_of(report(benchmark)):
             _log.warning("opclock: %s: %s", benchmark.name, caveat.message)
     return benchmark
@@ -50,7 +53,7 @@ class _Result:
         return warnings_of(report(self._benchmark))
 
     def rows(self) -> Rows:
-        """One table, as in the JSON of ``opclock bench``, so in nanoseconds."""
+        """The result as one table. Times are in nanoseconds, as in ``opclock bench``'s JSON."""
         return Rows(records(report(self._benchmark)), _COLUMNS)
 
     def __repr__(self) -> str:
@@ -79,7 +82,7 @@ class ModelProfile(_Result):
 
     def __init__(self, benchmark: Benchmark) -> None:
         super().__init__(benchmark)
-        whole = {it.name: it for it in benchmark.timings}
+        whole = {timing.name: timing for timing in benchmark.timings}
         self.layers: list[Layer] = benchmark.layers
         self.forward = whole["forward"]
         self.backward = whole.get("backward")

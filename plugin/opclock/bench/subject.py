@@ -31,16 +31,16 @@ class Call:
     """A layer or a model, with its real inputs."""
 
     function: Callable[..., Any]
-    """Takes ``tensors``."""
+    """Runs the layer or model, given ``tensors`` as its arguments."""
     tensors: list[Any]
     needs_gradient: list[bool]
     """For each tensor, whether training would compute its gradient."""
     weights: list[Any] = field(default_factory=list)
-    """The trainable ones."""
+    """The trainable weights."""
     state: list[Any] = field(default_factory=list)
     """The other Keras variables, which JAX must be handed."""
     in_place: bool = False
-    """It overwrites its inputs."""
+    """Whether the function overwrites its inputs."""
     compiled: Any = field(default=None, init=False)
     """The engine's own form of ``function``."""
 
@@ -72,7 +72,10 @@ def flat_call(
     rebuild: Callable[[list[Any]], Any],
     is_tensor: Callable[[Any], bool],
 ) -> Call:
-    """``leaves`` are the flattened arguments, and ``rebuild`` makes ``(args, kwargs)`` of them."""
+    """Wraps a function as a call that takes only its tensor arguments.
+
+    ``leaves`` are the flattened arguments, and ``rebuild`` makes ``(args, kwargs)`` of them.
+    """
     places = [index for index, leaf in enumerate(leaves) if is_tensor(leaf)]
     tensors = [leaves[index] for index in places]
     args, kwargs = rebuild(leaves)
@@ -93,7 +96,7 @@ def flat_call(
 @contextmanager
 def keeping_variables(variables: list[Any]) -> Iterator[Callable[[], None]]:
     """Put Keras or TensorFlow variables back at the end. Yields a function that does so sooner."""
-    values = [np.array(it.numpy()) for it in variables]
+    values = [np.array(variable.numpy()) for variable in variables]
 
     def reset() -> None:
         for variable, value in zip(variables, values, strict=True):
@@ -138,13 +141,13 @@ def bind_loss(
 
 
 def reason_of(error: BaseException) -> str:
-    """On one line, and without the terminal colours that Keras adds."""
+    """Describes an error on one line, without the terminal colours that Keras adds."""
     words = re.sub(r"\x1b\[\d*m", "", str(error)).split()
     return f"{type(error).__name__}: {' '.join(words)[:300]}"
 
 
 def describe_arguments(arguments: Mapping[str, object]) -> str:
-    """The plain ones: initializers and the like are nested, and say nothing of speed."""
+    """Formats the plain arguments. Nested ones, such as initializers, say nothing of speed."""
     text = ", ".join(f"{name}={value!r}" for name, value in arguments.items() if _is_plain(value))
     return text if len(text) <= _LONGEST_ARGUMENTS else text[: _LONGEST_ARGUMENTS - 1] + "…"
 

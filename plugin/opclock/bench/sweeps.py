@@ -26,12 +26,12 @@ def sweep(target: Any, inputs: Iterable[Any] | Mapping[str, Any], /, **options: 
     if is_model(target):
         request, settings = model_options(options)
         each = sweep_model(target, cases, request, settings)
-        results = {label: ModelProfile(it) for label, it in zip(cases, each, strict=True)}
+        results = {label: ModelProfile(result) for label, result in zip(cases, each, strict=True)}
         benchmark = joined(each)
     else:
         settings = Options.of(options)
         benchmark = sweep_function(settings.name or name_of(target), target, cases, settings)
-        results = {it.case: it for it in benchmark.timings}
+        results = {timing.case: timing for timing in benchmark.timings}
     return Sweep(publish(benchmark, settings), results)
 
 
@@ -48,7 +48,7 @@ def labelled(inputs: Iterable[Any] | Mapping[str, Any]) -> dict[str, Any]:
 def sweep_function(
     name: str, function: Callable[..., object], cases: dict[str, Any], options: Options
 ) -> Benchmark:
-    calls = [(name, bound(function, as_arguments(it))) for it in cases.values()]
+    calls = [(name, bound(function, as_arguments(inputs))) for inputs in cases.values()]
     timings = time_functions(calls, options)
     for label, timing in zip(cases, timings, strict=True):
         timing.case = label
@@ -58,7 +58,7 @@ def sweep_function(
 def sweep_model(
     model: Any, cases: dict[str, Any], request: Request, options: Options
 ) -> list[Benchmark]:
-    """One case after another, since each holds all of the model's activations."""
+    """Benchmarks the cases one after another, since each holds all of the model's activations."""
     if options.max_seconds is not None:
         options = replace(options, max_seconds=options.max_seconds / len(cases))
     each = [benchmark_model(model, inputs, request, options) for inputs in cases.values()]
@@ -73,7 +73,7 @@ def sweep_model(
 def joined(each: list[Benchmark]) -> Benchmark:
     return msgspec.structs.replace(
         each[0],
-        timings=[timing for it in each for timing in it.timings],
-        layers=[layer for it in each for layer in it.layers],
-        warnings=list(dict.fromkeys(caveat for it in each for caveat in it.warnings)),
+        timings=[timing for benchmark in each for timing in benchmark.timings],
+        layers=[layer for benchmark in each for layer in benchmark.layers],
+        warnings=list(dict.fromkeys(caveat for benchmark in each for caveat in benchmark.warnings)),
     )

@@ -1,4 +1,4 @@
-"""What ``opclock bench`` can be pointed at, and inputs to feed it."""
+"""Loads the functions and models that ``opclock bench`` can time, and makes their inputs."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _NUMPY_TYPES = {None: "float32", "float": "float32", "string": "str"}
 
 
 class Spec(NamedTuple):
-    """An input. None is a size, or a whole shape, that is not fixed."""
+    """An input's shape and type. None stands for a size, or a whole shape, that is not fixed."""
 
     shape: tuple[int | None, ...] | None
     dtype: str | None
@@ -33,7 +33,7 @@ class Target:
     source: str
     name: str
     run: Callable[..., Any]
-    """Runs all of it once, for inference."""
+    """Runs the whole target once, for inference."""
     model: Any = None
     """What can be timed layer by layer, if anything."""
     specs: list[Spec] = field(default_factory=list)
@@ -44,22 +44,23 @@ class Target:
     """To be called before ``run``."""
 
     def inputs(self, shapes: str | None, batch: int) -> tuple[Any, ...]:
-        """Seeded random numbers in [0, 1); integers are 0, which is a valid index anywhere."""
+        """Makes seeded random inputs in [0, 1). Integers are 0, a valid index anywhere."""
         specs = self.specs
         if shapes is not None:
-            given = [_parse_spec(it) for it in shapes.split(",")]
+            given = [_parse_spec(text) for text in shapes.split(",")]
             if specs and len(given) != len(specs):
                 raise InputError(self.source, f"it has {len(specs)} inputs, not {len(given)}")
-            own = [it.dtype for it in specs] or [None] * len(given)
+            own = [spec.dtype for spec in specs] or [None] * len(given)
             specs = [
-                Spec(it.shape, it.dtype or dtype) for it, dtype in zip(given, own, strict=True)
+                Spec(spec.shape, spec.dtype or dtype)
+                for spec, dtype in zip(given, own, strict=True)
             ]
         random = np.random.default_rng(0)
         arrays = []
         for shape, dtype in specs or ([Spec(None, None)] if self.model is not None else []):
             if shape is None or None in shape[1:]:
                 raise InputError(self.source, "its input shapes are not fixed. Give --shape.")
-            values = np.asarray(random.random([batch if it is None else it for it in shape]))
+            values = np.asarray(random.random([batch if size is None else size for size in shape]))
             arrays.append(self.convert(values.astype(_NUMPY_TYPES.get(dtype, dtype))))
         return tuple(arrays)
 
@@ -113,7 +114,7 @@ def _attribute(source: str) -> Target:
         return _of_keras(source, found)
     if hasattr(found, "named_modules"):
         torch = sys.modules["torch"]
-        device = next((it.device for it in found.parameters()), None)
+        device = next((parameter.device for parameter in found.parameters()), None)
         run = torch.no_grad()(lambda *tensors: found(*tensors))
         convert = partial(torch.tensor, device=device)
         return Target(source, name, run, found, convert=convert, for_inference=found.eval)
@@ -158,7 +159,7 @@ def _saved_model(source: str) -> Target:
         return dict(zip(by_name, tensors, strict=True))
 
     def run(*tensors: Any, _owner: object = loaded) -> Any:
-        """Its variables live only as long as their owner."""
+        """Calls the signature. ``_owner`` keeps the model, and so its variables, alive."""
         return function(**pack(tensors))
 
     specs = _specs(list(by_name.values()))
@@ -168,13 +169,19 @@ def _saved_model(source: str) -> Target:
 def _onnx(source: str) -> Target:
     import onnxruntime
 
-    local = [it for it in onnxruntime.get_available_providers() if not it.startswith("Azure")]
+    local = [
+        provider
+        for provider in onnxruntime.get_available_providers()
+        if not provider.startswith("Azure")
+    ]
     session = onnxruntime.InferenceSession(source, providers=local)
     names, specs = [], []
-    for it in session.get_inputs():
-        dtype = it.type.removeprefix("tensor(").removesuffix(")")
-        shape = tuple(size if isinstance(size, int) and size >= 0 else None for size in it.shape)
-        names.append(it.name)
+    for model_input in session.get_inputs():
+        dtype = model_input.type.removeprefix("tensor(").removesuffix(")")
+        shape = tuple(
+            size if isinstance(size, int) and size >= 0 else None for size in model_input.shape
+        )
+        names.append(model_input.name)
         specs.append(Spec(shape, dtype))
 
     def run(*arrays: np.ndarray) -> Any:
@@ -186,10 +193,10 @@ def _onnx(source: str) -> Target:
 def _specs(tensors: list[Any]) -> list[Spec]:
     return [
         Spec(
-            None if getattr(it.shape, "rank", 0) is None else tuple(it.shape),
-            getattr(it.dtype, "name", it.dtype),
+            None if getattr(tensor.shape, "rank", 0) is None else tuple(tensor.shape),
+            getattr(tensor.dtype, "name", tensor.dtype),
         )
-        for it in tensors
+        for tensor in tensors
     ]
 
 

@@ -25,7 +25,7 @@ class Series:
     name: str
     task: Task
     is_part: bool = False
-    """One of many: it may fail without ending the benchmark, and has no readings or warnings."""
+    """True for one of many parts: its failure is not fatal, and it has no readings or warnings."""
     timing: Timing | None = None
     failure: Exception | None = None
     number: int = 1
@@ -35,7 +35,7 @@ class Series:
 
 
 class Timer:
-    """``max_seconds`` counts from when it is made."""
+    """Warms up and times tasks. ``max_seconds`` counts from when the timer is created."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
@@ -132,7 +132,10 @@ class Timer:
                     gc.enable()
 
     def _make_ready(self, repeat: int, last_round: float) -> bool:
-        """Cool down if that is due. False if the repeat would not end in time; the first runs."""
+        """Cools down if that is due, and returns whether the repeat should run.
+
+        The first repeat always runs. A later one does not if it would end after the deadline.
+        """
         options, began = self._options, self._now()
         is_due = repeat % options.repeats_to_cooldown == 0
         pause = options.cooldown_interval_ms / 1e3 if is_due and repeat else 0
@@ -176,8 +179,10 @@ class Timer:
             fetched=self._options.fetch,
         )
         if not series.is_part:
-            names = dict.fromkeys(name for it in series.readings for name in it)
-            timing.readings = {name: [it.get(name) for it in series.readings] for name in names}
+            names = dict.fromkeys(name for reading in series.readings for name in reading)
+            timing.readings = {
+                name: [reading.get(name) for reading in series.readings] for name in names
+            }
             timing.cooldowns = list(self._cooldowns)
             timing.warnings = caveats_of(timing, self._options)
             timing.warnings += filter(None, [self._sensor_failure])

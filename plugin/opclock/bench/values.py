@@ -16,17 +16,20 @@ def arrays_in(value: object) -> Iterator[Any]:
         for item in value:
             yield from arrays_in(item)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        yield from arrays_in([getattr(value, it.name) for it in dataclasses.fields(value)])
+        yield from arrays_in([getattr(value, field.name) for field in dataclasses.fields(value)])
 
 
 def shapes_of(value: object) -> str:
-    return ", ".join(f"[{','.join(map(str, it.shape))}]" for it in arrays_in(value))
+    return ", ".join(f"[{','.join(map(str, array.shape))}]" for array in arrays_in(value))
 
 
 def to_host(value: object) -> list[object]:
-    return [it.cpu() if hasattr(it, "is_cuda") else np.asarray(it) for it in arrays_in(value)]
+    return [
+        array.cpu() if hasattr(array, "is_cuda") else np.asarray(array)
+        for array in arrays_in(value)
+    ]
 
 
 def as_arguments(inputs: object) -> tuple[Any, ...]:
-    """A tuple is a function's arguments, and anything else its one argument."""
+    """Makes a function's arguments: a tuple is all of them, and anything else the only one."""
     return inputs if isinstance(inputs, tuple) else (inputs,)

@@ -1,4 +1,4 @@
-"""Waits for the work that frameworks do after a call has returned. None is ever imported here."""
+"""Waits for the work that frameworks do after a call has returned. Imports no framework."""
 
 import sys
 from collections.abc import Callable
@@ -8,11 +8,14 @@ from opclock.bench.values import arrays_in
 from opclock.capture.devices import tensorflow_waits, torch_waits
 
 Wait = Callable[[object], object]
-"""Takes the last call's result."""
+"""A function that waits for asynchronous work, given the last call's result."""
 
 
 def find_waits(result: object, hook: Callable[[], object] | None) -> dict[str, Wait]:
-    """By name. Ask after a first call, which is when a framework starts using its device."""
+    """Returns the functions that wait for each framework's queued work, by name.
+
+    Ask after a first call, which is when a framework starts using its device.
+    """
     if hook is not None:
         return {"the sync hook": lambda _: hook()}
     waits: dict[str, Wait] = {}
@@ -31,7 +34,7 @@ def _tensorflow(tf: Any, result: object) -> dict[str, Wait]:
 
 
 def _jax(jax: Any, result: object) -> dict[str, Wait]:
-    if any(isinstance(it, jax.Array) for it in arrays_in(jax.tree_util.tree_leaves(result))):
+    if any(isinstance(array, jax.Array) for array in arrays_in(jax.tree_util.tree_leaves(result))):
         return {"JAX": lambda last: jax.block_until_ready([last, *arrays_in(last)])}
     # TensorFlow imports JAX, and asking an unused JAX for its arrays would claim the GPU.
     if sys.modules["jax._src.xla_bridge"].backends_are_initialized():

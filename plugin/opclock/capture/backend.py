@@ -1,4 +1,4 @@
-"""What a framework must offer to be recorded, and which of the imported ones is."""
+"""The interface for recording a framework, and the choice of which imported one to record."""
 
 import gc
 import sys
@@ -14,7 +14,7 @@ class ProfilerBusyError(Exception):
 
 
 class Backend(Protocol):
-    """Any method may raise: the recorder turns that into a warning."""
+    """Records one framework. Any method may raise: the recorder turns that into a warning."""
 
     framework: str
     """Name and version."""
@@ -48,13 +48,16 @@ class Backend(Protocol):
 
 
 def graph_failed(framework: str, error: Exception) -> Capture:
-    """Graphs rest on a framework's internals. The times are worth keeping without them."""
+    """Returns a capture that only notes that the graph could not be recorded.
+
+    Graphs rest on a framework's internals. The times are worth keeping without them.
+    """
     message = f"No graph could be had from {framework} ({error!r}). Please report it."
     return Capture(notes=[("graph_not_recorded", message)])
 
 
 def instances(of_class: type) -> list[Any]:
-    return [it for it in gc.get_referrers(of_class) if type(it) is of_class]
+    return [referrer for referrer in gc.get_referrers(of_class) if type(referrer) is of_class]
 
 
 def _torch_has_parameters() -> bool:
@@ -76,7 +79,10 @@ _FRAMEWORKS: dict[str, tuple[str, Callable[[], bool]]] = {
 
 
 class Chooser:
-    """Frameworks are often imported beside each other, so being imported is not being in use."""
+    """Chooses the back end of the framework that the program uses.
+
+    Frameworks are often imported beside each other, so being imported is not being in use.
+    """
 
     def __init__(self, only: str | Backend | None, *, stacks: bool = False) -> None:
         """``only`` is a framework's package, or the back end itself."""
@@ -86,7 +92,10 @@ class Chooser:
         self._in_use: set[str] = set()
 
     def choose(self) -> Backend | None:
-        """Ask again later: the program may import or start using a framework at any time."""
+        """Returns the back end to record with, or None if no framework is imported.
+
+        Ask again later: the program may import or start using a framework at any time.
+        """
         if not isinstance(self._only, str | None):
             return self._only
         imported = [

@@ -122,7 +122,7 @@ def bench(
             "repeats_to_cooldown": repeats_to_cooldown,
             "cooldown_until": [make(limit) for make, limit in limits if limit is not None],
             "cooldown_timeout_s": cooldown_timeout_s,
-            "sensors": [sensors[it]() for it in sensor or ()],
+            "sensors": [sensors[kind]() for kind in sensor or ()],
             "logdir": logdir,
             "name": name,
             "progress": sys.stderr.isatty() if progress is None else progress,
@@ -145,13 +145,13 @@ def bench(
 def _print(result: BenchmarkReport, unit: str | None, output: Format) -> None:
     from opclock.bench.display import as_text, warnings_of
 
-    diagnostics = [Diagnostic(it.code, 1, it.message) for it in warnings_of(result)]
+    diagnostics = [Diagnostic(caveat.code, 1, caveat.message) for caveat in warnings_of(result)]
     rows = records(result)
     if output == Format.table:
         print(as_text(result, unit))
     elif output == Format.csv:
         rows = _in_unit(
-            [{k: v for k, v in it.items() if k not in _NOT_IN_CSV} for it in rows], unit
+            [{k: v for k, v in row.items() if k not in _NOT_IN_CSV} for row in rows], unit
         )
         print_csv(rows, list(rows[0]))
     else:
@@ -177,12 +177,12 @@ def _in_unit(value: Any, unit: str | None, scale: float | None = None) -> Any:
     if unit is None:
         return value
     if isinstance(value, list):
-        return [_in_unit(it, unit, scale) for it in value]
+        return [_in_unit(item, unit, scale) for item in value]
     if isinstance(value, dict):
         return dict(
-            (key[:-2] + unit, _in_unit(it, unit, UNIT_NS[unit]))
+            (key[:-2] + unit, _in_unit(item, unit, UNIT_NS[unit]))
             if key.endswith("_ns")
-            else (key, _in_unit(it, unit))
-            for key, it in value.items()
+            else (key, _in_unit(item, unit))
+            for key, item in value.items()
         )
     return value / scale if scale and value is not None else value

@@ -126,20 +126,22 @@ def report(
 
 
 def _open_side(paths: list[str], pattern: str | None, clock_hz: float | None) -> list[Trace]:
-    """Each path is a run of its own, and so is each run of a folder."""
+    """Opens the runs of one side. Each path is a run, and so is each run of a folder."""
     runs: dict[tuple[str, ...], tuple[str, str | None]] = {}
     for path in paths:
         found = find_runs(path) if is_folder(path) else []
         chosen = [
-            it for it in found if pattern in (None, it.name) or fnmatchcase(it.name, pattern or "")
+            run
+            for run in found
+            if pattern in (None, run.name) or fnmatchcase(run.name, pattern or "")
         ]
         if found and not chosen:
-            names = "".join(f"\n  {it.name}" for it in found)
+            names = "".join(f"\n  {run.name}" for run in found)
             raise InputError(path, f"no run's name matches {pattern!r}. Its runs are:{names}")
         if not found:
             runs[real(path),] = path, None
-        for it in chosen:
-            runs[tuple(real(file.path) for file in it.files)] = path, it.name
+        for run in chosen:
+            runs[tuple(real(file.path) for file in run.files)] = path, run.name
     return [open_run([path], name, clock_hz) for path, name in runs.values()]
 
 

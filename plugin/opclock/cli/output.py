@@ -28,13 +28,13 @@ def print_csv(rows: Iterable[Mapping[str, object]], fields: Sequence[str]) -> No
 
 
 def _print_bytes(data: bytes) -> None:
-    """Data is UTF-8 with plain newlines on every system, whatever the terminal's encoding."""
+    """Writes bytes, so data is UTF-8 with plain newlines on any system and in any terminal."""
     sys.stdout.flush()
     sys.stdout.buffer.write(data)
 
 
 def print_paragraph(text: str, indent: str = "", later_indent: str | None = None) -> None:
-    """Lines break at spaces only, so that names and flags can be copied."""
+    """Prints wrapped text. Lines break at spaces only, so that names and flags can be copied."""
     lines = textwrap.fill(
         printable(text),
         _PARAGRAPH_WIDTH,
@@ -55,15 +55,15 @@ def print_record(record: object, output: Format) -> None:
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
-    for it in diagnostics:
-        count = f" ×{it.count:,}" if it.count > 1 else ""
-        print(f"note [{it.code}{count}]: {printable(it.message)}", file=sys.stderr)
+    for diagnostic in diagnostics:
+        count = f" ×{diagnostic.count:,}" if diagnostic.count > 1 else ""
+        print(f"note [{diagnostic.code}{count}]: {printable(diagnostic.message)}", file=sys.stderr)
 
 
 def print_answer(
     answer: TableAnswer[Any], output: Format, diagnostics: list[Diagnostic], limit: int = 0
 ) -> None:
-    """All that a table command prints."""
+    """Prints a table command's whole output: its rows, notes and diagnostics."""
     fields = msgspec.to_builtins(answer)
     if output == Format.json:
         del fields["columns"]
@@ -86,7 +86,7 @@ def print_rows(
     diagnostics: list[Diagnostic],
     limit: int = 0,
 ) -> None:
-    """``fields`` go into CSV, and the ``shown`` columns into a table."""
+    """Prints rows in the chosen format: ``fields`` in CSV, the ``shown`` columns in a table."""
     if output == Format.json:
         print_json({"rows": rows, "diagnostics": diagnostics})
     elif output == Format.csv:

@@ -96,9 +96,9 @@ def _print_details(result: query.Overview) -> None:
         print_paragraph(f"{row.name}: {row.reason}", "  ")
     moved = [("Step time", shift) for shift in result.step_shifts]
     moved += [
-        (it.name, shift)
-        for it in result.operator_series
-        for shift in it.shifts
+        (series.name, shift)
+        for series in result.operator_series
+        for shift in series.shifts
         if shift.kind != "warmup"
     ]
     if moved and result.steps:

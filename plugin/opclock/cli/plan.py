@@ -132,32 +132,40 @@ def _print_plan(result: Plan, limit: int) -> None:
         _print_cells(
             ("Move", "To", "Operators", "Now", "Then"),
             [
-                (it.name, it.to, it.nodes, format_time(it.time_ns), f"~{format_range(it.moved_ns)}")
-                for it in result.moves[: limit or None]
+                (
+                    move.name,
+                    move.to,
+                    move.nodes,
+                    format_time(move.time_ns),
+                    f"~{format_range(move.moved_ns)}",
+                )
+                for move in result.moves[: limit or None]
             ],
         )
     if 0 < limit < len(result.moves):
         print(f"{len(result.moves) - limit:,} more moves: pass --limit 0 to see all.")
     print("\nThe plan rests on:")
-    for it in result.basis:
-        flag = f" [--{it.setting.replace('_', '-')}]" if it.setting else ""
-        how = f"{it.source}: {it.how}" if it.how else it.source
-        print_paragraph(f"{it.name}: {it.value} ({how}){flag}", "  ", "    ")
+    for basis in result.basis:
+        flag = f" [--{basis.setting.replace('_', '-')}]" if basis.setting else ""
+        how = f"{basis.source}: {basis.how}" if basis.how else basis.source
+        print_paragraph(f"{basis.name}: {basis.value} ({how}){flag}", "  ", "    ")
     print(end="\n" * bool(result.cautions))
     for caution in result.cautions:
         print_paragraph(caution)
 
 
-def _facts(it: Prediction) -> dict[str, str]:
+def _facts(prediction: Prediction) -> dict[str, str]:
     return {
-        "Step, one at a time": f"~{format_range(it.latency_ns)}",
-        "Step, pipelined": f"~{format_range(it.period_ns)}",
-        "Pipeline limited by": it.bottleneck,
-        "Host operators": f"~{format_time(it.host_ns)}",
-        "Device operators": f"~{format_time(it.device_ns)}",
-        "Copies": f"~{format_time(it.transfer_ns)}, {format_size(it.transfer_bytes)}",
-        "Offload calls": f"~{format_time(it.call_ns)} for {it.calls:,}",
-        "Outside the graph": format_time(it.outside_ns),
+        "Step, one at a time": f"~{format_range(prediction.latency_ns)}",
+        "Step, pipelined": f"~{format_range(prediction.period_ns)}",
+        "Pipeline limited by": prediction.bottleneck,
+        "Host operators": f"~{format_time(prediction.host_ns)}",
+        "Device operators": f"~{format_time(prediction.device_ns)}",
+        "Copies": (
+            f"~{format_time(prediction.transfer_ns)}, {format_size(prediction.transfer_bytes)}"
+        ),
+        "Offload calls": f"~{format_time(prediction.call_ns)} for {prediction.calls:,}",
+        "Outside the graph": format_time(prediction.outside_ns),
     }
 
 

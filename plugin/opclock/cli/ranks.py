@@ -49,7 +49,12 @@ def ranks(
     if output == Format.json:
         print_json(query.ranks_record(result) | {"diagnostics": notes})
     elif output == Format.csv:
-        fields = [*(it.field for it in query.COLUMNS), "straggler", "cause", *ACTIVITY_TITLES]
+        fields = [
+            *(column.field for column in query.COLUMNS),
+            "straggler",
+            "cause",
+            *ACTIVITY_TITLES,
+        ]
         fields.append("incomplete")
         print_rows([row | row["ledger"] for row in rows], fields, query.COLUMNS, output, [])
     else:

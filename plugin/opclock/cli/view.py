@@ -55,27 +55,30 @@ def view(
 
 
 def _check(index: PathIndex, paths: list[str], clock_hz: float | None) -> None:
-    """Fail as the other commands do. The runs in folders are read only when they are opened."""
+    """Raises for a path that cannot be read, as the other commands do.
+
+    The runs in folders are read only when they are opened.
+    """
     for path, given in index.files.items():
         if storage.stamp_of(path) is None:
             raise InputError(given, "it is not a regular file, and a server must read it again")
     runs = index.listing().runs.values()
     unread = set(index.files)
     for run in runs:
-        if named := unread & {it.path for it in run.files}:
+        if named := unread & {file.path for file in run.files}:
             unread -= named
-            open_run([index.files.get(it.path, it.path) for it in run.files], None, clock_hz)
+            open_run([index.files.get(file.path, file.path) for file in run.files], None, clock_hz)
     held = [file.path for run in runs for file in run.files]
     for path in paths:
         whole = storage.absolute(path)
         if whole not in index.files and not any(
-            it.startswith(storage.join(whole, "")) for it in held
+            held_path.startswith(storage.join(whole, "")) for held_path in held
         ):
             open_run([path], None, clock_hz)
 
 
 def _has_screen() -> bool:
-    """Without one, Python would start a text browser in this terminal."""
+    """Whether a browser can be shown. If not, Python would start a text one in this terminal."""
     return sys.platform != "linux" or bool(
         {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {*os.environ}
     )

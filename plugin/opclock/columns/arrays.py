@@ -54,11 +54,11 @@ class _Packing(NamedTuple):
 
     @classmethod
     def of(cls, groups: list[Ints], values: list[Ints]) -> "_Packing | None":
-        """None if they do not fit, or there are none."""
+        """Finds a packing for these columns. None if they do not fit, or one is empty."""
         if not all(map(len, groups)):
             return None
-        least = [min(int(it.min()) for it in columns) for columns in (groups, values)]
-        most = [max(int(it.max()) for it in columns) for columns in (groups, values)]
+        least = [min(int(column.min()) for column in columns) for columns in (groups, values)]
+        most = [max(int(column.max()) for column in columns) for columns in (groups, values)]
         group_bits, value_bits = ((b - a).bit_length() for a, b in zip(least, most, strict=True))
         return cls(least[0], least[1], value_bits) if group_bits + value_bits < 63 else None
 
@@ -85,7 +85,7 @@ def match(keys: Ints, wanted: Ints) -> Ints:
 
 
 def latest_before(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints:
-    """For each question, the latest entry of its group at or before its time, or NONE."""
+    """For each asked group and time, the group's latest entry at or before that time, or NONE."""
     if packing := _Packing.of([group, asked_group], [time, asked_time]):
         keys = packing.keys(group, time)
         order = np.argsort(keys, kind="stable")

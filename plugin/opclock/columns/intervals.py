@@ -43,7 +43,7 @@ def union(start: Ints, end: Ints) -> Intervals:
 
 
 def join(*parts: Intervals) -> Intervals:
-    if len(filled := [it for it in parts if len(it.start)]) == 1:
+    if len(filled := [part for part in parts if len(part.start)]) == 1:
         return filled[0]
     return union(np.concatenate([p.start for p in parts]), np.concatenate([p.end for p in parts]))
 

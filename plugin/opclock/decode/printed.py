@@ -37,7 +37,7 @@ class Line(NamedTuple):
 class Row(NamedTuple):
     line: int
     cells: dict[str, str]
-    """By title, as the layout spells it."""
+    """The cells by column title, as the layout spells it."""
 
     def get(self, title: str) -> str:
         return self.cells.get(title, "")
@@ -58,12 +58,16 @@ class Layout:
     def title_pattern(self) -> re.Pattern[str]:
         titles = sorted((*self.required, *self.optional), key=len, reverse=True)
         spelled = (
-            r"[\s_]*".join(map(re.escape, re.findall(r"[^\W_]+|[^\w ]", it))) for it in titles
+            r"[\s_]*".join(map(re.escape, re.findall(r"[^\W_]+|[^\w ]", title))) for title in titles
         )
         return re.compile(rf"(?<![\w(])(?:{'|'.join(spelled)})(?![\w(])", re.IGNORECASE)
 
     def spelling(self, title: str) -> str:
-        known = (it for it in (*self.required, *self.optional) if _squeezed(it) == _squeezed(title))
+        known = (
+            candidate
+            for candidate in (*self.required, *self.optional)
+            if _squeezed(candidate) == _squeezed(title)
+        )
         return next(known, title)
 
 
@@ -72,7 +76,7 @@ class PrintedTable:
     header: Line
     titles: list[str]
     separator: str | None
-    """None: white space."""
+    """The character between cells, or None for white space."""
     prefix: re.Pattern[str]
     rows: list[Row] = field(default_factory=list)
     above: list[str] = field(default_factory=list)
@@ -94,7 +98,10 @@ class PrintedTable:
 
 @lru_cache(maxsize=1)
 def searched_text(source: Source) -> str:
-    """Where sniffers look, in lower case. In a log, a report often comes long after the start."""
+    """Returns the text that format sniffers search, in lower case.
+
+    More of a log is read than of other files, since a report often comes long after its start.
+    """
     text = source.head_text
     if text.count("\0", 0, 4096) > _STRAY_NULS:
         return ""
@@ -125,13 +132,14 @@ def prefix_like(prefix: str) -> re.Pattern[str]:
     """Matches what a logger put before the header, with any other time in it."""
     parts = re.findall(r"\d+|\s+|.", prefix.rstrip())
     spelled = (
-        r"\d+" if it.isdigit() else r"\s*" if it.isspace() else re.escape(it) for it in parts
+        r"\d+" if part.isdigit() else r"\s*" if part.isspace() else re.escape(part)
+        for part in parts
     )
     return re.compile(f"^{''.join(spelled)} ?" if prefix.strip() else "^")
 
 
 def is_rule(text: str) -> bool:
-    """Also true of a blank line."""
+    """Whether the line is a horizontal rule, or blank."""
     return _RULE.fullmatch(text) is not None
 
 
@@ -143,7 +151,7 @@ def find_tables(source: Source, layout: Layout) -> list[PrintedTable]:
     others: list[Line] = []
     for line in lines:
         if table := _table_at(line, layout, titles):
-            above = (table.prefix.sub("", it.text, 1) for it in others)
+            above = (table.prefix.sub("", other.text, 1) for other in others)
             table.above, others = [text for text in above if not is_rule(text)], []
             tables.append(table)
         elif (
@@ -151,7 +159,7 @@ def find_tables(source: Source, layout: Layout) -> list[PrintedTable]:
             and tables[-1].total is None
             and _take(tables[-1], line, layout, line is lines[-1])
         ):
-            tables[-1].skipped += (it for it in others if _has_digits(tables[-1], it))
+            tables[-1].skipped += (other for other in others if _has_digits(tables[-1], other))
             others = []
         else:
             others.append(line)
@@ -165,7 +173,10 @@ def find_tables(source: Source, layout: Layout) -> list[PrintedTable]:
 
 
 def last_report(source: Source, layout: Layout, diagnostics: Diagnostics) -> PrintedTable:
-    """A header that only repeats, as on a new page, does not begin another report."""
+    """Returns the file's last report, and notes what was left unread.
+
+    A header that only repeats, as on a new page, does not begin another report.
+    """
     reports: list[PrintedTable] = []
     name = layout.required[0]
     for table in find_tables(source, layout):
@@ -212,10 +223,12 @@ def _plain(text: str) -> str:
     if _NOTEBOOK.match(text):
         # A notebook shows a returned string as Python spells it, inside its own JSON string.
         literals = (_LITERAL.match(line) for line in _JSON_MEMBER.sub("", text).split("\n"))
-        text = "".join(f"{_unescaped(it) if it else ''}\n" for it in literals)
+        text = "".join(f"{_unescaped(literal) if literal else ''}\n" for literal in literals)
     if "\\n" in text:
         # A whole report has several line ends, which a name with a backslash has not.
-        text = _LITERAL.sub(lambda it: _unescaped(it) if it[2].count("\\n") > 1 else it[0], text)
+        text = _LITERAL.sub(
+            lambda literal: _unescaped(literal) if literal[2].count("\\n") > 1 else literal[0], text
+        )
     if any(character in text for character in "\x1b\0\x1a\ufeff"):
         text = _INVISIBLE.sub("", text)
     return text.replace("\xa0", " ")
@@ -243,10 +256,10 @@ def _table_at(line: Line, layout: Layout, titles: re.Pattern[str]) -> PrintedTab
     if len(line.text) > _LONGEST_HEADER:
         return None
     # A log's prefix may hold a title's word too, so the last use of each title counts.
-    found = {layout.spelling(it[0]): it for it in titles.finditer(line.text)}
+    found = {layout.spelling(match[0]): match for match in titles.finditer(line.text)}
     if not found.keys() >= set(layout.required):
         return None
-    first, second, *_ = sorted(found.values(), key=lambda it: it.start())
+    first, second, *_ = sorted(found.values(), key=lambda match: match.start())
     gap = line.text[first.end() : second.start()].lstrip(" \"'")
     separator = gap[0] if gap.startswith(_SEPARATORS) and gap[:2] != "\t\t" else None
     prefix = line.text[: first.start()].rstrip(" \"'")
@@ -278,7 +291,7 @@ def _take(table: PrintedTable, line: Line, layout: Layout, is_last: bool) -> boo
     # Between spaces, other text may have a number in the right place by chance.
     if None in numbers or numeric <= (0 if table.separator else len(numbers) // 2):
         return False
-    if is_last and len(row) < min((len(it.cells) for it in table.rows), default=0):
+    if is_last and len(row) < min((len(earlier.cells) for earlier in table.rows), default=0):
         return False
     if not row.get(layout.required[0]) or not all(title in row for title in layout.required):
         return False
@@ -290,7 +303,10 @@ def _take(table: PrintedTable, line: Line, layout: Layout, is_last: bool) -> boo
 
 
 def _aligned(cells: list[str], titles: list[str], layout: Layout) -> list[str]:
-    """Between spaces, a name may be several cells, and empty shapes are none."""
+    """Lines up cells that were split at white space with their titles.
+
+    A name with spaces has become several cells, and empty shapes have become none.
+    """
     if titles[0] == layout.required[0]:
         first_number = next(at for at, title in enumerate(titles) if title in layout.numbers)
         surplus = len(cells) - len(titles)

@@ -31,11 +31,15 @@ def backward(call: Call) -> Task:
         with torch.enable_grad():
             leaves = _leaves(call)
             results = call.function(*(_copies(leaves) if call.in_place else leaves))
-        outputs = [it for it in arrays_in(results) if getattr(it, "requires_grad", False)]
-        sources = [it for it in (*dict.fromkeys(leaves), *_weights(call)) if it.requires_grad]
-        if not sources or all(it.grad_fn is None for it in outputs):
+        outputs = [
+            output for output in arrays_in(results) if getattr(output, "requires_grad", False)
+        ]
+        sources = [
+            tensor for tensor in (*dict.fromkeys(leaves), *_weights(call)) if tensor.requires_grad
+        ]
+        if not sources or all(output.grad_fn is None for output in outputs):
             raise NothingToTimeError
-        seeds = [torch.ones_like(it) for it in outputs]
+        seeds = [torch.ones_like(output) for output in outputs]
         gradients = partial(
             torch.autograd.grad, outputs, sources, seeds, retain_graph=True, allow_unused=True
         )
@@ -45,7 +49,7 @@ def backward(call: Call) -> Task:
 
 
 def step(loss: Call, optimizer: Any) -> Task:
-    """With a Keras optimizer."""
+    """A task that runs one training step with a Keras optimizer."""
 
     def update(value: Any) -> None:
         found = torch.autograd.grad(value, _weights(loss), allow_unused=True)
@@ -70,12 +74,12 @@ def evaluate(function: Callable[..., Any], tensors: list[Any]) -> Any:
 
 
 def scope_of(path: str) -> str | None:
-    """What a profile calls the scope of the running layer; None if its inputs cannot be had."""
+    """The profile's name for the running layer's scope; None if its inputs are unavailable."""
     return path.partition("/")[2] or path
 
 
 def device_of(tensors: list[Any]) -> str:
-    for device in (it.device for it in tensors if it.device.type != "cpu"):
+    for device in (tensor.device for tensor in tensors if tensor.device.type != "cpu"):
         return f"{'GPU' if device.type == 'cuda' else device.type.upper()}:{device.index or 0}"
     return HOST
 
@@ -95,12 +99,15 @@ def _calls(call: Call, function: Callable[..., Any], number: int) -> Calls:
 
 
 def _leaves(call: Call) -> list[Any]:
-    """One tensor given twice stays one, since attention has a faster path for that."""
+    """Detaches the call's tensors, to make them the leaves of a new autograd graph.
+
+    A tensor given twice stays one tensor, since attention has a faster path for that.
+    """
     made = {
         id(tensor): tensor.detach().requires_grad_(wanted and _is_differentiable(tensor))
         for tensor, wanted in zip(call.tensors, call.needs_gradient, strict=True)
     }
-    return [made[id(it)] for it in call.tensors]
+    return [made[id(tensor)] for tensor in call.tensors]
 
 
 def _is_differentiable(tensor: Any) -> bool:
@@ -108,15 +115,15 @@ def _is_differentiable(tensor: Any) -> bool:
 
 
 def _copies(tensors: list[Any]) -> list[Any]:
-    return [it.clone() for it in tensors]
+    return [tensor.clone() for tensor in tensors]
 
 
 def _weights(call: Call) -> list[Any]:
-    return [getattr(it, "value", it) for it in call.weights]
+    return [getattr(weight, "value", weight) for weight in call.weights]
 
 
 def _most_calls(call: Call) -> int:
     if not call.in_place:
         return Task.most_calls
-    size: int = sum(it.numel() * it.element_size() for it in call.tensors)
+    size: int = sum(tensor.numel() * tensor.element_size() for tensor in call.tensors)
     return max(_COPIES_BYTES // max(size, 1024), 1)

@@ -32,14 +32,20 @@ class _Seen:
 
     def overwritten(self) -> list[bool]:
         return [
-            it._version != old for it, old in zip(self.call.tensors, self.versions, strict=True)
+            tensor._version != old
+            for tensor, old in zip(self.call.tensors, self.versions, strict=True)
         ]
 
     def as_it_was(self) -> Call:
-        """Originals are kept where possible, because a copy loses unusual strides."""
+        """Returns the call with its inputs as they were before any was overwritten.
+
+        Originals are kept where possible, because a copy loses unusual strides.
+        """
         pairs = zip(self.call.tensors, self.copies, self.overwritten(), strict=True)
-        tensors = {id(it): saved if changed else it.detach() for it, saved, changed in pairs}
-        return replace(self.call, tensors=[tensors[id(it)] for it in self.call.tensors])
+        tensors = {
+            id(tensor): saved if changed else tensor.detach() for tensor, saved, changed in pairs
+        }
+        return replace(self.call, tensors=[tensors[id(tensor)] for tensor in self.call.tensors])
 
 
 @contextmanager
@@ -80,7 +86,10 @@ def opened(model: Any, inputs: Any, request: Request) -> Iterator[Subject]:
 
 
 def _names(model: Any) -> dict[Any, str]:
-    """As in a profile. What a module computes its weights with counts as part of it."""
+    """Names each module as a profile does.
+
+    A parametrization, which computes a module's weights, counts as part of that module.
+    """
     root = type(model).__name__
     inner = {
         helper
@@ -96,8 +105,8 @@ def _names(model: Any) -> dict[Any, str]:
 
 
 def _tensors(inputs: Any, model: Any) -> Any:
-    """Copies, which the model may overwrite. Arrays go to where its parameters are."""
-    device = next((it.device for it in model.parameters()), None)
+    """Copies the inputs, which the model may overwrite. Arrays go to its parameters' device."""
+    device = next((parameter.device for parameter in model.parameters()), None)
 
     def converted(value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -118,12 +127,16 @@ def _record(
         call = flat_call(
             module, leaves, partial(tree.tree_unflatten, treespec=structure), _is_tensor
         )
-        call.needs_gradient = [training and it.requires_grad for it in call.tensors]
-        call.weights = [it for it in module.parameters() if training and it.requires_grad]
+        call.needs_gradient = [training and tensor.requires_grad for tensor in call.tensors]
+        call.weights = [
+            parameter for parameter in module.parameters() if training and parameter.requires_grad
+        ]
         if running:
             running[-1].has_children = True
-        versions = [it._version for it in call.tensors]
-        running.append(_Seen(module, call, versions, [it.detach().clone() for it in call.tensors]))
+        versions = [tensor._version for tensor in call.tensors]
+        running.append(
+            _Seen(module, call, versions, [tensor.detach().clone() for tensor in call.tensors])
+        )
         seen.append(running[-1])
 
     def after(module: Any, args: Any, outputs: Any) -> None:
@@ -150,14 +163,14 @@ def _is_tensor(value: object) -> bool:
 
 def _parts(seen: list[_Seen], names: dict[Any, str], training: bool) -> list[Part]:
     parts = []
-    timed = [it for it in seen if not it.has_children]
-    for it in timed:
-        call = it.as_it_was()
-        layer = _layer(it.module, names)
+    timed = [recorded for recorded in seen if not recorded.has_children]
+    for recorded in timed:
+        call = recorded.as_it_was()
+        layer = _layer(recorded.module, names)
         layer.shapes = shapes_of(call.tensors)
-        layer.device = engine.device_of([*call.tensors, *it.module.parameters()])
+        layer.device = engine.device_of([*call.tensors, *recorded.module.parameters()])
         parts.append(Part(layer, engine.forward(call), engine.backward(call) if training else None))
-    covered = {inner for it in timed for inner in it.module.modules()}
+    covered = {inner for recorded in timed for inner in recorded.module.modules()}
     for module in names:
         is_container = isinstance(module, torch.nn.ModuleList | torch.nn.ParameterList)
         if module not in covered and not is_container and not any(True for _ in module.children()):
@@ -176,7 +189,7 @@ def _layer(module: Any, names: dict[Any, str]) -> Layer:
 def _loss(request: Request, outputs: Any, model: Any, warnings: list[Caveat]) -> Any:
     if request.loss is None:
         return lambda outputs: sum(
-            it.sum() for it in arrays_in(outputs) if getattr(it, "requires_grad", False)
+            output.sum() for output in arrays_in(outputs) if getattr(output, "requires_grad", False)
         )
     stand_ins = (
         lambda: torch.zeros_like(outputs),
@@ -194,12 +207,17 @@ def _update(optimizer: Any, loss: Any) -> None:
 
 @contextmanager
 def _keeping(model: Any, optimizer: Any) -> Iterator[Callable[[], None]]:
-    """Put everything back at the end. Yields a function that puts back the values alone."""
+    """Restores the model and the optimizer on exit.
+
+    Yields a function that restores only the values of the parameters and buffers.
+    """
     groups = [] if optimizer is None else optimizer.param_groups
-    parameters = dict.fromkeys([*model.parameters(), *(p for it in groups for p in it["params"])])
-    values = [(it, it.detach().clone()) for it in (*parameters, *model.buffers())]
-    gradients = [(it, it.grad) for it in parameters]
-    tables = [table for it in model.modules() for table in (vars(it), it._buffers)]
+    parameters = dict.fromkeys(
+        [*model.parameters(), *(p for group in groups for p in group["params"])]
+    )
+    values = [(tensor, tensor.detach().clone()) for tensor in (*parameters, *model.buffers())]
+    gradients = [(parameter, parameter.grad) for parameter in parameters]
+    tables = [table for module in model.modules() for table in (vars(module), module._buffers)]
     tables += [] if optimizer is None else [vars(optimizer), *groups]
     contents = [(table, dict(table)) for table in tables]
 
@@ -215,7 +233,9 @@ def _keeping(model: Any, optimizer: Any) -> Iterator[Callable[[], None]]:
         for parameter in parameters:
             parameter.grad = None
         if optimizer is not None:
-            state = {parameter: copy.deepcopy(it) for parameter, it in optimizer.state.items()}
+            state = {
+                parameter: copy.deepcopy(entry) for parameter, entry in optimizer.state.items()
+            }
             optimizer.state = defaultdict(dict, state)
         yield reset
     finally:
