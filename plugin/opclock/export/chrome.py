@@ -56,7 +56,11 @@ def chrome_trace(trace: Trace, subset: Subset) -> Iterator[str]:
 
 
 def _tracks(trace: Trace, rows: Ints) -> _Tracks:
-    """Events that nest share their lane's first track. Any that overlap otherwise get more."""
+    """Assign events to tracks.
+
+    Nested events share their lane's first track; events that overlap without nesting get extra
+    tracks.
+    """
     events, layout = trace.events, lay_out(trace, True)
     first_row = np.zeros(len(trace.lanes), np.int64)
     first_row[layout.lanes] = layout.first_row[:-1]
@@ -72,15 +76,15 @@ def _tracks(trace: Trace, rows: Ints) -> _Tracks:
     metadata: list[dict[str, object]] = []
     has_ranks = len(trace.ranks) > 1
     for tid, index in enumerate(lane[first].tolist(), start=1):
-        it = trace.lanes[index]
-        process = f"rank {it.rank} {it.device}" if has_ranks else it.device
+        track_lane = trace.lanes[index]
+        process = f"rank {track_lane.rank} {track_lane.device}" if has_ranks else track_lane.device
         is_new = process not in processes
         # Perfetto takes a thread whose id is a process's id for that process's main thread.
         pid = len(first) + 1 + processes[process]
         if is_new:
             metadata += _named("process", process, pid, pid=pid)
         uses[index] += 1
-        name = f"{it.name} ({uses[index]})" if uses[index] > 1 else it.name
+        name = f"{track_lane.name} ({uses[index]})" if uses[index] > 1 else track_lane.name
         metadata += _named("thread", name, tid, pid=pid, tid=tid)
         ids.append(f'"pid":{pid},"tid":{tid}')
     of_event = np.full(len(events), NONE, np.int32)
@@ -109,7 +113,7 @@ def _slices(
 ) -> str:
     events = trace.events
     described = [
-        getattr(events, it)[rows] for it in ("name", "kind", "op", "flags", "shape", "detail")
+        getattr(events, field)[rows] for field in ("name", "kind", "op", "flags", "shape", "detail")
     ]
     alike, first = number_groups(*described)
     descriptions = list(map(describe, *(column[first].tolist() for column in described)))
@@ -129,7 +133,7 @@ def _slices(
 def _description(
     trace: Trace, name: int, kind: int, op: int, flags: int, shape: int, detail: int
 ) -> str:
-    """The members that alike events share, with ``args`` left open."""
+    """Return the JSON members that alike events share, with ``args`` left open."""
     estimated = " and ".join(what for what, bit in _ESTIMATES.items() if flags & bit)
     args = {
         "kind": Kind(kind).name.lower(),
@@ -148,7 +152,7 @@ def _description(
 
 
 def _flows(trace: Trace, rows: Ints, chosen: Mask, tracks: _Tracks, zero: int) -> str:
-    """From each host event to the work or execution that it started."""
+    """Write flow arrows from each host event to the work or execution that it started."""
     events = trace.events
     cause = events.cause[rows]
     # An arrow cannot point back in time, as it would where two clocks are slightly apart.

@@ -50,9 +50,9 @@ def _columns(trace: Trace) -> dict[str, _Coded | _Whole]:
         "lane": _Coded(events.lane, [lane.name for lane in lanes]),
         "step": _Whole(look_up(numbers, events.step), events.step != NONE),
         "operator": _Coded(events.op, trace.operator_keys),
-        "type": _Coded(events.op, [it.type or None for it in operators]),
-        "scope": _Coded(events.op, [it.scope or None for it in operators]),
-        "phase": _Coded(events.op, [it.phase for it in operators]),
+        "type": _Coded(events.op, [operator.type or None for operator in operators]),
+        "scope": _Coded(events.op, [operator.scope or None for operator in operators]),
+        "phase": _Coded(events.op, [operator.phase for operator in operators]),
         "bytes": _Whole(events.value, events.value != NONE),
         "shape": _Coded(events.shape, strings),
         "detail": _Coded(events.detail, strings),
@@ -64,28 +64,32 @@ def _columns(trace: Trace) -> dict[str, _Coded | _Whole]:
 
 
 def _batches(trace: Trace, subset: Subset) -> list[Ints]:
-    """At least one, so that an empty table still has its columns."""
+    """Split the rows into batches: at least one, so that an empty table still has its columns."""
     rows = np.flatnonzero(subset.events(trace))
     return [rows[first : first + _BATCH] for first in range(0, max(len(rows), 1), _BATCH)]
 
 
 def events_csv(trace: Trace, subset: Subset) -> Iterator[str]:
     columns = _columns(trace)
-    cells = {name: _cells(it.values) for name, it in columns.items() if isinstance(it, _Coded)}
+    cells = {
+        name: _cells(column.values)
+        for name, column in columns.items()
+        if isinstance(column, _Coded)
+    }
     yield to_csv((), list(columns))
     for rows in _batches(trace, subset):
         texts = [
-            cells[name][it.codes[rows]].tolist()
-            if isinstance(it, _Coded)
-            else np.where(it.known[rows], it.values[rows].astype(str), "").tolist()
-            for name, it in columns.items()
+            cells[name][column.codes[rows]].tolist()
+            if isinstance(column, _Coded)
+            else np.where(column.known[rows], column.values[rows].astype(str), "").tolist()
+            for name, column in columns.items()
         ]
         yield "".join(f"{line}\n" for line in map(",".join, zip(*texts, strict=True)))
 
 
 def _cells(values: list[Any]) -> Any:
-    """Each value as ``to_csv`` writes it, which is on one line, and then an empty cell."""
-    lines = to_csv(({"value": it} for it in values), ["value"]).split("\n")[1:]
+    """Format each value as ``to_csv`` does, on one line, and append an empty cell."""
+    lines = to_csv(({"value": value} for value in values), ["value"]).split("\n")[1:]
     return np.array(["" if line == '""' else line for line in lines], object)
 
 
@@ -94,16 +98,16 @@ def events_arrow(trace: Trace, subset: Subset) -> Iterator[Any]:
 
     columns = _columns(trace)
     values = {
-        name: pyarrow.array([*it.values, None], it.type)
-        for name, it in columns.items()
-        if isinstance(it, _Coded)
+        name: pyarrow.array([*column.values, None], column.type)
+        for name, column in columns.items()
+        if isinstance(column, _Coded)
     }
     for rows in _batches(trace, subset):
         yield pyarrow.table(
             {
-                name: values[name].take(it.codes[rows].astype(np.int64) % len(values[name]))
-                if isinstance(it, _Coded)
-                else pyarrow.array(it.values[rows].astype(np.int64), mask=~it.known[rows])
-                for name, it in columns.items()
+                name: values[name].take(column.codes[rows].astype(np.int64) % len(values[name]))
+                if isinstance(column, _Coded)
+                else pyarrow.array(column.values[rows].astype(np.int64), mask=~column.known[rows])
+                for name, column in columns.items()
             }
         )

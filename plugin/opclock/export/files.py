@@ -43,7 +43,7 @@ class ExportQuery(Filter, frozen=True, kw_only=True):
     """For a report's timeline, such as ``3,7-9``. None: as many as fit."""
 
     def check(self) -> None:
-        """What can be refused before a run is loaded. No option is ignored silently."""
+        """Reject invalid options before a run is loaded. No option is ignored silently."""
         formats, tables = get_args(ExportFormat), (*TABLES, _EVENTS)
         if self.format not in formats:
             raise QueryError(f"no format {self.format!r}: choose one of {', '.join(formats)}")
@@ -64,7 +64,10 @@ class ExportQuery(Filter, frozen=True, kw_only=True):
 
 
 def write_export(trace: Trace, query: ExportQuery, path: str | None) -> None:
-    """With no path, to standard output. A file is replaced only once it is whole."""
+    """Write the export to ``path``, or to standard output if there is none.
+
+    A file is replaced only once the new one is complete.
+    """
     query.check()
     query.subset.check(trace)
     pieces = _pieces(trace, query)
@@ -81,18 +84,18 @@ def write_export(trace: Trace, query: ExportQuery, path: str | None) -> None:
 
 
 def write_comparison(sides: Sides, path: str) -> None:
-    """A report on the first new run, which opens on the comparison."""
+    """Write a report on the first new run, which opens on the comparison."""
     pieces = html_report(sides.new[0], sides.query.subset, None, sides)
     with _opened([*sides.base, *sides.new], path) as file:
         _write_text(file, pieces)
 
 
 def _write_text(file: IO[bytes], pieces: Iterable[str]) -> None:
-    file.writelines(it.encode(errors="backslashreplace") for it in pieces)
+    file.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
 
 
 def _pieces(trace: Trace, query: ExportQuery) -> Iterator[Any]:
-    """Text, or for Parquet, Arrow tables."""
+    """Return the export in pieces: text, or Arrow tables for Parquet."""
     is_csv = query.format == "csv"
     if query.format == "html":
         return html_report(trace, query.subset, query.steps)
@@ -111,7 +114,9 @@ def _opened(traces: Sequence[Trace], path: str | None) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
         return
     target = Path(os.path.realpath(path))
-    if any(os.path.realpath(it.path) == str(target) for run in traces for it in run.sources):
+    if any(
+        os.path.realpath(source.path) == str(target) for run in traces for source in run.sources
+    ):
         raise InputError(path, "it is one of the run's files. Export to another name.")
     # A pipe or a device is written to, never replaced.
     is_special = os.path.exists(path) and not os.path.isfile(path)

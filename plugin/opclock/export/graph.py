@@ -22,7 +22,7 @@ _HOST_HUE, _DEVICE_HUE = 0.58, 0.07
 
 
 class TimedNode(Struct):
-    """Times are as in the operator table, and None where the node was not timed."""
+    """A graph node with its times as in the operator table, or None where it was not timed."""
 
     key: str
     name: str
@@ -64,28 +64,36 @@ class TimedGraph(Struct):
 
 def timed_graph(trace: Trace, subset: Subset) -> TimedGraph:
     graph = trace.graph
-    keys = [it.key for it in graph.nodes]
+    keys = [merged.key for merged in graph.nodes]
     group = np.where(
         chosen_calls(trace, subset), node_of_operators(trace)[operator_calls(trace).op], NONE
     )
     rows = {row.key: row for row in rows_of(trace, "node", keys, group, subset.divisor(trace))}
     nodes = []
-    for it in graph.nodes:
-        row, node = rows.get(it.key), it.node
+    for merged in graph.nodes:
+        row, node = rows.get(merged.key), merged.node
         times = {name: getattr(row, name) for name in ("calls", *_TIMES, "estimated") if row}
         device = (row.device if row else None) or node.device or None
-        call = None if it.call is None else keys[it.call]
-        facts = (it.path, device, it.on_device, call, node.fused, node.outputs, node.attributes)
-        nodes.append(TimedNode(it.key, node.name, node.type, *facts, **times))
+        call = None if merged.call is None else keys[merged.call]
+        facts = (
+            merged.path,
+            device,
+            merged.on_device,
+            call,
+            node.fused,
+            node.outputs,
+            node.attributes,
+        )
+        nodes.append(TimedNode(merged.key, node.name, node.type, *facts, **times))
     edges = [
         TensorEdge(
-            keys[it.source],
-            keys[it.target],
-            None if it.port == CONTROL else it.port,
-            it.bytes,
-            it.crosses,
+            keys[edge.source],
+            keys[edge.target],
+            None if edge.port == CONTROL else edge.port,
+            edge.bytes,
+            edge.crosses,
         )
-        for it in graph.edges
+        for edge in graph.edges
     ]
     return TimedGraph(subset.step_count(trace), subset.per_step, graph.matched_share, nodes, edges)
 
@@ -107,9 +115,9 @@ def graph_dot(trace: Trace, subset: Subset) -> Iterator[str]:
     ids = {node.key: f"n{index}" for index, node in enumerate(graph.nodes)}
     longest = max((node.total_ns or 0 for node in graph.nodes), default=0) or 1
     calls = {node.call for node in graph.nodes}
-    scopes = {it.key: it.path if it.key in calls else it.path[:-1] for it in graph.nodes}
+    scopes = {node.key: node.path if node.key in calls else node.path[:-1] for node in graph.nodes}
     opened: tuple[str, ...] = ()
-    for node in sorted(graph.nodes, key=lambda it: scopes[it.key]):
+    for node in sorted(graph.nodes, key=lambda node: scopes[node.key]):
         scope = scopes[node.key]
         while scope[: len(opened)] != opened:
             opened = opened[:-1]
@@ -138,11 +146,13 @@ def _node_style(node: TimedNode, longest: float) -> str:
 
 
 def _quoted(*lines: str) -> str:
-    """Graphviz expands backslashes and HTML entities even within quotes."""
+    """Quote and escape a label: Graphviz expands backslashes and HTML entities even in quotes."""
     half = _LONGEST_LABEL // 2
-    short = (it if len(it) <= _LONGEST_LABEL else f"{it[:half]}…{it[-half:]}" for it in lines)
+    short = (
+        line if len(line) <= _LONGEST_LABEL else f"{line[:half]}…{line[-half:]}" for line in lines
+    )
     escaped = (
-        printable(it).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-        for it in short
+        printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+        for line in short
     )
     return '"' + "\\n".join(escaped) + '"'

@@ -57,7 +57,10 @@ TABLES: dict[str, Callable[[Trace, Subset, str | None], Records]] = {
 
 
 def _types(row: type[Struct], fields: Sequence[str]) -> dict[str, str]:
-    declared = {it.name: (get_args(it.type) or [it.type])[0] for it in msgspec.structs.fields(row)}
+    declared = {
+        field.name: (get_args(field.type) or [field.type])[0]
+        for field in msgspec.structs.fields(row)
+    }
     return {field: _ARROW_TYPES.get(declared[field], "string") for field in fields}
 
 

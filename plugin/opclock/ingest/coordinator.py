@@ -36,7 +36,7 @@ class Ingestion:
         self._cache = replace(Cache.of_user(), keeps_all=True)
         self._mark = os.urandom(16).hex()
         found = {
-            it.name: files_of_run([file.path for file in it.files]) for it in find_runs(logdir)
+            run.name: files_of_run([file.path for file in run.files]) for run in find_runs(logdir)
         }
         if not found:
             raise InputError(logdir, "it is not a folder with a profile in it or below it")

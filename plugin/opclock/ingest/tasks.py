@@ -13,12 +13,12 @@ from opclock.store.loading import collector_paused, is_cached, load_files
 
 class Task(NamedTuple):
     name: str
-    """Of its run."""
+    """The name of the task's run."""
     files: list[str]
     options: ReadOptions
     cache: Cache
     mark: str
-    """Left in the cache, to prove that a worker shares it."""
+    """A marker left in the cache, to prove that a worker shares that cache."""
 
 
 class Outcome(NamedTuple):
@@ -32,7 +32,7 @@ Work = Callable[[Task], Outcome]
 
 
 def perform(work: Work, task: Task) -> Outcome:
-    """A fault ends one task, and not the others."""
+    """Run one task and return any error as its outcome, so that the other tasks go on."""
     if not task.cache.sees_mark(task.mark):
         return Outcome("unshared")
     try:
@@ -51,7 +51,10 @@ def resume_run(task: Task) -> Outcome:
 
 
 def decode_file(task: Task) -> Outcome:
-    """The last of the task's files. One before it is the capture whose graphs it may repeat."""
+    """Decode the last of the task's files.
+
+    A file before it, if there is one, is the capture whose graphs it may repeat.
+    """
     from opclock.store.decoding import decode_files
 
     with collector_paused():
@@ -62,5 +65,5 @@ def decode_file(task: Task) -> Outcome:
 def prepare_run(task: Task) -> Outcome:
     trace = load_files(task.files, task.options, cache=task.cache)
     prepare(trace)
-    lost = tuple(it.message for it in trace.diagnostics if it.code == "unreadable_file")
+    lost = tuple(note.message for note in trace.diagnostics if note.code == "unreadable_file")
     return Outcome("done", len(trace.events), len(trace.ranks), lost)

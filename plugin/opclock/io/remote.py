@@ -19,7 +19,7 @@ _FIRST_REQUEST, _LARGEST_REQUEST = 1 << 16, 1 << 25
 
 @contextmanager
 def file_system(url: str) -> Iterator[Any]:
-    """Each store's client has errors of its own. They leave here as OSError."""
+    """Yield the URL's fsspec file system, and raise its client's own errors as OSError."""
     try:
         protocol, _, rest = url.partition("://")
         yield _connect(f"{protocol}://{rest.partition('/')[0]}", os.getpid())
@@ -33,7 +33,10 @@ def file_system(url: str) -> Iterator[Any]:
 
 @cache
 def _connect(root: str, process: int) -> Any:
-    """fsspec would make a client for each thread, and a forked process cannot use its parent's."""
+    """Make one client per store and process.
+
+    fsspec would make a client for each thread, and a forked process cannot use its parent's.
+    """
     from fsspec.core import url_to_fs
 
     # As TensorBoard's own tabs do, so that all read the same store.
@@ -64,12 +67,15 @@ def stamp_of(url: str) -> Stamp:
 
 def file_names(url: str) -> list[str]:
     with _afresh(url) as store:
-        files = (it for it in store.ls(url, detail=True) if it["type"] == "file")
-        return [name for it in files if (name := it["name"].rpartition("/")[2])]
+        files = (entry for entry in store.ls(url, detail=True) if entry["type"] == "file")
+        return [name for entry in files if (name := entry["name"].rpartition("/")[2])]
 
 
 def files_below(url: str) -> dict[tuple[str, ...], dict[str, Stamp]]:
-    """By folder and name. An object store lists all depths in one request."""
+    """Stamp every file below a URL, by folder and name.
+
+    An object store lists all depths in one request.
+    """
     from fsspec.core import strip_protocol
 
     folders: dict[tuple[str, ...], dict[str, Stamp]] = defaultdict(dict)
@@ -96,7 +102,7 @@ def open_file(url: str) -> io.BufferedReader:
 
 
 class _ReadAhead(io.RawIOBase):
-    """Requests grow, so that a look at a file's head is cheap and reading all of it is fast."""
+    """A read-ahead file. Requests grow, so that reading its head is cheap and all of it fast."""
 
     def __init__(self, url: str, file: Any) -> None:
         self._url = url

@@ -20,9 +20,9 @@ _MISSING = Stamp(0, 0, 0)
 
 class Folder(NamedTuple):
     parts: tuple[str, ...]
-    """Its path below the one that was searched."""
+    """The folder's path relative to the root that was searched."""
     files: dict[str, Stamp]
-    """By name."""
+    """The stamp of each file, by name."""
 
 
 def is_remote(path: str) -> bool:
@@ -40,7 +40,7 @@ def absolute(path: str) -> str:
 
 
 def real(path: str) -> str:
-    """With links resolved, to tell whether two paths are one file."""
+    """Resolve symbolic links, to tell whether two paths are one file."""
     return path if is_remote(path) else os.path.realpath(path)
 
 
@@ -60,7 +60,10 @@ def file_names(folder: str) -> list[str]:
 
 
 def stamp_of(path: str) -> Stamp | None:
-    """None where changes cannot be told, as with a pipe. What is read from it is not cached."""
+    """Return a file's stamp, or None where changes cannot be detected, as with a pipe.
+
+    What is read from a file without a stamp is not cached.
+    """
     try:
         if is_remote(path):
             stamp = remote.stamp_of(path)
@@ -74,10 +77,14 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 def walk(root: str, is_skipped: Callable[[str], object]) -> Iterator[Folder]:
-    """The folder and those below it, less the ones with a skipped name and all that they hold."""
+    """Yield the folder and those below it, except any with a skipped name and their contents."""
     if is_remote(root):
         found = remote.files_below(root).items()
-        yield from (Folder(*it) for it in found if not any(map(is_skipped, it[0])))
+        yield from (
+            Folder(*parts_and_files)
+            for parts_and_files in found
+            if not any(map(is_skipped, parts_and_files[0]))
+        )
         return
     waiting: list[tuple[str, ...]] = [()]
     visited = set()
@@ -86,13 +93,13 @@ def walk(root: str, is_skipped: Callable[[str], object]) -> Iterator[Folder]:
         folder, files = os.path.join(root, *parts), {}
         try:
             status = os.stat(folder)
-            # Some file systems number no files.
+            # Some file systems have no inode numbers.
             identity = (status.st_dev, status.st_ino) if status.st_ino else real(folder)
             if identity in visited:
                 continue
             visited.add(identity)
             with os.scandir(folder) as entries:
-                listed = sorted(entries, key=lambda it: it.name)
+                listed = sorted(entries, key=lambda entry: entry.name)
         except OSError:
             continue
         for entry in listed:

@@ -53,7 +53,7 @@ def attribute_work(trace: Trace) -> None:
 
 
 def _call_by_name(trace: Trace, work: Ints, op: Ints, launched_at: Ints) -> Ints:
-    """The latest host call of the same operator in the same window, or else the first there."""
+    """Find the latest host call of the same operator in the same window, or else its first."""
     events = trace.events
     if not len(work):
         return work
@@ -62,8 +62,8 @@ def _call_by_name(trace: Trace, work: Ints, op: Ints, launched_at: Ints) -> Ints
     calls = calls[np.argsort(events.start[calls], kind="stable")]
     rows = np.concatenate([calls, work])
     window = latest_before(
-        np.array([it.rank for it in trace.windows], np.int64),
-        np.array([it.start for it in trace.windows], np.int64),
+        np.array([window.rank for window in trace.windows], np.int64),
+        np.array([window.start for window in trace.windows], np.int64),
         trace.rank_of(rows),
         events.start[rows],
     )
@@ -96,7 +96,10 @@ def _name_orphans(trace: Trace, rows: Ints) -> None:
 
 
 def _calls_without_host(trace: Trace, work: Ints, execution: Ints, launch: Ints) -> Ints:
-    """One call is an operator's work in one execution, or what one thread launched in a row."""
+    """Group work that has no host call into calls.
+
+    One call is an operator's work in one execution, or what one thread launched in a row.
+    """
     events = trace.events
     call = work.copy()
     inside = np.flatnonzero(execution != NONE)
@@ -104,7 +107,9 @@ def _calls_without_host(trace: Trace, work: Ints, execution: Ints, launch: Ints)
     group, first = number_groups(execution[inside], events.op[work[inside]])
     call[inside] = work[inside[first[group]]]
 
-    orphan = np.array([it.type == NO_OPERATOR for it in trace.operators])[events.op[work]]
+    orphan = np.array([operator.type == NO_OPERATOR for operator in trace.operators])[
+        events.op[work]
+    ]
     launched = np.flatnonzero((execution == NONE) & (launch != NONE) & ~orphan)
     launched = launched[np.lexsort((events.start[work[launched]], launch[launched]))]
     launches = launch[launched]

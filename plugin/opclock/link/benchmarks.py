@@ -8,11 +8,18 @@ _SEE_ALL = "The Benchmarks view shows everything; to compare them, give each a f
 
 
 def gather_benchmarks(trace: Trace, recordings: list[Recording]) -> None:
-    """Call it before the recordings' reported rows are taken."""
-    measured = [it for it in recordings if it.benchmarks]
-    measured.sort(key=lambda it: it.benchmarks[0].created_unix_ns)
-    trace.benchmarks = [benchmark for it in measured for benchmark in it.benchmarks]
-    if measured and any(len(it.events) or it.reported for it in recordings if not it.benchmarks):
+    """Collect the benchmarks, and drop the reported rows that the operator table must not count.
+
+    Call this before the recordings' reported rows are taken.
+    """
+    measured = [recording for recording in recordings if recording.benchmarks]
+    measured.sort(key=lambda recording: recording.benchmarks[0].created_unix_ns)
+    trace.benchmarks = [benchmark for recording in measured for benchmark in recording.benchmarks]
+    if measured and any(
+        len(recording.events) or recording.reported
+        for recording in recordings
+        if not recording.benchmarks
+    ):
         for recording in measured:
             recording.reported = []
         trace.diagnostics.add(
@@ -30,7 +37,12 @@ def gather_benchmarks(trace: Trace, recordings: list[Recording]) -> None:
                 "benchmark_superseded",
                 f"Of benchmarks of the same thing, only the latest is counted. {_SEE_ALL}",
             )
-    counted = [benchmark for it in measured if it.reported for benchmark in it.benchmarks]
+    counted = [
+        benchmark
+        for recording in measured
+        if recording.reported
+        for benchmark in recording.benchmarks
+    ]
     repeats = {timing.repeats for benchmark in counted for timing in benchmark.timings}
     if len(repeats) > 1:
         shared = min(repeats)

@@ -16,7 +16,7 @@ from opclock.model.trace import Trace
 
 
 def place_executions(trace: Trace, parts: list[Part], graphs: list[Graph]) -> None:
-    """Place by sync points where both sides have them, and else inside the host call."""
+    """Place device executions by sync points if both sides have them, else in the host call."""
     timed = [part for part in parts if part.rows.stop > part.rows.start]
     devices = [part for part in timed if part.recording.inside_calls]
     if not devices:
@@ -89,10 +89,10 @@ class _Placer:
             ids = (name, program_id(trace, execution))
             names = {name, *self._aliases.get(name, ())}
             # Inlining a function puts the caller's path before a node's name.
-            endings = tuple(f"/{it}" for it in names)
-            named = np.array([it.name in names for it in trace.operators])
+            endings = tuple(f"/{alias}" for alias in names)
+            named = np.array([operator.name in names for operator in trace.operators])
             if not (self._is_call & look_up(named, events.op, False)).any():
-                named = np.array([it.name.endswith(endings) for it in trace.operators])
+                named = np.array([operator.name.endswith(endings) for operator in trace.operators])
             has_id = np.array([arguments.program_id in ids for arguments in trace.arguments])
             by_id = has_id[events.arguments] & events.flagged(Flag.OFFLOAD)
             wanted = look_up(named, events.op, False) | by_id
@@ -133,7 +133,7 @@ class _Placer:
             lane = int(events.lane[group[0]])
             calls = self._in_step(self._calls_of(group[0], part), step, part.rank)
             calls = np.array(
-                [it for it in calls.tolist() if (it, lane) not in self._taken] or calls
+                [call for call in calls.tolist() if (call, lane) not in self._taken] or calls
             )
             if not len(calls):
                 continue
@@ -164,12 +164,14 @@ class _Placer:
         return joined
 
     def _in_step(self, calls: Ints, number: int, rank: int) -> Ints:
-        steps = [it for it in self._trace.steps if (it.number, it.rank) == (number, rank)]
+        steps = [step for step in self._trace.steps if (step.number, step.rank) == (number, rank)]
         if not steps:
             # A number that the host does not know cannot narrow the choice.
             return calls
         start = self._events.start[calls]
-        return calls[np.any([(start >= it.start) & (start <= it.end) for it in steps], axis=0)]
+        return calls[
+            np.any([(start >= step.start) & (start <= step.end) for step in steps], axis=0)
+        ]
 
     def _centre(self, part: Part, executions: Ints, call: int) -> int:
         events = self._events

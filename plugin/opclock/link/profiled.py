@@ -45,7 +45,7 @@ class Outlines:
         self._clocks = np.array([NONE if clock is None else clock for clock in clocks], np.int64)
 
     def _clock(self, executions: Ints | int) -> Ints:
-        """What the device's clock read when each began, or NONE."""
+        """Return the device's clock reading at the start of each execution, or NONE."""
         read: Ints = self._clocks[self._events.arguments[executions]]
         return read
 
@@ -82,7 +82,7 @@ class Outlines:
         return True
 
     def _choose(self, executions: Ints, *, by_clock: bool) -> list[int]:
-        """An outline for each execution; empty if any has none."""
+        """Choose an outline for each execution. Returns an empty list if any has none."""
         events, free = self._events, self._free
         chosen: list[int] = []
         for execution in executions:
@@ -97,7 +97,9 @@ class Outlines:
                 return []
             # Cores that run one program in step are told apart only by their rank and device.
             own = self._trace.lanes[events.lane[execution]]
-            elsewhere = [(it.rank, it.device) != (own.rank, own.device) for it in self._trace.lanes]
+            elsewhere = [
+                (lane.rank, lane.device) != (own.rank, own.device) for lane in self._trace.lanes
+            ]
             chosen.append(
                 int(rows[np.lexsort((misfit, np.array(elsewhere)[events.lane[rows]]))[0]])
             )
@@ -109,13 +111,16 @@ class Outlines:
         strings = self._trace.strings
         own = (strings[self._events.name[execution]], program_id(self._trace, execution))
         names, index = np.unique(self._events.name[rows], return_inverse=True)
-        texts = (strings[it] for it in names)
-        fits = [it in own or (or_unnamed and not _UUID.fullmatch(it)) for it in texts]
+        texts = (strings[name] for name in names)
+        fits = [text in own or (or_unnamed and not _UUID.fullmatch(text)) for text in texts]
         same: Mask = np.array(fits, np.bool_)[index]
         return same
 
     def _adopt(self, part: Part, executions: Ints, outlines: Ints, starts: Ints) -> None:
-        """The outline stays the execution, and the instructions become its only work."""
+        """Move a profile into its outlines.
+
+        The outline stays the execution, and the instructions become its only work.
+        """
         events = self._events
         rows = np.arange(part.rows.start, part.rows.stop)
         owner = np.where(events.kind[rows] == Kind.EXECUTION, rows, events.cause[rows])
@@ -138,14 +143,17 @@ class Outlines:
         self._move_to_device(rows, self._trace.lanes[events.lane[outlines[0]]])
 
     def _move_to_device(self, rows: Ints, of: Lane) -> None:
-        """A profile does not know which logical core it ran on, but the runtime does."""
+        """Move events to the device and rank of the lane ``of``.
+
+        A profile does not know which logical core it ran on, but the runtime does.
+        """
         trace, events = self._trace, self._events
-        lanes: Interner[Lane] = Interner({it: at for at, it in enumerate(trace.lanes)})
+        lanes: Interner[Lane] = Interner({lane: at for at, lane in enumerate(trace.lanes)})
         used, index = np.unique(events.lane[rows], return_inverse=True)
-        moved = [lanes[replace(trace.lanes[it], device=of.device, rank=of.rank)] for it in used]
+        moved = [lanes[replace(trace.lanes[old], device=of.device, rank=of.rank)] for old in used]
         if moved != used.tolist():
             lane = np.array(events.lane)
             lane[rows] = np.array(moved)[index]
             kept, lane = np.unique(lane, return_inverse=True)
             everything = list(lanes)
-            events.lane, trace.lanes = lane.astype(np.int32), [everything[it] for it in kept]
+            events.lane, trace.lanes = lane.astype(np.int32), [everything[old] for old in kept]

@@ -20,14 +20,14 @@ def program_id(trace: Trace, execution: int) -> str:
 
 
 def name_after_nodes(trace: Trace, devices: list[Part], graphs: list[Graph]) -> None:
-    """Call executions and their operators after their node, where only one node fits."""
+    """Rename executions and their operators after their node, where only one node fits."""
     by_key: dict[str, dict[str, Node]] = defaultdict(dict)
-    for node in (it for graph in graphs for it in graph.nodes if it.program or it.inner):
+    for node in (node for graph in graphs for node in graph.nodes if node.program or node.inner):
         # A function's node is there twice: as defined, and under the path of its call.
         name = unwrapped(node.name)
         for key in filter(None, (node.program, name)):
             by_key[key].setdefault(name, node)
-    if not by_key and not any(it.call for it in graphs):
+    if not by_key and not any(graph.call for graph in graphs):
         return
     _lend_ports(graphs, by_key)
     events = trace.events
@@ -48,7 +48,7 @@ def name_after_nodes(trace: Trace, devices: list[Part], graphs: list[Graph]) -> 
 
 
 def _lend_ports(graphs: list[Graph], by_key: dict[str, dict[str, Node]]) -> None:
-    """An inner graph saved on its own lacks the inputs and outputs that its node states."""
+    """Give an inner graph saved on its own the inputs and outputs that only its node states."""
     for graph in graphs:
         node = by_key.get(graph.call, {}).get(graph.call)
         if node and (inner := node.inner) and not graph.inputs:
@@ -59,10 +59,13 @@ def _lend_ports(graphs: list[Graph], by_key: dict[str, dict[str, Node]]) -> None
 def _describe_operators(
     trace: Trace, ops: Ints, nodes: dict[str, Node], graphs: list[Graph]
 ) -> None:
-    """A profile only guesses a layer's type from its name, where the inner graph knows it."""
-    inner = {it.call: it for it in graphs if it.call}
+    """Set operators' programs and types from their nodes and inner graphs.
+
+    A profile only guesses a layer's type from its name, whereas the inner graph knows it.
+    """
+    inner = {graph.call: graph for graph in graphs if graph.call}
     inner |= {program: node.inner for program, node in nodes.items() if node.inner}
-    types = {(name, it.name): it.type for name, graph in inner.items() for it in graph.nodes}
+    types = {(name, node.name): node.type for name, graph in inner.items() for node in graph.nodes}
     for op in ops[ops != NONE]:
         operator = trace.operators[op]
         node = nodes.get(operator.program)

@@ -21,7 +21,7 @@ class Caveat(Struct, frozen=True):
     code: str
     message: str
     repeat: int | None = None
-    """Where it began, as an index into ``results``."""
+    """The repeat at which the problem began, as an index into ``results``."""
 
 
 class Cooldown(Struct, frozen=True):
@@ -29,7 +29,7 @@ class Cooldown(Struct, frozen=True):
     """The repeat that followed it."""
     seconds: float
     verified: bool | None = None
-    """Whether ``cooldown_until`` came true in time. None without one."""
+    """Whether ``cooldown_until`` came true in time. None if it was not given."""
 
 
 class Timing(Struct, kw_only=True, omit_defaults=True):
@@ -49,16 +49,16 @@ class Timing(Struct, kw_only=True, omit_defaults=True):
     """Whether the times include copying each result to the host."""
     cooldowns: list[Cooldown] = []
     readings: dict[str, list[float | None]] = {}
-    """By sensor, what it read just after each repeat."""
+    """Each sensor's reading just after each repeat."""
     warnings: list[Caveat] = []
 
     def __post_init__(self) -> None:
-        if not self.results or not all(0 <= it < 1e9 for it in self.results):
+        if not self.results or not all(0 <= seconds < 1e9 for seconds in self.results):
             raise ValueError("results must be one or more times in seconds")
 
     @property
     def repeats(self) -> int:
-        """How many ran."""
+        """The number of repeats that ran."""
         return len(self.results)
 
     @property
@@ -98,24 +98,28 @@ class Timing(Struct, kw_only=True, omit_defaults=True):
 
     def __repr__(self) -> str:
         mean, median, least, most = (
-            format_time(it * 1e9) for it in (self.mean, self.p50, self.min, self.max)
+            format_time(seconds * 1e9) for seconds in (self.mean, self.p50, self.min, self.max)
         )
         margin = f" ± {format_time((ci[1] - self.mean) * 1e9)}" if (ci := self.ci) else ""
         line = (
             f"{self.name}: mean {mean}{margin}, median {median}, from {least} to {most} "
             f"({self.repeats} × {self.number:,} calls)"
         )
-        return "\n  ".join([line, *(it.message for it in self.warnings)])
+        return "\n  ".join([line, *(caveat.message for caveat in self.warnings)])
 
     def _repr_html_(self) -> str:
         times = {"Mean": self.mean, "Min": self.min, "p50": self.p50, "p90": self.p90}
         times |= {"p99": self.p99, "Max": self.max}
-        figures = {title: format_time(it * 1e9) for title, it in times.items()}
+        figures = {title: format_time(seconds * 1e9) for title, seconds in times.items()}
         if ci := self.ci:
-            figures["95% interval of the mean"] = " to ".join(format_time(it * 1e9) for it in ci)
+            figures["95% interval of the mean"] = " to ".join(
+                format_time(seconds * 1e9) for seconds in ci
+            )
         figures["Repeats × calls"] = f"{self.repeats} × {self.number:,}"
-        table = html_table([(("Name", self.name), False), *((it, True) for it in figures.items())])
-        return table + "".join(html_paragraph(it.message) for it in self.warnings)
+        table = html_table(
+            [(("Name", self.name), False), *((figure, True) for figure in figures.items())]
+        )
+        return table + "".join(html_paragraph(caveat.message) for caveat in self.warnings)
 
 
 class Layer(Struct, kw_only=True, omit_defaults=True):
@@ -126,26 +130,26 @@ class Layer(Struct, kw_only=True, omit_defaults=True):
     type: str
     device: str = ""
     shapes: str = ""
-    """Of its inputs."""
+    """The shapes of its inputs."""
     arguments: str = ""
     case: str = ""
     forward: Timing | None = None
     backward: Timing | None = None
-    """None also where no gradient passes through it."""
+    """None if not timed, which includes layers that no gradient passes through."""
     reason: str = ""
     """Why it, or its backward pass, could not run alone."""
 
 
 class Benchmark(Struct, kw_only=True):
     magic: str = MAGIC
-    """Files are recognised by it, so it comes first."""
+    """Identifies the file format, so it comes first."""
     format_version: int = VERSION
     name: str
     kind: Literal["function", "comparison", "layers", "nodes"]
     framework: str = ""
     created_unix_ns: int = 0
     timings: list[Timing]
-    """Of each function; for a model, of its whole ``forward``, ``backward`` and ``step``."""
+    """One timing per function; for a model, its whole ``forward``, ``backward`` and ``step``."""
     layers: list[Layer] = []
     overhead: float | None = None
     """What running an empty layer alone costs. Every forward time includes as much."""
@@ -178,7 +182,7 @@ def paired_ratio(base: Timing, new: Timing) -> Ratio:
 
 
 def _mean_interval(samples: Sequence[float]) -> tuple[float, float] | None:
-    """Student's interval. Neighbours that move together count as fewer samples."""
+    """Return Student's t interval of the mean. Correlated neighbours count as fewer samples."""
     if len(samples) < 2:
         return None
     from scipy.special import stdtrit

@@ -78,8 +78,8 @@ def report(benchmark: Benchmark) -> BenchmarkReport:
         name=benchmark.name,
         kind=benchmark.kind,
         framework=benchmark.framework,
-        timings=[_timing_row(it) for it in benchmark.timings],
-        layers=[_layer_row(it) for it in benchmark.layers],
+        timings=[_timing_row(timing) for timing in benchmark.timings],
+        layers=[_layer_row(layer) for layer in benchmark.layers],
         sums=_sums(benchmark),
         overhead_ns=benchmark.overhead and benchmark.overhead * _NS,
         backward_overhead_ns=benchmark.backward_overhead and benchmark.backward_overhead * _NS,
@@ -107,7 +107,7 @@ def _timing_row(timing: Timing) -> TimingRow:
         max_ns=timing.max * _NS,
         fetched=timing.fetched,
         waited_for=timing.waited_for,
-        results_ns=[it * _NS for it in timing.results],
+        results_ns=[seconds * _NS for seconds in timing.results],
         cooldowns=timing.cooldowns,
         readings=timing.readings,
         warnings=timing.warnings,
@@ -125,15 +125,17 @@ def _sums(benchmark: Benchmark) -> list[PassSum]:
     sums = []
     for whole in benchmark.timings:
         if whole.name in ("forward", "backward"):
-            parts = (getattr(it, whole.name) for it in benchmark.layers if it.case == whole.case)
-            if medians := [it.p50 for it in parts if it]:
+            parts = (
+                getattr(layer, whole.name) for layer in benchmark.layers if layer.case == whole.case
+            )
+            if medians := [timing.p50 for timing in parts if timing]:
                 sums.append(PassSum(whole.name, whole.case, sum(medians) * _NS, whole.p50 * _NS))
     return sums
 
 
 def records(result: BenchmarkReport) -> list[dict[str, Any]]:
     """One table: a row for each whole, and for each pass of each layer. ``part`` says which."""
-    rows = [{"part": "whole", **msgspec.to_builtins(it)} for it in result.timings]
+    rows = [{"part": "whole", **msgspec.to_builtins(timing)} for timing in result.timings]
     for layer in result.layers:
         about = msgspec.to_builtins(layer)
         passes = {phase: about.pop(phase) for phase in ("forward", "backward")}
@@ -157,7 +159,9 @@ class BenchmarkList(Struct):
 
 
 def benchmarks(trace: Trace, query: Filter) -> BenchmarkList:
-    return BenchmarkList([Listed(it.name, it.created_unix_ns / _NS) for it in trace.benchmarks])
+    return BenchmarkList(
+        [Listed(stored.name, stored.created_unix_ns / _NS) for stored in trace.benchmarks]
+    )
 
 
 class BenchmarkQuery(Filter, frozen=True, kw_only=True):

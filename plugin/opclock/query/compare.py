@@ -40,7 +40,9 @@ Sort = Literal[
 ]  # fmt: skip
 
 _PASSES = ("forward", "backward")
-_FLAT = [it for it in ChangeRow.__struct_fields__ if it not in ("name", "short_name", *_PASSES)]
+_FLAT = [
+    field for field in ChangeRow.__struct_fields__ if field not in ("name", "short_name", *_PASSES)
+]
 _OF_A_PASS = ("base_ns", "new_ns", "change_ns", "low_ns", "high_ns", "significant")
 CHANGE_COLUMNS = [
     Column("name", "Name", "text"),
@@ -54,7 +56,7 @@ CHANGE_COLUMNS = [
 
 
 class CompareQuery(Filter, frozen=True, kw_only=True):
-    """Times are always per step."""
+    """Options for comparing runs. Times are always per step."""
 
     warm_up: bool = False
     by: CompareBy = "node"
@@ -89,19 +91,19 @@ class PageQuery(CompareQuery, frozen=True, kw_only=True):
 
 
 class JudgedComparison(Comparison, kw_only=True):
-    """With the runs' own diagnostics, and the gate's verdict if one was asked for."""
+    """A comparison with the runs' own diagnostics, and the gate's verdict if one was asked for."""
 
     gate: Gate | None
 
 
 class ComparisonPage(Struct):
     comparison: Comparison
-    """Without its rows."""
+    """The comparison without its rows."""
     rows: list[ChangeRow]
     count: int
-    """Of all rows that match, on every page."""
+    """The number of matching rows, across all pages."""
     counts: dict[str, int]
-    """For each choice of ``show``, before the search."""
+    """The number of rows for each choice of ``show``, before the search."""
     largest_ns: float
     has_passes: bool
     verdict: str
@@ -142,8 +144,11 @@ def _compared(
     paired: bool,
     nested: bool,
 ) -> Comparison:
-    """The references are weak, so that a kept result does not keep other runs in memory."""
-    olds, news = ([trace for it in side if (trace := it())] for side in (base, new))
+    """Compare runs, and cache the result on ``keeper``.
+
+    The references are weak, so that a cached result does not keep other runs in memory.
+    """
+    olds, news = ([trace for reference in side if (trace := reference())] for side in (base, new))
     return compare(
         olds, news, subset, by, depth, device_time=device_time, paired=paired, nested=nested
     )
@@ -165,7 +170,7 @@ def judged_comparison(
     result = comparison(base, new, query)
     notes = Diagnostics(result.diagnostics)
     for name, side in (("Base", base), ("New", new)):
-        for note in (it for trace in side for it in diagnostics(trace)):
+        for note in (note for trace in side for note in diagnostics(trace)):
             if note.code not in ("steps_inferred", "last_gap_estimated"):
                 notes.add(note.code, f"{name}: {note.message}", note.count)
     gates = [judging(result, threshold) for judging, threshold in limits]
@@ -214,7 +219,7 @@ def comparison_csv(trace: Trace, query: PageQuery, base: list[Trace], new: list[
 def graph_changes(
     trace: Trace, query: GraphChangesQuery, base: list[Trace], new: list[Trace]
 ) -> GraphChanges:
-    """For the picture that the ``graph`` route gives to the same question."""
+    """Return the change in each box of the picture that ``graph`` draws for the same query."""
     asked = CompareQuery(
         step=query.step,
         rank=query.rank,
@@ -227,7 +232,7 @@ def graph_changes(
 
 
 def _is_significant(row: ChangeRow) -> bool:
-    return any(it and it.significant for it in (row, row.forward, row.backward))
+    return any(change and change.significant for change in (row, row.forward, row.backward))
 
 
 def _shown(rows: list[ChangeRow], query: PageQuery) -> list[ChangeRow]:

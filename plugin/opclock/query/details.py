@@ -73,7 +73,7 @@ class Work(Struct):
     bytes: float | None
     estimated: bool
     short_name: str | None
-    """Of a kernel, as in the kernel table."""
+    """A kernel's short name, as in the kernel table."""
 
 
 class Caller(Struct):
@@ -82,7 +82,7 @@ class Caller(Struct):
 
 
 class Details(Struct):
-    """Lists are cut to their largest entries; the counts beside them are whole."""
+    """The details of a selection. Lists keep only their largest entries; counts include all."""
 
     by: GroupBy
     key: str
@@ -93,7 +93,7 @@ class Details(Struct):
     phase: str | None = None
     histogram: Histogram | None = None
     steps: list[StepTotal] = []
-    """Of all steps, whichever is chosen."""
+    """The total of every step, whichever step is chosen."""
     members: list[Member] = []
     member_count: int = 0
     shapes: list[ShapeUse] = []
@@ -195,9 +195,9 @@ def _shapes(trace: Trace, query: DetailsQuery, chosen: Mask, from_graph: str) ->
     calls, divisor = operator_calls(trace), query.subset.divisor(trace)
     strings, of_call = np.unique(calls.shape[chosen], return_inverse=True)
     shapes: Interner[str] = Interner()
-    merged = np.array([shapes[calls.strings[it] or from_graph] for it in strings.tolist()])
+    merged = np.array([shapes[calls.strings[string] or from_graph] for string in strings.tolist()])
     counts = sum_by(merged[of_call], calls.count[chosen], len(shapes)).tolist()
-    uses = [ShapeUse(it, n / divisor) for it, n in zip(shapes, counts, strict=True) if it]
+    uses = [ShapeUse(shape, n / divisor) for shape, n in zip(shapes, counts, strict=True) if shape]
     return sorted(uses, key=lambda use: -use.calls)
 
 
@@ -217,15 +217,17 @@ def _work(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Work], 
     guessed = added(events.flagged(Flag.ESTIMATED_DURATION)[rows])
     work = [
         Work(
-            name=trace.strings[events.name[rows[first[it]]]],
-            kind=Kind(int(events.kind[rows[first[it]]])).name.lower(),
-            count=int(counts[it]) / divisor,
-            sum_ns=int(sums[it]) / divisor,
-            bytes=int(moved[it]) / divisor if sized[it] == counts[it] else None,
-            estimated=bool(guessed[it]),
-            short_name=short_kernel_names(trace).get(trace.strings[events.name[rows[first[it]]]]),
+            name=trace.strings[events.name[rows[first[index]]]],
+            kind=Kind(int(events.kind[rows[first[index]]])).name.lower(),
+            count=int(counts[index]) / divisor,
+            sum_ns=int(sums[index]) / divisor,
+            bytes=int(moved[index]) / divisor if sized[index] == counts[index] else None,
+            estimated=bool(guessed[index]),
+            short_name=short_kernel_names(trace).get(
+                trace.strings[events.name[rows[first[index]]]]
+            ),
         )
-        for it in _largest(sums).tolist()
+        for index in _largest(sums).tolist()
     ]
     return work, len(first)
 
@@ -235,7 +237,10 @@ def _largest(values: Ints) -> Ints:
 
 
 def _is_selectable(trace: Trace, event: int, query: DetailsQuery) -> bool:
-    """Events are renumbered when a run grows, so an old link may name another operator's."""
+    """Whether the event belongs to the selection.
+
+    Events are renumbered when a run grows, so an old link may name another operator's event.
+    """
     if not 0 <= event < len(trace.events):
         return False
     op = int(trace.events.op[event])

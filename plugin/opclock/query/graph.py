@@ -58,7 +58,7 @@ class GraphPicture(Struct):
     matches: list[str]
     """The keys of the first nodes that the search finds, the slowest first."""
     total_ns: float
-    """What shares are of: the sum over all nodes, as in the operator table."""
+    """The denominator of shares: the sum over all nodes, as in the operator table."""
     nodes: int
     stage: str | None
     matched_share: float | None
@@ -99,7 +99,7 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
             for index in _slowest(times, times > 0, _HOT_SPOTS)
             if (node := merged.nodes[index])
         ],
-        matches=[merged.nodes[it].key for it in _slowest(times, found, _MOST_MATCHES)],
+        matches=[merged.nodes[index].key for index in _slowest(times, found, _MOST_MATCHES)],
         total_ns=int(times.sum()) / divisor,
         nodes=len(merged.nodes),
         stage=None if merged.stage is None else merged.stage.name.lower(),
@@ -116,9 +116,9 @@ def _slowest(times: Ints, among: Mask, count: int) -> list[int]:
 
 @memoized
 def _short_name(trace: Trace, node: int) -> str:
-    """Its label, after the nearest scope that tells it from the other nodes with that label."""
+    """Return a node's label, prefixed by the nearest scope that tells it from its namesakes."""
     *scopes, label = path = trace.graph.nodes[node].path
-    alike = [it.path for it in trace.graph.nodes if it.ops and it.path[-1] == label]
+    alike = [other.path for other in trace.graph.nodes if other.ops and other.path[-1] == label]
     for depth in range(2, len(path) + 1):
         alike = [other for other in alike if other[-depth:] == path[-depth:]]
         if len(alike) < 2 or depth == len(path):
@@ -136,7 +136,10 @@ def _selected(trace: Trace, query: GraphFilter) -> Mask:
 
 
 def searched_text(trace: Trace, merged: MergedNode) -> str:
-    """What a search looks in besides the key. Boxes and hot spots are named after the path."""
+    """Return the text that a search looks in besides the key.
+
+    It includes the path, because boxes and hot spots are named after that.
+    """
     short = short_keys(trace).get(merged.key, "")
     return "\n".join(["/".join(merged.path), short, merged.node.type, *merged.node.fused])
 
@@ -159,7 +162,7 @@ def on_critical_path(trace: Trace, subset: Subset) -> Mask:
 
 
 def _path_to_selection(scene: Scene, query: GraphFilter, selected: Mask, node: int) -> list[Item]:
-    """The way to a node, which for a selected scope ends at the first group wholly inside it."""
+    """Return the path to a node. For a selected scope, stop at the first group wholly in it."""
     path = scene.path_to(node)
     if query.by == "scope":
         others = scene.running_sum(scene.flow.shown & ~selected)

@@ -62,7 +62,7 @@ class OperatorsQuery(PeaksFilter, frozen=True, kw_only=True):
 class OperatorPage(Struct):
     rows: list[OperatorRow]
     count: int
-    """Of all rows that match, on every page."""
+    """The number of matching rows, across all pages."""
     columns: list[Column]
     maxima: dict[str, float]
     """The largest value of each numeric column that has any."""
@@ -145,7 +145,7 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
 
 
 def _flat_rows(trace: Trace, query: OperatorsQuery) -> list[OperatorRow]:
-    """Largest first."""
+    """Return the rows of the flat table, largest first."""
     settings = query.subset, query.device, query.critical, query.peaks, query.fold
     if not query.nested or query.by != "scope":
         return grouped_rows(trace, query.by, *settings)
@@ -170,7 +170,9 @@ def _matching(trace: Trace, rows: list[OperatorRow], query: OperatorsQuery) -> l
 
 def _is_named(word: str, op_type: str | None) -> bool:
     return (
-        any(word in it.casefold() for it in (op_type, *aliases_of(op_type))) if op_type else False
+        any(word in name.casefold() for name in (op_type, *aliases_of(op_type)))
+        if op_type
+        else False
     )
 
 
@@ -197,7 +199,7 @@ def _maxima(
         rows = grouped_rows(trace, by, subset, device, critical, peaks, fold)
     maxima = {}
     for field in (column.field for column in COLUMNS if column.unit != "text"):
-        if known := [it for it in map(attrgetter(field), rows) if it is not None]:
+        if known := [value for value in map(attrgetter(field), rows) if value is not None]:
             maxima[field] = max(known)
     return maxima
 
@@ -208,7 +210,7 @@ def _scopes_around(trace: Trace, key: str, fold: bool) -> list[str]:
 
 
 def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterator[OperatorRow]:
-    """Depth first. A search shows the matches with the scopes that lead to them."""
+    """Yield the tree's rows depth first. A search shows matches with the scopes above them."""
     tree = scope_tree(trace, query.subset, query.device, query.critical, query.peaks, query.fold)
     is_open = None if query.open is None else {*query.open.split("\n"), *opened}
     shown = None

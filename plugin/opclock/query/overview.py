@@ -61,7 +61,7 @@ class CriticalPath(Struct):
 
 
 class Overview(Struct):
-    """Times are totals over what the query covers; for several ranks, their mean."""
+    """The overview's data. Times are totals over what the query covers, averaged over ranks."""
 
     wall_ns: int | None
     step_count: int
@@ -76,7 +76,7 @@ class Overview(Struct):
     step_shifts: list[Shift]
     """Their positions count from 0 in ``steps``."""
     warm_up_steps: list[int]
-    """Their numbers."""
+    """The step numbers of the warm-up steps."""
     operator_series: list[OperatorSeries]
     idle_in: list[Place]
     """The regions, and the user's functions, that hold most of the ledger's idle time."""
@@ -86,7 +86,7 @@ def overview(trace: Trace, query: OverviewQuery) -> Overview:
     subset = query.subset
     subset.check(trace)
     devices = _device_ledgers(trace, subset)
-    if query.device not in (None, *(it.device for it in devices)):
+    if query.device not in (None, *(row.device for row in devices)):
         raise QueryError(f"the run has no work on {query.device!r}")
     wall, entries = ledger(trace, subset) or (None, None)
     every_step = subset._replace(step=None, per_step=True)
@@ -121,7 +121,9 @@ def _idle_in(trace: Trace, subset: Subset, wall_ns: int) -> list[Place]:
 
 def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:
     lanes = np.unique(trace.events.lane[trace.events.of_kind(*LAUNCHED_WORK)])
-    names = sorted({trace.lanes[it].device for it in lanes} - {HOST}, key=lambda it: (len(it), it))
+    names = sorted(
+        {trace.lanes[lane].device for lane in lanes} - {HOST}, key=lambda name: (len(name), name)
+    )
     return [DeviceLedger(name, *found) for name in names if (found := ledger(trace, subset, name))]
 
 
@@ -132,8 +134,8 @@ def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
     return CriticalPath(
         as_ledger(trace, by_activity(path, covered), len(covered))[1],
         [
-            CriticalOperator(trace.operator_keys[it], trace.operators[it].name, int(times[it]))
-            for it in largest.tolist()
+            CriticalOperator(trace.operator_keys[op], trace.operators[op].name, int(times[op]))
+            for op in largest.tolist()
         ],
     )
 

@@ -25,11 +25,11 @@ from opclock.query.graph import GraphPicture
 from opclock.query.view import View
 
 _ROOM = (600, 500)
-"""For each of the two pictures, in pixels."""
+"""The size of each of the two pictures, in pixels."""
 
 
 class PlanQuery(Filter, frozen=True, kw_only=True):
-    """A plan is always for the mean of one rank's steps, without warm-up."""
+    """Options for a plan, which is always for the mean of one rank's steps, without warm-up."""
 
     speedup: str | None = None
     bandwidth: str | None = None
@@ -43,8 +43,8 @@ class PlanQuery(Filter, frozen=True, kw_only=True):
     @property
     def settings(self) -> Settings:
         supported, unsupported = (
-            tuple(name for text in it for name in map(str.strip, text.split(",")) if name)
-            for it in (self.supported, self.unsupported)
+            tuple(name for text in texts for name in map(str.strip, text.split(",")) if name)
+            for texts in (self.supported, self.unsupported)
         )
         return Settings(
             parse_speedup(self.speedup) if self.speedup else None,
@@ -97,7 +97,7 @@ class Plannable(Struct):
 
 
 def patterns(given: Sequence[str] | None) -> tuple[str, ...]:
-    """A plain string is one pattern, and not a list of letters."""
+    """Return the patterns as a tuple. A plain string is one pattern, not a list of letters."""
     return (given,) if isinstance(given, str) else tuple(given or ())
 
 
@@ -109,7 +109,8 @@ def _planned(trace: Trace, query: PlanQuery, other: Trace | None) -> Planned:
 def plan(trace: Trace, query: PlanQuery, other: Trace | None = None) -> Plan:
     planned, graph = _planned(trace, query, other), trace.graph
     current, proposed = (
-        report.predict(graph, planned, it) for it in (planned.current, planned.proposed)
+        report.predict(graph, planned, placement)
+        for placement in (planned.current, planned.proposed)
     )
     moves, step, bound = report.moves(graph, planned), planned.step_ns, planned.lower_bound_ns
     error = current.latency_ns.high / step - 1 if step else None
@@ -144,15 +145,19 @@ def whole_plan(trace: Trace, query: PlanQuery, other: Trace | None = None) -> Wh
 
 
 def plan_pictures(trace: Trace, query: PicturesQuery, other: Trace | None = None) -> Pictures:
-    """A box's ``selected`` counts its nodes that move."""
+    """Draw the current and proposed placements. A box's ``selected`` counts nodes that move."""
     planned, graph = _planned(trace, query, other), trace.graph
     scenes = [
-        Scene(as_run(graph, planned, it), "main") for it in (planned.current, planned.proposed)
+        Scene(as_run(graph, planned, placement), "main")
+        for placement in (planned.current, planned.proposed)
     ]
     moved = np.isin(list(planned.times), planned.moved())
-    largest = next((it.name for it in report.moves(graph, planned)), "")
+    largest = next((move.name for move in report.moves(graph, planned)), "")
     reveal = query.reveal or (largest if query.open is None else "")
-    names = ((graph.nodes[it].key, "/".join(plain_path(graph.nodes[it]))) for it in planned.times)
+    names = (
+        (graph.nodes[index].key, "/".join(plain_path(graph.nodes[index])))
+        for index in planned.times
+    )
     inside = [
         index
         for index, (key, path) in enumerate(names)

@@ -24,11 +24,11 @@ from opclock.query.compare import (
 )
 
 _DEPTHS = range(1, 7)
-"""Those that the view offers."""
+"""The scope depths that the view offers."""
 
 
 class Sides(NamedTuple):
-    """The first new run is the one that the report shows."""
+    """The runs to compare, and how. The first new run is the one that the report shows."""
 
     base: Sequence[Trace]
     new: Sequence[Trace]
@@ -42,14 +42,14 @@ class Compared(Struct):
     warm_up: bool
     graph: int
     tables: dict[str, int]
-    """By grouping, or as ``scope 2`` with a depth."""
+    """Keyed by grouping, or by a name such as ``scope 2`` for a scope depth."""
 
 
 def comparisons(sides: Sides, graph: ReportGraph, parts: Parts) -> Iterator[Compared]:
     base, (trace, *more), asked = list(sides.base), sides.new, sides.query
     runs = [*base, *sides.new]
     deepest = max(
-        (key.count("/") for it in runs for key in group_calls(it, "scope").keys), default=0
+        (key.count("/") for run in runs for key in group_calls(run, "scope").keys), default=0
     )
 
     def table(warm_up: bool, by: CompareBy, depth: int | None = None) -> int:

@@ -24,7 +24,10 @@ from opclock.readers.mxnet.aliases import aliases_of
 
 _FURTHER_CHOICES = 24
 _FURTHER_WORK = 2_000_000
-"""A single step or rank costs passes over the run, so a larger run has fewer."""
+"""The work budget for single steps and ranks.
+
+Each costs passes over the run, so a larger run gets fewer.
+"""
 _FURTHER_BYTES = 4_000_000
 _BENCHMARKS = 20
 _STEPS = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
@@ -54,7 +57,7 @@ class Contents(Struct):
     version: str
     step: int | None
     rank: int | None
-    """With ``step``, where it opens."""
+    """With ``step``, the selection that the report opens on."""
     scope: str
     left_out: list[str]
     answers: list[Answer]
@@ -67,8 +70,8 @@ class Contents(Struct):
 
 
 def parse_steps(text: str) -> list[range]:
-    found = [_STEPS.fullmatch(it.strip()) for it in text.split(",")]
-    ranges = [range(int(it[1]), int(it[2] or it[1]) + 1) for it in found if it]
+    found = [_STEPS.fullmatch(part.strip()) for part in text.split(",")]
+    ranges = [range(int(match[1]), int(match[2] or match[1]) + 1) for match in found if match]
     if len(ranges) < len(found) or not all(ranges):
         raise QueryError(f"{text!r} is not a choice of steps: write it as 3, 3-5 or 3,7-9")
     return ranges
@@ -89,7 +92,7 @@ def html_report(
         gate=sides.gate,
         parts=list(comparisons(sides, drawn, parts)),
     )
-    types = {it.type for it in trace.operators if it.type}
+    types = {operator.type for operator in trace.operators if operator.type}
     contents = Contents(
         run=names[0],
         version=__version__,
@@ -98,7 +101,7 @@ def html_report(
         scope=_scope(stretch, opening.rank),
         left_out=list(_left_out(trace, stretch, wanted, choices, drawn.nodes)),
         answers=[*_answers(trace), Answer("views", {}, report_views(trace, sides is not None))],
-        aliases={it: list(aliases_of(it)) for it in sorted(types)},
+        aliases={op_type: list(aliases_of(op_type)) for op_type in sorted(types)},
         choices=choices,
         comparison=comparison,
         nodes=parts.add(drawn.nodes),
@@ -115,18 +118,22 @@ def _wanted_steps(trace: Trace, opening: Subset, steps: str | None) -> list[int]
     if opening.step is not None:
         ranges.append(range(opening.step, opening.step + 1))
     for asked in ranges:
-        if not any(it in asked for it in numbers):
+        if not any(number in asked for number in numbers):
             named = f"{asked[0]} to {asked[-1]}" if len(asked) > 1 else asked[0]
             there = f"its steps are {_listed(numbers)}" if numbers else "it has none"
             raise QueryError(f"the run has no step {named}: {there}")
-    wanted = [it for it in numbers if any(it in asked for asked in ranges)]
-    return sorted(wanted, key=lambda it: it != opening.step) or None
+    wanted = [number for number in numbers if any(number in asked for asked in ranges)]
+    return sorted(wanted, key=lambda number: number != opening.step) or None
 
 
 def _choices(
     trace: Trace, opening: Subset, steps: list[int], drawn: graph.ReportGraph, parts: Parts
 ) -> list[Choice]:
-    """The whole run and the opening always; then single ranks and steps, while there is room."""
+    """Store the answers for each setting of the pickers.
+
+    The whole run and the opening selection are always stored; then single ranks and steps, while
+    there is room.
+    """
     held: dict[Subset, tuple[int, int]] = {}
     choices = []
 
@@ -142,7 +149,7 @@ def _choices(
     for step, rank in needed:
         hold(step, rank)
     ranks = trace.ranks if len(trace.ranks) > 1 and opening.rank is None else []
-    further = [*((it, opening.rank) for it in steps), *((None, it) for it in ranks)]
+    further = [*((step, opening.rank) for step in steps), *((None, rank) for rank in ranks)]
     most = len(held) + min(_FURTHER_CHOICES, _FURTHER_WORK // figures.work_of(trace))
     for step, rank in further:
         if (step, rank) not in needed and len(held) < most and parts.size < _FURTHER_BYTES:
@@ -151,7 +158,7 @@ def _choices(
 
 
 def _plainest(trace: Trace, subset: Subset) -> Subset:
-    """Without the settings that change none of its numbers."""
+    """Normalize the settings of a subset that change none of its numbers."""
     if subset.step is not None:
         return subset._replace(warm_up=True, per_step=subset.divisor(trace) > 1)
     return subset._replace(
@@ -199,17 +206,17 @@ def _left_out(
         is_full = wanted is None or len(wanted) > len(stretch.steps)
         reason = f" {limit}: choose other steps with --steps." if is_full else ""
         yield f"The timeline of {_steps(missing)}, which the totals still count.{reason}"
-    if missing := sorted({*numbers} - {it.step for it in choices}):
+    if missing := sorted({*numbers} - {choice.step for choice in choices}):
         yield f"Figures for {_steps(missing)} alone."
     if len(trace.ranks) > 1:
-        missing = sorted({*trace.ranks} - {it.rank for it in choices})
+        missing = sorted({*trace.ranks} - {choice.rank for choice in choices})
         alone = f"rank {_listed(missing)} alone, and for " if missing else ""
         yield f"Figures for {alone}one step of one rank. Choose them with --step and --rank."
     if not figures.by_device(trace):
         yield "The operator table of one device alone."
     if len(trace.operators) > MOST_ROWS:
         yield f"In each table, all but the {MOST_ROWS:,} largest rows."
-    if not all(it.is_whole for it in nodes.outlines.values()):
+    if not all(outline.is_whole for outline in nodes.outlines.values()):
         yield f"In the graph, the insides of the coldest groups, past {graph.MOST_BOXES:,} boxes."
     if len(trace.graph.nodes) > graph.MOST_NODES:
         yield f"In the graph's search, all but the {graph.MOST_NODES:,} slowest nodes."
@@ -222,10 +229,10 @@ def _steps(numbers: Sequence[int]) -> str:
 
 
 def _listed(numbers: Sequence[int]) -> str:
-    """As ``1–3, 7``."""
+    """Format numbers as ranges, such as ``1–3, 7``."""
     runs = [
         [number for _, number in run]
-        for _, run in groupby(enumerate(sorted(numbers)), lambda it: it[1] - it[0])
+        for _, run in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     ]
-    named = [f"{it[0]}–{it[-1]}" if len(it) > 1 else str(it[0]) for it in runs]
+    named = [f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     return ", ".join(named if len(named) <= 8 else [*named[:6], "…", named[-1]])

@@ -17,7 +17,7 @@ from opclock.query.view import Request
 
 _MOST_DETAILS = 150
 _DETAILS_WORK = 10_000_000
-"""Details cost a pass over the run each, so a larger run has fewer."""
+"""The work budget for details. Each costs a pass over the run, so a larger run gets fewer."""
 _DEVICE_TABLES_WORK = 1_000_000
 
 
@@ -46,7 +46,10 @@ def figures(trace: Trace, subset: Subset) -> Figures:
 
 
 def work_of(trace: Trace) -> int:
-    """What one pass over the run costs, in events. The rest are Python objects, and far slower."""
+    """Estimate the cost of one pass over the run, in events.
+
+    Operators and edges weigh more, because they are Python objects and far slower.
+    """
     return 1 + len(trace.events) + 20 * (len(trace.operators) + len(trace.graph.edges))
 
 
@@ -60,7 +63,7 @@ def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
     asked: dict[str, Any] = subset._asdict() | {"critical": True}
     devices = operator_page(trace, OperatorsQuery(**asked)).devices if by_device(trace) else []
     for device in (None, *(devices if len(devices) > 1 else ())):
-        for by, tree in (*((it, False) for it in GROUPINGS), ("scope", True)):
+        for by, tree in (*((grouping, False) for grouping in GROUPINGS), ("scope", True)):
             page = operator_page(trace, OperatorsQuery(**asked, by=by, tree=tree, device=device))
             # No row of a tree is larger than the one above it, so the largest are still a tree.
             largest = sorted(range(page.count), key=lambda at: -page.rows[at].total_ns)
@@ -71,7 +74,7 @@ def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
 
 
 def _details(trace: Trace, subset: Subset, tables: list[Table]) -> list[Details]:
-    """Of the largest rows of each grouping, and fewer for a single step or rank."""
+    """Return the details of each grouping's largest rows; fewer for a single step or rank."""
     most = min(_MOST_DETAILS, _DETAILS_WORK // work_of(trace))
     if subset.step is not None or subset.rank is not None:
         most //= 5
@@ -79,8 +82,8 @@ def _details(trace: Trace, subset: Subset, tables: list[Table]) -> list[Details]
         (place * (1 if row.by == "node" else 3), row.by, row.key)
         for table in tables
         if table.device is None and table.tree == (table.by == "scope")
-        for of_kind in [[it for it in table.page.rows if it.by == table.by]]
-        for place, row in enumerate(sorted(of_kind, key=lambda it: -it.total_ns))
+        for of_kind in [[row for row in table.page.rows if row.by == table.by]]
+        for place, row in enumerate(sorted(of_kind, key=lambda row: -row.total_ns))
     ]
     asked = (
         DetailsQuery(**subset._asdict(), by=by, key=key) for _, by, key in sorted(places)[:most]

@@ -20,13 +20,13 @@ from opclock.query.node_facts import NodeFacts, node_facts
 MOST_BOXES = 1_500
 MOST_NODES = 20_000
 _FACTS_WORK = 10_000_000
-"""A node's facts cost a pass over all edges."""
+"""The work budget for node facts. Each node's facts cost a pass over all edges."""
 _ROOM = (1800, 800)
 """A laptop's screen, in the picture's pixels."""
 
 
 class Outline(Struct):
-    """One level of detail."""
+    """The graph's groups and boxes at one level of detail."""
 
     open: list[str]
     """The groups that can be opened."""
@@ -38,7 +38,7 @@ class Outline(Struct):
 
 
 class Nodes(Struct):
-    """What is the same for all steps. The lists are parallel."""
+    """The node data that is the same for all steps. The lists are parallel."""
 
     keys: list[str]
     texts: list[str]
@@ -61,13 +61,18 @@ class ReportGraph:
         slowest = np.argsort(-whole_run_times(trace), kind="stable")[:MOST_NODES]
         self._held = np.sort(slowest)
         described = set(slowest[: _FACTS_WORK // (len(trace.graph.edges) + 1)].tolist())
-        nodes = {it: trace.graph.nodes[it] for it in self._held.tolist()}
+        nodes = {index: trace.graph.nodes[index] for index in self._held.tolist()}
         self.nodes = Nodes(
-            keys=[it.key for it in nodes.values()],
+            keys=[node.key for node in nodes.values()],
             texts=[searched_text(trace, node) for node in nodes.values()],
-            facts=[node_facts(trace, nodes[it].key) if it in described else None for it in nodes],
+            facts=[
+                node_facts(trace, nodes[index].key) if index in described else None
+                for index in nodes
+            ],
             groups={by: _members(trace, by, self._held) for by in GROUPINGS},
-            outlines={it: _outline(Scene(trace, it), self._held) for it in get_args(Detail)},
+            outlines={
+                detail: _outline(Scene(trace, detail), self._held) for detail in get_args(Detail)
+            },
         )
 
     def query(self, subset: Subset, detail: Detail) -> GraphFilter:
@@ -77,7 +82,7 @@ class ReportGraph:
     def pictures(self, subset: Subset) -> Pictures:
         trace = self._trace
         return Pictures(
-            {it: graph(trace, self.query(subset, it)) for it in self.nodes.outlines},
+            {detail: graph(trace, self.query(subset, detail)) for detail in self.nodes.outlines},
             node_times(trace, subset)[self._held].tolist(),
             on_critical_path(trace, subset)[self._held].tolist(),
         )
@@ -114,7 +119,7 @@ def _outline(scene: Scene, held: Ints) -> Outline:
     return Outline(
         open=opened,
         first_view=sorted(first_view),
-        owner=[id_of(scene.trace, items[it]) for it in owner[scene.outline.position[held]]],
+        owner=[id_of(scene.trace, items[index]) for index in owner[scene.outline.position[held]]],
         shown=scene.flow.shown[held].tolist(),
         is_whole=not waiting,
     )

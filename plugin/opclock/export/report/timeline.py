@@ -33,11 +33,11 @@ class Stretch(NamedTuple):
     steps: list[int]
     is_whole: bool = False
     is_cut: bool = False
-    """It ends before its only step does, or with no steps, before the run does."""
+    """Whether it ends before its only step does, or with no steps, before the run does."""
 
 
 class Column(Struct):
-    """Most columns have few values, so each event has an index into them."""
+    """A dictionary-encoded column: most have few values, so each event has an index into them."""
 
     values: list[object]
     codes: list[int]
@@ -59,13 +59,16 @@ class Timeline(Struct):
     outlines: list[RankOutline]
     openings: list[Opening]
     columns: dict[str, Column]
-    """By row, and then by start."""
+    """The events' fields, with events sorted by row and then by start."""
     rising: dict[str, list[int]]
     """Further columns, as the difference from each event to the one before."""
 
 
 def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) -> Stretch:
-    """As many of these steps as fit. With none named: the whole run, or else its first steps."""
+    """Choose as many of these steps as fit the timeline.
+
+    With no steps named, choose the whole run if it fits, or else its first steps.
+    """
     layout = lay_out(trace, False)
     slots = np.flatnonzero(Subset(rank=rank).events(trace)[layout.event])
     start = layout.start[slots]
@@ -82,8 +85,8 @@ def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) 
     spans, kept = recorded(trace, rank), list[int]()
     bounds: list[tuple[int, int]] = []
     for number in steps:
-        ranks = {it.rank for it in Subset(number, rank).steps(trace)}
-        bounds += filter(None, (opening(trace, Subset(number, it)) for it in ranks))
+        ranks = {step.rank for step in Subset(number, rank).steps(trace)}
+        bounds += filter(None, (opening(trace, Subset(number, step_rank)) for step_rank in ranks))
         wider = union(*np.array(bounds, np.int64).T)
         if kept and len(touched(wider)) > MOST_EVENTS:
             break
@@ -99,25 +102,25 @@ def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) 
 
 
 def step_numbers(trace: Trace, subset: Subset) -> list[int]:
-    return sorted({it.number for it in subset.steps(trace)})
+    return sorted({step.number for step in subset.steps(trace)})
 
 
 def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
     layout, events, slots = lay_out(trace, False), trace.events, stretch.slots
     rows = layout.event[slots]
-    facts = [event_facts(trace, it) for it in rows.tolist()]
+    facts = [event_facts(trace, row) for row in rows.tolist()]
     operators = operators_of(trace, rows).tolist()
     critical = highlighted(trace, Highlight("critical", ""), False).slots
     columns: dict[str, Iterable[object]] = {
         **{
-            name: [getattr(it, name) for it in facts]
+            name: [getattr(fact, name) for fact in facts]
             for name in EventFacts.__struct_fields__
             if name not in ("start_ns", "cause_event")
         },
         "row": (np.searchsorted(layout.first_slot, slots, "right") - 1).tolist(),
         "style": layout.weight[slots].astype(np.uint8).tolist(),
-        "key": ("" if it == NONE else trace.operator_keys[it] for it in operators),
-        "type": ("" if it == NONE else trace.operators[it].type for it in operators),
+        "key": ("" if op == NONE else trace.operator_keys[op] for op in operators),
+        "type": ("" if op == NONE else trace.operators[op].type for op in operators),
         "critical": np.isin(slots, critical).tolist(),
         **_groups(trace, rows),
     }
@@ -132,16 +135,16 @@ def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
     }
     ranks = [None, *Subset(rank=rank).ranks(trace)]
     return Timeline(
-        outlines=[_outline(trace, stretch, it, rank) for it in ranks],
+        outlines=[_outline(trace, stretch, shown_rank, rank) for shown_rank in ranks],
         openings=list(_openings(trace, stretch, ranks, rank)),
         columns={name: _column(values) for name, values in columns.items()},
-        rising={name: np.diff(it, prepend=0).tolist() for name, it in rising.items()},
+        rising={name: np.diff(values, prepend=0).tolist() for name, values in rising.items()},
     )
 
 
 def _column(values: Iterable[object]) -> Column:
     distinct: Interner[object] = Interner()
-    codes = [distinct[it] for it in values]
+    codes = [distinct[value] for value in values]
     return Column(list(distinct), codes)
 
 
@@ -154,7 +157,7 @@ def _groups(trace: Trace, rows: Ints) -> dict[str, Iterable[object]]:
     for by in GROUPINGS:
         keys, of_call = group_calls(trace, by)
         group = np.append(of_call, NONE)[call].tolist()
-        columns[f"by_{by}"] = [None if it == NONE else keys[it] for it in group]
+        columns[f"by_{by}"] = [None if index == NONE else keys[index] for index in group]
     return columns
 
 
@@ -173,7 +176,7 @@ def _outline(trace: Trace, stretch: Stretch, rank: int | None, only: int | None)
     captures = recorded(trace, rank_drawn)
     held = _within(captures, stretch.spans)
     numbers = set(stretch.steps)
-    steps = [it for it in whole.steps if it.number in numbers]
+    steps = [step for step in whole.steps if step.number in numbers]
     return RankOutline(
         rank,
         replace(whole, steps=steps, captures=held, has_bookkeeping=False),
@@ -187,9 +190,9 @@ def _between(spans: Intervals) -> Intervals:
 
 
 def _within(spans: Intervals, others: Intervals) -> list[Span]:
-    """The time that both cover."""
+    """Return the intersection of two sets of intervals."""
     found: list[Span] = []
-    for start, end in zip(*(it.tolist() for it in spans), strict=True):
+    for start, end in zip(*(bounds.tolist() for bounds in spans), strict=True):
         overlap = (others.start < end) & (others.end > start)
         starts, ends = (
             np.maximum(others.start[overlap], start),

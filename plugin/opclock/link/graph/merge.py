@@ -54,7 +54,9 @@ class _Merger:
         self.draft = Draft(trace.operators)
         self.wiring = Wiring(self.draft, self.work)
         self.module_graphs = [graph for graph in graphs if graph.of_modules]
-        outer = [it for it in graphs if it.nodes and not it.call and not it.of_modules]
+        outer = [
+            graph for graph in graphs if graph.nodes and not graph.call and not graph.of_modules
+        ]
         self.given = Candidates([graph for graph in outer if graph.stage != Stage.REBUILT])
         self.inner_graphs = [graph for graph in graphs if graph.call]
         self.rebuilt = {

@@ -20,7 +20,7 @@ _OWN_GROUP = {"backward": "(backward)", "optimizer": "(optimizer)", "input": "(i
 
 
 class Coverage(NamedTuple):
-    """Of the forward time inside modules."""
+    """How much of the forward time inside modules the graph holds."""
 
     found: int
     expected: int
@@ -46,7 +46,9 @@ def add_module_graph(
     workers = _workers(trace, work, list(called.values()))
     onward = {operators[op].name: operators[worker].name for op, worker in workers.items()}
     for name, node in nodes.items():
-        inputs = [Input(onward.get(it.node, it.node), it.port) for it in node.inputs]
+        inputs = [
+            Input(onward.get(source.node, source.node), source.port) for source in node.inputs
+        ]
         nodes[name] = replace(node, inputs=inputs)
     for op, worker in workers.items():
         outer, inner = nodes[operators[op].name], operators[worker]
@@ -66,12 +68,15 @@ def add_module_graph(
 
 
 def _worker_node(outer: Node, name: str, op_type: str) -> Node:
-    """Its edge from the outer operator is a call: a port past the outputs, which has no size."""
+    """Make the node of a nested operator that does the outer operator's work.
+
+    Its edge from the outer operator is a call: a port past the outputs, which has no size.
+    """
     return replace(outer, name=name, type=op_type, inputs=[Input(outer.name, len(outer.outputs))])
 
 
 def _workers(trace: Trace, work: Work, called: list[int]) -> dict[int, int]:
-    """For each called operator, the nested one that takes longest, if only it calls that one."""
+    """Map each called operator to its slowest nested operator that has no other caller."""
     events, operators = trace.events, trace.operators
     is_call = (events.op != NONE) & events.of_kind(*HOST_WORK)
     is_called = is_call & np.isin(events.op, called)
