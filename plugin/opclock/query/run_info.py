@@ -1,4 +1,4 @@
-"""What a run is called and can be narrowed to: the choices of the pickers."""
+"""A run's name, and the steps and ranks that the pickers offer for narrowing it."""
 
 import os
 from itertools import takewhile
@@ -37,7 +37,7 @@ class RunInfo(Struct):
     trains_layers: bool
     """Some layer has a backward pass."""
     estimated_kernels: bool
-    """The durations of some are estimates."""
+    """The durations of some kernels are estimates."""
     estimated_copies: bool
     estimated_ledger: bool
     """Some event's duration or position is an estimate."""
@@ -66,7 +66,9 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
         ranks=trace.ranks,
         events=len(events),
         graph_rebuilt=trace.graph.stage == Stage.REBUILT,
-        trains_layers=any(it.scope and it.phase == "backward" for it in trace.operators),
+        trains_layers=any(
+            operator.scope and operator.phase == "backward" for operator in trace.operators
+        ),
         estimated_kernels=bool(events.of_kind(*KERNELS)[guessed].any()),
         estimated_copies=bool(events.of_kind(*COPIES)[guessed].any()),
         estimated_ledger=bool(guessed.any() or events.flagged(Flag.ESTIMATED_START).any()),
@@ -76,13 +78,13 @@ def run_info(trace: Trace, query: Filter) -> RunInfo:
 
 
 def run_name(trace: Trace) -> str:
-    """Its one file, or the folder that holds them all."""
-    paths = [PurePath(it.path).parts for it in trace.sources]
+    """Name a run after its one file, or after the folder that holds all its files."""
+    paths = [PurePath(source.path).parts for source in trace.sources]
     levels = map(set, zip(*paths, strict=False))
-    parts = [it.pop() for it in takewhile(lambda it: len(it) == 1, levels)]
+    parts = [level.pop() for level in takewhile(lambda level: len(level) == 1, levels)]
     if "plugins" in parts:
         del parts[len(parts) - 1 - parts[::-1].index("plugins") :]
-    return printable("/".join(it for it in parts[-2:] if it != os.sep) or "run")
+    return printable("/".join(part for part in parts[-2:] if part != os.sep) or "run")
 
 
 QUERIES = {"run_info": run_info}

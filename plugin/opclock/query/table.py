@@ -22,7 +22,7 @@ class Column(Struct, frozen=True):
 
 
 class AskedColumn(Column, frozen=True):
-    """One that the user wrote. It is shown as it is, even if empty."""
+    """A column that the user wrote. It is shown as it is, even if empty."""
 
 
 class TableAnswer(Struct, Generic[Row], kw_only=True):
@@ -31,13 +31,13 @@ class TableAnswer(Struct, Generic[Row], kw_only=True):
     rows: list[Row]
     """Largest first. The times of a row whose ``estimated`` is true are marked as estimates."""
     columns: list[Column]
-    """Those that people see. JSON and CSV have every field of a row."""
+    """The columns that people see. JSON and CSV have every field of a row."""
     notes: list[str] = []
     """Sentences that go with the table: totals, what it covers, or why it is empty."""
 
 
 def flat_fields(answer: TableAnswer[Row]) -> list[str]:
-    """The fields of its rows that fit in a cell of CSV."""
+    """The fields of a table's rows that fit in a CSV cell."""
     rows = inspect.type_info(type(answer)).fields  # type: ignore[attr-defined]
     row = next(field.type.item_type for field in rows if field.name == "rows")
     return [field.encode_name for field in row.fields if not _is_nested(field.type)]
@@ -50,20 +50,23 @@ def _is_nested(described: inspect.Type) -> bool:
 
 
 def sort_rows(rows: Sequence[Row], field: str, descending: bool) -> list[Row]:
-    """Stable, and rows with no value come last in either direction."""
+    """Sort rows stably by a field. Rows with no value come last in either direction."""
     value_of = attrgetter(field)
     unknown = [row for row in rows if value_of(row) is None]
     known = [row for row in rows if value_of(row) is not None] if unknown else list(rows)
     is_text = known and isinstance(value_of(known[0]), str)
     known.sort(
-        key=(lambda it: value_of(it).casefold()) if is_text else value_of, reverse=descending
+        key=(lambda row: value_of(row).casefold()) if is_text else value_of, reverse=descending
     )
     known += unknown
     return known
 
 
 def to_csv(rows: Iterable[Mapping[str, object]], fields: Sequence[str]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write rows as CSV.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(fields)
@@ -82,4 +85,6 @@ def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot steer a terminal or split a row."""
     if text.isprintable():
         return text
-    return "".join(it if it.isprintable() else it.encode("unicode_escape").decode() for it in text)
+    return "".join(
+        char if char.isprintable() else char.encode("unicode_escape").decode() for char in text
+    )

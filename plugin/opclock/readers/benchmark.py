@@ -37,13 +37,13 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
         "benchmark_sweep",
         f"{benchmark.name} is a sweep, so each operator's row adds up all its inputs. Group by "
         "shape, or open the Benchmarks view, to see them apart.",
-        len({it.case for it in benchmark.timings}) > 1,
+        len({timing.case for timing in benchmark.timings}) > 1,
     )
     recording.diagnostics.add(
         "benchmark_layers_missing",
         f"Parts of {benchmark.name} could not run alone, and are missing from the totals. The "
         "Benchmarks view gives the reasons.",
-        sum(bool(it.reason) for it in benchmark.layers),
+        sum(bool(layer.reason) for layer in benchmark.layers),
     )
     for caveat in benchmark.warnings:
         recording.diagnostics.add(caveat.code, f"{benchmark.name}: {caveat.message}")
@@ -71,7 +71,10 @@ def _decode(source: Source) -> Benchmark:
 
 
 def _operators(layer: Layer, benchmark: Benchmark) -> tuple[Operator, Operator]:
-    """Named as in a profile. A node's own name says its scope and phase."""
+    """A layer's forward and backward operators, named as in a profile.
+
+    For a graph node, the scope and phase are left unset, because its own name says them.
+    """
     is_node = benchmark.kind == "nodes"
     forward = Operator(
         layer.name,

@@ -57,7 +57,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 def _setting(table: PrintedTable, name: str) -> str:
     pattern = re.compile(rf"\b{name.replace(' ', '[ _]')}\W+(\w+)", re.IGNORECASE)
     found = (pattern.search(line) for line in reversed(table.above))
-    return next((it[1].lower() for it in found if it), "")
+    return next((match[1].lower() for match in found if match), "")
 
 
 def _device(table: PrintedTable) -> str:

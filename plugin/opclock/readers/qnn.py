@@ -60,7 +60,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
         "end to end: positions are estimates, and the time between inferences is missing."
         + (
             f" Node times are estimates too: cycles, scaled {scaled}."
-            if any(it.in_cycles for it in inferences)
+            if any(inference.in_cycles for inference in inferences)
             else ""
         ),
     )
@@ -68,7 +68,10 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _inferences(source: Source, recording: Recording) -> list[_Inference]:
-    """Nothing separates two inferences, except that the next one reports the same things again."""
+    """Split the file's rows into inferences.
+
+    Nothing separates two inferences, except that the next one reports the same things again.
+    """
     table = DelimitedTable(source, _COLUMNS)
     found = [_Inference()]
     after_node = False
@@ -90,7 +93,7 @@ def _inferences(source: Source, recording: Recording) -> list[_Inference]:
             found[-1].names.append(name)
             found[-1].amounts.append(round(amount))
             found[-1].in_cycles = unit == "CYCLES"
-    return [it for it in found if it.totals or it.names]
+    return [inference for inference in found if inference.totals or inference.names]
 
 
 def _node_times(inference: _Inference, clock_hz: float | None, source: Source) -> Ints:
@@ -150,7 +153,7 @@ def _add_inference(
 
 
 def _label(name: str, flags: int) -> Label:
-    """The file has no types, but exporters put a node's type in its name."""
+    """Label a node. The file has no types, but exporters put a node's type in its name."""
     scope, _, leaf = name.rpartition("/")
     plain = _NUMBERING.sub("", leaf) or leaf
     type = found[1] if (found := _ONNX_TYPE.search(plain)) else plain

@@ -39,13 +39,16 @@ _MODULES = (
     "nnabla",
     "tfprof.report",
 )
-"""In this package. Each has a tuple of ``READERS``."""
+"""The reader modules of this package. Each has a tuple of ``READERS``."""
 
 _SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, ValueError, struct.error)
 
 
 def readers() -> Iterator[Reader]:
-    """Modules are imported as they are reached, so a file costs only those up to its own."""
+    """Yield every reader, in order.
+
+    Modules are imported as they are reached, so a file costs only those up to its own.
+    """
     for module in _MODULES:
         yield from _readers_in(module)
 
@@ -66,7 +69,10 @@ def find_reader(source: Source) -> Reader | None:
 
 
 def reader_by_name(name: str) -> Reader | None:
-    """Stands in for the reader whose files are named so, to find the run of a damaged file."""
+    """A stand-in for the reader whose files usually have this name.
+
+    It is used to find the run that a damaged file belongs to.
+    """
     named, pattern = _usual_names()
     found = pattern.match(name.lower().removesuffix(".gz"))
     return named[found.lastgroup] if found and found.lastgroup else None
@@ -85,7 +91,10 @@ def _usual_names() -> tuple[dict[str, Reader], re.Pattern[str]]:
 
 
 def _stand_in(reader: Reader) -> Reader:
-    """A damaged file joins no run but by its name, so that it cannot keep others from opening."""
+    """A copy of a reader that groups files into runs only by their names.
+
+    A damaged file joins a run in no other way, so that it cannot keep others from opening.
+    """
     by_name = Grouping(counter=reader.grouping.counter, lossy_copies=reader.grouping.lossy_copies)
     return replace(reader, format="", role=Role.PROFILE, grouping=by_name)
 
@@ -106,7 +115,9 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
     except _SIGNS_OF_DAMAGE as error:
         cause = f"it starts like {reader.format}, but is damaged ({type(error).__name__}: {error})"
         raise source.error(cause[:300]) from error
-    if not any(len(it.events) or it.reported or it.graphs for it in recordings):
+    if not any(
+        len(recording.events) or recording.reported or recording.graphs for recording in recordings
+    ):
         state = "is cut short before its first event" if source.cut_short else "holds no events"
         raise source.error(f"it is a {reader.format} file, but {state}")
     for recording in recordings:
@@ -121,8 +132,11 @@ def read_source(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _check_names(source: Source, recording: Recording) -> None:
-    """Each scope of a name becomes a row and a box that repeats all before it."""
-    paths = [it.name for it in recording.operators]
+    """Refuse names that are too long or too deeply nested.
+
+    Each scope of a name becomes a row and a box that repeats all the scopes before it.
+    """
+    paths = [operator.name for operator in recording.operators]
     paths += (node.name for graph in recording.graphs for node in graph.nodes)
     VALUE_SIZE.check(source.path, max(map(len, chain(paths, recording.strings)), default=0))
-    NESTING.check(source.path, max((it.count("/") for it in paths), default=0))
+    NESTING.check(source.path, max((path.count("/") for path in paths), default=0))

@@ -27,9 +27,9 @@ def is_copy(name: str) -> bool:
 
 
 def copy_kind(name: str) -> Kind:
-    """The direction of what is known to be a copy."""
+    """The direction of a copy, from its name. The name must already be known to be a copy's."""
     head = name.partition("(")[0]
-    return next((kind for it, kind in _DIRECTIONS if it.search(head)), Kind.OTHER_COPY)
+    return next((kind for pattern, kind in _DIRECTIONS if pattern.search(head)), Kind.OTHER_COPY)
 
 
 def copied_bytes(details: str) -> int:

@@ -53,8 +53,8 @@ _NAMES = {
     name: names
     for names in (
         *(group.split() for group in _GROUPS),
-        *([f"_{it}_scalar", f"_{it.title().replace('_', '')}Scalar"] for it in _SCALAR_OPERATIONS),
-        *([f"_r{it}_scalar", f"_R{it.title()}Scalar"] for it in _REVERSED_SCALAR_OPERATIONS),
+        *([f"_{op}_scalar", f"_{op.title().replace('_', '')}Scalar"] for op in _SCALAR_OPERATIONS),
+        *([f"_r{op}_scalar", f"_R{op.title()}Scalar"] for op in _REVERSED_SCALAR_OPERATIONS),
     )
     for name in names
 }

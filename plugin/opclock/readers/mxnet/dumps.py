@@ -69,8 +69,8 @@ def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
                 title == untitled and not _NOT_AN_OPERATOR.match(name)
             ):
                 least, most = (
-                    numbers.scaled(row, it, NS_PER["ms"]) if it in row.cells else None
-                    for it in _TIMES[1:]
+                    numbers.scaled(row, column, NS_PER["ms"]) if column in row.cells else None
+                    for column in _TIMES[1:]
                 )
                 total = numbers.scaled(row, _TIMES[0], NS_PER["ms"])
                 entries.append(_Entry(name, numbers.count(row, "Total Count"), total, least, most))
@@ -87,7 +87,10 @@ def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _last_dump(source: Source, recording: Recording) -> dict[str, PrintedTable]:
-    """Its tables by title. A dump holds all that earlier ones did, unless it was reset."""
+    """The tables of the file's last dump, by title.
+
+    A dump holds all that earlier ones did, unless the profiler was reset.
+    """
     dumps: list[dict[str, PrintedTable]] = [{}]
     title = ""
     for table in find_tables(source, _LAYOUT):
@@ -111,22 +114,24 @@ def _read_json(source: Source, options: ReadOptions) -> list[Recording]:
     for measure, unit in (("Time", "ms"), ("Memory", "kB")):
         if (stated := dump.unit.get(measure, unit)).strip().lower() != unit.lower():
             raise source.error(f"its unit of {measure} is {stated!r}, but MXNet writes {unit!r}")
-    for name, it in dump.memory.get("Device Storage", {}).items():
-        if it.max is not None:
-            _note_peak(recording, name, whole(it.max, _BYTES_PER_KB))
+    for name, stats in dump.memory.get("Device Storage", {}).items():
+        if stats.max is not None:
+            _note_peak(recording, name, whole(stats.max, _BYTES_PER_KB))
     entries = []
     for section, members in dump.time.items():
-        for name, it in members.items() if section.lower() in _OPERATOR_SECTIONS else ():
-            if it.count is None or it.total is None:
+        for name, stats in members.items() if section.lower() in _OPERATOR_SECTIONS else ():
+            if stats.count is None or stats.total is None:
                 recording.diagnostics.add(
                     "rows_missing",
                     f"{source.path}: operators without a Count or a Total were left out. "
                     "Save the dump again.",
                 )
                 continue
-            least, most = (None if t is None else whole(t, NS_PER["ms"]) for t in (it.min, it.max))
+            least, most = (
+                None if t is None else whole(t, NS_PER["ms"]) for t in (stats.min, stats.max)
+            )
             entries.append(
-                _Entry(name, whole(it.count, 1), whole(it.total, NS_PER["ms"]), least, most)
+                _Entry(name, whole(stats.count, 1), whole(stats.total, NS_PER["ms"]), least, most)
             )
     _add_operators(source, recording, entries)
     return [recording]

@@ -18,7 +18,7 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def copy_kind(name: str) -> Kind | None:
-    """None for anything but a copy to or from a GPU."""
+    """The direction of a copy to or from a GPU. None for anything else."""
     found = _COPY.match(name)
     return _DIRECTIONS.get((found[1] + found[2]).upper()) if found else None
 
@@ -34,11 +34,14 @@ def device_named(name: str) -> str:
 
 
 def operator_named(name: str, ran: Container[str], device: str = "") -> Operator:
-    """A backward operator shares the scope of its forward one, which may be spelled ``_X``."""
+    """The operator for a name in a profile.
+
+    A backward operator shares the scope of its forward one, which may be spelled ``_X``.
+    """
     forward = forward_of(name)
     if forward:
         spellings = (forward, f"_{forward}", f"_contrib_{forward}")
-        forward = next((it for it in spellings if it in ran), forward)
+        forward = next((spelling for spelling in spellings if spelling in ran), forward)
     return Operator(
         name, name, device=device, scope=forward or name, phase=_phase(name), in_graph=False
     )

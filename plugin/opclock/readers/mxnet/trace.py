@@ -34,9 +34,11 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     # Each operator is written a second time, as an asynchronous event.
     table.keep(
         table.where(
-            lambda it: (
-                it.phase != _COUNTER
-                and not (it.phase == ASYNC_BEGIN and it.category.endswith("operator"))
+            lambda event_type: (
+                event_type.phase != _COUNTER
+                and not (
+                    event_type.phase == ASYNC_BEGIN and event_type.category.endswith("operator")
+                )
             )
         )
     )
@@ -56,7 +58,9 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
             f"Thread {number}" if event_type.category == _API else event_type.category or "Tasks"
         )
 
-    columns = table.columns(recording, lambda it: _label(it, device_of(it), ran), lane)
+    columns = table.columns(
+        recording, lambda event_type: _label(event_type, device_of(event_type), ran), lane
+    )
     table.add_to(recording, columns)
     recording.diagnostics.add(
         "device_time_estimated",

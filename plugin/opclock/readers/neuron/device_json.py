@@ -23,7 +23,7 @@ from opclock.readers.neuron.ntff import with_device_times
 from opclock.readers.reader import Reader, Role
 
 FORMAT = "neuron-json"
-# Its tables come in any order, and one of them can fill all that a sniffer sees.
+# The tables come in any order, and one of them can fill all that a sniffer sees.
 _FIRST_TABLE = re.compile(r'\{\s*"\w+"\s*:\s*(?:\[|null)')
 _TELLTALE = re.compile(
     r'"(?:raw_bir_id|evt_wait_time|neff_header|neff_node|ntff_version|ntff_filename|nc_mem_usage'
@@ -88,7 +88,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
             for row in rows:
                 report_vendor_warning(profile.recording, row.message)
     header, summary, metadata = (
-        facts.get(it, _Facts()) for it in ("neff_header", "summary", "metadata")
+        facts.get(name, _Facts()) for name in ("neff_header", "summary", "metadata")
     )
     profile.instance_type = summary.instance_type
     window = (metadata.first_hw_timestamp, metadata.last_hw_timestamp)
@@ -100,18 +100,23 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 def finish_export(
     profile: DeviceProfile, beside: Source, stated: list[Execution], is_simulation: bool
 ) -> Recording:
-    """``stated`` holds at least one execution; a lone one is widened to hold all the work."""
-    batches = [it for it in profile.instructions if len(it.start)]
+    """Add an export's executions to its profile, and turn the profile into a recording.
+
+    ``stated`` holds at least one execution; a lone one is widened to hold all the work.
+    """
+    batches = [batch for batch in profile.instructions if len(batch.start)]
     if not batches:
         return profile.recording
     if len(stated) == 1:
         start, end, uuid, _ = stated[0]
-        first = min(int(it.start.min()) for it in batches)
-        last = max(int((it.start + it.duration).max()) for it in batches)
+        first = min(int(batch.start.min()) for batch in batches)
+        last = max(int((batch.start + batch.duration).max()) for batch in batches)
         if not start <= first <= end or start == end:
             start, end = first, last
         stated = [Execution(start, max(end, last), uuid)]
-    uuids = [it._replace(uuid=it.uuid.replace("-", "").lower()) for it in stated]
+    uuids = [
+        execution._replace(uuid=execution.uuid.replace("-", "").lower()) for execution in stated
+    ]
     profile.executions = with_device_times(beside, uuids)
     profile.recording.diagnostics.add(
         "emulated_device",
@@ -122,19 +127,22 @@ def finish_export(
 
 
 def _timed(profile: DeviceProfile, rows: list[Any]) -> list[Any]:
-    timed = [it for it in rows if it.timestamp != NONE and it.duration != NONE]
+    timed = [row for row in rows if row.timestamp != NONE and row.duration != NONE]
     report_untimed(profile.recording, len(rows) - len(timed))
     return timed
 
 
 def _columns(profile: DeviceProfile, rows: list[Any], *texts: str) -> list[Ints]:
-    """Start, duration and core, then the named fields."""
-    cores = {subgraph: core_number(subgraph) for subgraph in {it.subgraph for it in rows}}
+    """Turn rows into columns: start, duration and core, then the named fields."""
+    cores = {subgraph: core_number(subgraph) for subgraph in {row.subgraph for row in rows}}
     return [
-        np.array([it.timestamp for it in rows], np.int64),
-        np.array([it.duration for it in rows], np.int64),
-        np.array([cores[it.subgraph] for it in rows], np.int32),
-        *(np.array([profile.texts[getattr(it, name)] for it in rows], np.int32) for name in texts),
+        np.array([row.timestamp for row in rows], np.int64),
+        np.array([row.duration for row in rows], np.int64),
+        np.array([cores[row.subgraph] for row in rows], np.int32),
+        *(
+            np.array([profile.texts[getattr(row, name)] for row in rows], np.int32)
+            for name in texts
+        ),
     ]
 
 
@@ -148,8 +156,8 @@ def _add_instructions(profile: DeviceProfile, rows: list[_Instruction]) -> None:
 
 def _add_packets(profile: DeviceProfile, rows: list[_Packet]) -> None:
     # An aggregated row repeats the packets that it sums up.
-    rows = _timed(profile, [it for it in rows if it.aggregated != "yes"])
-    sizes = np.array([it.transfer_size for it in rows], np.int64)
+    rows = _timed(profile, [row for row in rows if row.aggregated != "yes"])
+    sizes = np.array([row.transfer_size for row in rows], np.int64)
     columns = [*_columns(profile, rows, "queue_type", "variable"), sizes]
     profile.packets.append(Packets(*columns))
 

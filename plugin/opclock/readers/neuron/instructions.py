@@ -19,10 +19,13 @@ from opclock.readers.common.labels import Label, classify
 from opclock.readers.neuron.profile_folder import node_of
 
 ENGINES = ("Tensor", "Scalar", "GpSimd", "Vector", "Sync")
-"""In the order of their numbers."""
+"""The engines' names, in the order of their numbers."""
 SEMAPHORE_WAIT = "EVENT_SEMAPHORE"
 
-_SPELLINGS = {it.lower(): it for it in ENGINES} | {"tensormatrix": "Tensor", "": "Unknown engine"}
+_SPELLINGS = {engine.lower(): engine for engine in ENGINES} | {
+    "tensormatrix": "Tensor",
+    "": "Unknown engine",
+}
 _NO_NAME = ("", "unknown", "_unknown_")
 _HLO = re.compile(r"%?(\S+)\s*=.*?([\w-]+)\(.*", re.DOTALL)
 _NUMBERING = re.compile(r"(?:[._]\d+|\[\d+\])+$")
@@ -60,7 +63,7 @@ class Execution(NamedTuple):
     end: int
     uuid: str
     device_time: int = NONE
-    """What the device's own clock read at its start, in nanoseconds."""
+    """What the device's own clock read at the execution's start, in nanoseconds."""
 
 
 @dataclass
@@ -80,29 +83,31 @@ def device_name(logical_core: int) -> str:
 
 
 def core_number(subgraph: str) -> int:
-    """``sg01`` runs on the second physical core of the logical one."""
+    """The physical core of a subgraph: ``sg01`` runs on the second one of its logical core."""
     digits = re.search(r"\d{1,4}", subgraph)
     return int(digits[0]) if digits else 0
 
 
 def known(name: str) -> str:
-    """Empty for the vendor's words for no name."""
+    """The name, or an empty string if it is one of the vendor's placeholders for no name."""
     return "" if name.lower() in _NO_NAME else name
 
 
 def to_recording(profile: DeviceProfile) -> Recording:
     recording = profile.recording
-    if not any(len(it.start) for it in profile.instructions):
+    if not any(len(batch.start) for batch in profile.instructions):
         return recording
     name = os.path.basename(profile.named_after)
     logical_core, rank = _LOGICAL_CORE.search(name), _RANK.search(name.lower())
     device = device_name(int(logical_core[1]) if logical_core else 0)
     recording.rank, recording.inside_calls = int(rank[1]) if rank else None, True
     executions = sorted(profile.executions)
-    programs = [node_of(name) or it.uuid or name.partition(".")[0] for it in executions]
+    programs = [
+        node_of(name) or execution.uuid or name.partition(".")[0] for execution in executions
+    ]
     _add_executions(profile, executions, programs, device)
-    opens = np.array([it.start for it in executions])
-    program = np.array([profile.texts[it] for it in programs])
+    opens = np.array([execution.start for execution in executions])
+    program = np.array([profile.texts[program_name] for program_name in programs])
     texts = list(profile.texts)
 
     def execution_of(start: Ints) -> Ints:
@@ -110,8 +115,10 @@ def to_recording(profile: DeviceProfile) -> Recording:
 
     def lanes_of(core: Ints, engine: Ints) -> Ints:
         group, first = number_groups(core, engine)
-        names = [f"{_engine(texts[engine[it]])} (core {core[it]})" for it in first]
-        return np.array([recording.lanes[Lane(it, device, nests=False)] for it in names])[group]
+        names = [f"{_engine(texts[engine[row]])} (core {core[row]})" for row in first]
+        return np.array(
+            [recording.lanes[Lane(lane_name, device, nests=False)] for lane_name in names]
+        )[group]
 
     work = Instructions(*map(np.concatenate, zip(*profile.instructions, strict=True)))
     if profile.instance_type:
@@ -124,7 +131,7 @@ def to_recording(profile: DeviceProfile) -> Recording:
         correlation=execution,
         **classify(
             recording,
-            lambda *ids: _label(*(texts[it] for it in ids)),
+            lambda *ids: _label(*(texts[text_id] for text_id in ids)),
             *(program[execution], work.engine, work.opcode, work.layer, work.hlo, work.backend),
         ),
     )
@@ -136,10 +143,13 @@ def to_recording(profile: DeviceProfile) -> Recording:
         "NTFF unaltered and put its NEFF beside it.",
         int((work.opcode == 0).sum()),
     )
-    if any(len(it.start) for it in profile.packets):
+    if any(len(batch.start) for batch in profile.packets):
         dma = Packets(*map(np.concatenate, zip(*profile.packets, strict=True)))
         columns = classify(
-            recording, lambda *ids: _dma_label(*(texts[it] for it in ids)), dma.queue, dma.variable
+            recording,
+            lambda *ids: _dma_label(*(texts[text_id] for text_id in ids)),
+            dma.queue,
+            dma.variable,
         )
         texts.append("DMA")
         recording.extend(
@@ -195,7 +205,7 @@ def _label(program: str, engine: str, opcode: str, layer: str, hlo: str, backend
     else:
         type = opcode or f"{_engine(engine)} instruction"
         operator = Operator(backend or type, type, program, scope="", in_graph=False)
-    detail = ", ".join(it for it in (opcode, backend, hlo) if it and it != operator.name)
+    detail = ", ".join(part for part in (opcode, backend, hlo) if part and part != operator.name)
     return Label(Kind.KERNEL, operator.name, operator, detail=detail)
 
 
@@ -205,7 +215,10 @@ def _dma_label(queue: str, variable: str) -> Label:
 
 
 def _fingerprint(execution: Execution, work: Instructions) -> str:
-    """Renderings differ by a few short instructions at the edges, so take the longest ones."""
+    """Identify a capture by a hash of the times of its longest instructions.
+
+    Exports of one capture differ by a few short instructions at the edges, so those are left out.
+    """
     shortest = np.sort(work.duration)[-_FINGERPRINTED:][0]
     rows = np.flatnonzero(work.duration >= shortest)
     times = np.column_stack([work.start[rows] - execution.start, work.duration[rows]])

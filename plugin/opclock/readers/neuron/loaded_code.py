@@ -33,7 +33,7 @@ _OPCODES = {
     0xB8: "DMA_DIRECT2D",
     0xD4: "DMA_DIRECT2D",
 }
-"""By an instruction's first byte: those that the vendor's exports confirm."""
+"""Opcode names by an instruction's first byte. Only those that the vendor's exports confirm."""
 _INSERT, _REMOVE = 0, 2
 
 
@@ -61,14 +61,14 @@ def describe(
     table = np.zeros((len(opcodes), 1 + len(Names._fields)), np.int32)
     if neff is not None:
         subgraph = core.subgraph.decode(errors="replace")
-        patches = [it for own in core.patches if own.engine == engine for it in own.patches]
+        patches = [patch for own in core.patches if own.engine == engine for patch in own.patches]
         index, expected = compiler_indexes(patches, len(opcodes))
         compiled = np.frombuffer(neff.opcodes(subgraph, engine), np.uint8)
         names = neff.names(subgraph, engine) or [Names()] * expected * (len(compiled) == expected)
         if not len(compiled) == len(names) == expected:
             raise neff.source.error("its instructions do not line up with those in the profile")
         opcodes = np.where(opcodes != 0, opcodes, look_up(compiled, index, 0))
-        table[:, 1:] = np.array([[texts[it] for it in row] for row in (*names, Names())])[index]
-    words = [texts[_OPCODES.get(it, f"opcode 0x{it:02X}")] for it in range(256)]
+        table[:, 1:] = np.array([[texts[name] for name in row] for row in (*names, Names())])[index]
+    words = [texts[_OPCODES.get(opcode, f"opcode 0x{opcode:02X}")] for opcode in range(256)]
     table[:, 0] = np.array(words)[opcodes]
     return table

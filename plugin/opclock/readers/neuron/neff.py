@@ -1,4 +1,7 @@
-"""A compiled program. Its debug chain leads from each instruction to the framework's layer."""
+"""Reads a NEFF, which is a compiled program.
+
+Its debug information leads from each instruction, level by level, to the framework's layer.
+"""
 
 import re
 import tarfile
@@ -16,7 +19,7 @@ from opclock.schemas import message_class
 
 INSTRUCTION_SIZE = 64
 ENGINE_FILES = ("PE", "Activation", "Pool", "DVE", "SP")
-"""In the order of the engines' numbers."""
+"""The names of the engines' files, in the order of the engines' numbers."""
 
 _HEADER_SIZE = 1024
 _UUID = slice(204, 220)
@@ -34,7 +37,7 @@ class Names(NamedTuple):
 
 
 def uuid_of(source: Source) -> str:
-    """In hex. Empty if the file is not a NEFF."""
+    """A NEFF's UUID, in hex. Empty if the file is not a NEFF."""
     try:
         head = source.head
     except InputError:
@@ -46,14 +49,18 @@ def uuid_of(source: Source) -> str:
 
 
 def find_beside(profile: Source, uuid: str) -> "Neff | None":
-    """The program that a profile is of. Its file's name does not matter."""
-    likely_first = sorted(profile.siblings(), key=lambda it: ".neff" not in it.name.lower())
+    """Find a profile's NEFF among the files beside it, by UUID. Its name does not matter."""
+    likely_first = sorted(
+        profile.siblings(), key=lambda sibling: ".neff" not in sibling.name.lower()
+    )
     # A fresh Source for each, so that the heads of a large folder's files are not all kept.
-    return next((Neff(it) for it in likely_first if uuid_of(Source(it.path)) == uuid), None)
+    return next(
+        (Neff(sibling) for sibling in likely_first if uuid_of(Source(sibling.path)) == uuid), None
+    )
 
 
 class Neff:
-    """Its methods raise ``InputError`` if the file is damaged."""
+    """A NEFF's code and debug information. Its methods raise ``InputError`` if it is damaged."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -62,20 +69,23 @@ class Neff:
         self._layers: dict[str, dict[int, tuple[str, str]]] = {}
 
     def opcodes(self, subgraph: str, engine: int) -> bytes:
-        """One byte for each instruction as compiled."""
+        """An engine's opcodes: one byte for each instruction as compiled."""
         return self._members.get(f"{subgraph}/{ENGINE_FILES[engine]}.bin", b"")[::INSTRUCTION_SIZE]
 
     def names(self, subgraph: str, engine: int) -> list[Names]:
-        """For each instruction as compiled. Empty if the compiler left no debug information."""
+        """The names of each of an engine's instructions as compiled.
+
+        Empty if the compiler left no debug information.
+        """
         if subgraph not in self._layers:
             self._layers[subgraph] = self._find_layers(subgraph)
         layers, file = self._layers[subgraph], f"{ENGINE_FILES[engine]}.dbg"
         backend = {
-            it.id: Names._make((*_inherited(it, layers, ("", "")), _name(it)))
-            for it in self._entries(f"{subgraph}/debug_info_backend_{file}")
+            entry.id: Names._make((*_inherited(entry, layers, ("", "")), _name(entry)))
+            for entry in self._entries(f"{subgraph}/debug_info_backend_{file}")
         }
         assembly = self._entries(f"{subgraph}/debug_info_asm_{file}")
-        return [_inherited(it, backend, Names()) for it in assembly]
+        return [_inherited(entry, backend, Names()) for entry in assembly]
 
     def _find_layers(self, subgraph: str) -> dict[int, tuple[str, str]]:
         """The layer and the HLO instruction, by the tensorizer's id."""
@@ -87,8 +97,8 @@ class Neff:
                 self._entries(file.replace(_TENSORIZER_FILE, f"debug_info_{level}"))
                 for level in ("pttf", "hlo")
             )
-            layers = {it.id: _name(it) for it in framework}
-            by_hlo = {it.id: (_inherited(it, layers, ""), _name(it)) for it in hlo}
+            layers = {record.id: _name(record) for record in framework}
+            by_hlo = {record.id: (_inherited(record, layers, ""), _name(record)) for record in hlo}
             for entry in self._entries(file):
                 names = _inherited(entry, by_hlo, ("", ""))
                 if found.setdefault(entry.id, names) != names:
@@ -103,7 +113,10 @@ class Neff:
 
     @cached_property
     def _members(self) -> dict[str, bytes]:
-        """Only code and debug information: the weights can be gigabytes."""
+        """The archive's code and debug files, by name.
+
+        The weights are skipped: they can be gigabytes.
+        """
         members, size, path = {}, 0, self.source.path
         try:
             with self.source.open() as file:
@@ -126,7 +139,10 @@ def _name(entry: Any) -> str:
 
 
 def _inherited(entry: Any, parents: dict[int, Any], default: Any) -> Any:
-    """An instruction fused from several counts under the first, so that it counts once."""
+    """Look up an entry's first parent, in the compiler's level above.
+
+    An instruction fused from several counts under the first, so that it counts once.
+    """
     return parents.get(entry.parents[0], default) if entry.parents else default
 
 

@@ -46,13 +46,13 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     metadata = _metadata(source)
     data = memoryview(source.read_bytes())
     body = data[_HEADER_SIZE + int.from_bytes(data[1:8], "little") :]
-    source.cut_short |= any(it.offset + it.size > len(body) for it in metadata.buffers)
+    source.cut_short |= any(buffer.offset + buffer.size > len(body) for buffer in metadata.buffers)
     profile = DeviceProfile(Recording(source.path, FORMAT), source.path)
     profile.instance_type = metadata.instance_type.decode(errors="replace")
     profile.executions = _executions(metadata)
     if not profile.executions:
         raise source.error(f"it does not say when the program ran. {_how_to_export(source)}")
-    for uuid in dict.fromkeys(it.uuid for it in metadata.executions):
+    for uuid in dict.fromkeys(execution.uuid for execution in metadata.executions):
         _Decoder(source, metadata, body, uuid, profile).add_instructions()
     profile.recording.diagnostics.add(
         "format_experimental",
@@ -89,26 +89,32 @@ def _metadata(source: Source) -> Any:
 
 
 def _executions(metadata: Any) -> list[Execution]:
-    """Times count from the first one's start, as in the vendor's exports."""
-    zero = min((it.start_ps for it in metadata.executions), default=0)
-    if any(not it.start_ps <= it.end_ps < 2**63 for it in metadata.executions):
+    """The executions, sorted.
+
+    Times count from the first one's start, as in the vendor's exports.
+    """
+    zero = min((execution.start_ps for execution in metadata.executions), default=0)
+    if any(not execution.start_ps <= execution.end_ps < 2**63 for execution in metadata.executions):
         raise ValueError("an execution ends before it starts")
     return sorted(
         Execution(
-            (it.start_ps - zero) // 1000,
-            (it.end_ps - zero) // 1000,
-            it.uuid.hex(),
-            it.start_ps // 1000,
+            (execution.start_ps - zero) // 1000,
+            (execution.end_ps - zero) // 1000,
+            execution.uuid.hex(),
+            execution.start_ps // 1000,
         )
-        for it in metadata.executions
+        for execution in metadata.executions
     )
 
 
 def with_device_times(export: Source, executions: list[Execution]) -> list[Execution]:
-    """An export drops the device's clock. Take it from the NTFF that it was made from, if near."""
+    """Give an export's executions the device's clock readings, which exporting drops.
+
+    They are taken from the NTFF that the export was made from, if that lies beside it.
+    """
 
     def outline(runs: list[Execution]) -> list[tuple[str, int]]:
-        return [(it.uuid, it.end - it.start) for it in runs]
+        return [(execution.uuid, execution.end - execution.start) for execution in runs]
 
     for source in export.siblings():
         try:
@@ -129,11 +135,17 @@ class _Decoder:
         self, source: Source, metadata: Any, body: memoryview, uuid: bytes, profile: DeviceProfile
     ) -> None:
         self._source, self._metadata, self._body, self._profile = source, metadata, body, profile
-        self._zero = min(it.start_ps for it in metadata.executions)
-        windows = [(it.start_ps, it.end_ps) for it in metadata.executions if it.uuid == uuid]
+        self._zero = min(execution.start_ps for execution in metadata.executions)
+        windows = [
+            (execution.start_ps, execution.end_ps)
+            for execution in metadata.executions
+            if execution.uuid == uuid
+        ]
         self._opens, self._closes = np.array(sorted(windows), np.int64).T
-        programs = [it for it in metadata.programs if it.uuid == uuid] or metadata.programs[:1]
-        self._cores = {core.index: core for it in programs for core in it.placement.cores}
+        programs = [
+            program for program in metadata.programs if program.uuid == uuid
+        ] or metadata.programs[:1]
+        self._cores = {core.index: core for program in programs for core in program.placement.cores}
         self._neff: Neff | None = find_beside(source, uuid.hex())
         if self._neff is None:
             self._report_unnamed("no NEFF with its id lies beside it. Put it there.")
@@ -141,11 +153,14 @@ class _Decoder:
     def add_instructions(self) -> None:
         for index, core in self._cores.items():
             buffers = [
-                self._body[it.offset : it.offset + it.size]
-                for it in self._metadata.buffers
-                if (it.kind, it.block, it.core) == (0, 0, index)
+                self._body[buffer.offset : buffer.offset + buffer.size]
+                for buffer in self._metadata.buffers
+                if (buffer.kind, buffer.block, buffer.core) == (0, 0, index)
             ]
-            whole = [np.frombuffer(it, _RECORD, len(it) // _RECORD.itemsize) for it in buffers]
+            whole = [
+                np.frombuffer(buffer, _RECORD, len(buffer) // _RECORD.itemsize)
+                for buffer in buffers
+            ]
             if whole:
                 self._add_core(core, np.concatenate(whole))
         if self._neff is not None and self._neff.is_ambiguous:
@@ -180,13 +195,16 @@ class _Decoder:
                 (time[starts] - self._zero) // 1000,
                 (time[ends] - time[starts]) // 1000,
                 np.full(len(starts), core_number(core.subgraph.decode(errors="replace"))),
-                np.array([texts[it] for it in ENGINES], np.int32)[engine[starts]],
+                np.array([texts[name] for name in ENGINES], np.int32)[engine[starts]],
                 *self._describe(core, engine[starts], index[starts]).T,
             )
         )
 
     def _during(self, start: Ints, end: Ints) -> Mask:
-        """The buffers also hold what the runtime did before and after an execution."""
+        """Mark the intervals that lie within an execution.
+
+        The buffers also hold what the runtime did before and after an execution.
+        """
         window = np.searchsorted(self._opens, start, "right") - 1
         inside: Mask = (window >= 0) & (end <= self._closes[window])
         return inside

@@ -48,12 +48,12 @@ def _table_of(source: Source) -> tuple[str, int]:
 
 
 def _parts(source: Source, table: str) -> list[Source]:
-    files = [it for it in (source, *source.siblings()) if _table_of(it)[0] == table]
+    files = [file for file in (source, *source.siblings()) if _table_of(file)[0] == table]
     return sorted(files, key=_table_of)
 
 
 def _leads(table: str, source: Source) -> bool:
-    """The first part of a table of events stands for the whole export."""
+    """Whether a file is the first part of this table of events, and so stands for the export."""
     if not source.head.startswith(_MAGIC):
         return False
     with suppress(OSError, InputError):
@@ -65,7 +65,7 @@ def _leads(table: str, source: Source) -> bool:
             size = min(int.from_bytes(file.read(4), "little"), 1 << 24)
             file.seek(-8 - size, os.SEEK_END)
             footer = file.read(min(size, 1 << 16))
-        return all(bytes([len(it)]) + it.encode() in footer for it in _TELLTALES[table])
+        return all(bytes([len(column)]) + column.encode() in footer for column in _TELLTALES[table])
     return False
 
 
@@ -86,7 +86,9 @@ class _Export:
         for part in [self._source] if is_renamed else _parts(self._source, table):
             try:
                 file = self._arrow.parquet.ParquetFile(self._arrow.BufferReader(part.read_bytes()))
-                present = [it for it in file.schema_arrow.names if not columns or it in columns]
+                present = [
+                    name for name in file.schema_arrow.names if not columns or name in columns
+                ]
                 yield from file.iter_batches(columns=present)
             except (self._arrow.ArrowException, OSError) as error:
                 cause = f"this Parquet file is damaged or cut short ({str(error)[:200]})"
@@ -131,7 +133,7 @@ class _Export:
             encoded = batch.column(name).cast("string").fill_null("").dictionary_encode()
         except self._arrow.ArrowException as error:
             raise self._source.error(f"its column {name} does not hold text") from error
-        ids = np.array([texts[it] for it in encoded.dictionary.to_pylist()], np.int32)
+        ids = np.array([texts[text] for text in encoded.dictionary.to_pylist()], np.int32)
         column: Ints = ids[encoded.indices.to_numpy()]
         return column
 
@@ -142,9 +144,9 @@ class _Export:
         texts: tuple[str, ...],
         numbers: tuple[str, ...] = (),
     ) -> Iterator[list[Ints]]:
-        """Batches of start, duration and core, then the named columns."""
+        """Yield a table's columns in batches: start, duration and core, then the named columns."""
         for batch in self.batches(table, (*_TIMES, "pcore_idx", *texts, *numbers)):
-            start, end, duration = (self.numbers(batch, it) for it in _TIMES)
+            start, end, duration = (self.numbers(batch, name) for name in _TIMES)
             duration = np.where((duration == NONE) & (end != NONE), end - start, duration)
             kept = (start != NONE) & (duration != NONE)
             report_untimed(profile.recording, int((~kept).sum()))
@@ -152,8 +154,8 @@ class _Export:
                 start,
                 duration,
                 np.maximum(self.numbers(batch, "pcore_idx"), 0),
-                *(self.texts(batch, it, profile.texts) for it in texts),
-                *(self.numbers(batch, it) for it in numbers),
+                *(self.texts(batch, name, profile.texts) for name in texts),
+                *(self.numbers(batch, name) for name in numbers),
             ]
             yield [column[kept] for column in columns]
 
@@ -163,9 +165,11 @@ def _read_device(source: Source, options: ReadOptions) -> list[Recording]:
     folder = os.path.dirname(absolute(source.path))
     profile = DeviceProfile(Recording(source.path, FORMAT, fidelity=2), folder)
     names = ("engine", "opcode", "layer", "hlo_name", "bir_instruction_name")
-    profile.instructions = [Instructions(*it) for it in export.timed(profile, _INSTRUCTIONS, names)]
+    profile.instructions = [
+        Instructions(*columns) for columns in export.timed(profile, _INSTRUCTIONS, names)
+    ]
     packets = export.timed(profile, "dmapacket", ("queue_type", "variable"), ("transfer_bytes",))
-    profile.packets = [Packets(*it) for it in packets]
+    profile.packets = [Packets(*columns) for columns in packets]
     metadata = next(iter(export.rows("metadata")), {})
     profile.instance_type = str(metadata.get("instance_type") or "")
     report_documentation_only(profile.recording)
@@ -175,14 +179,17 @@ def _read_device(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _executions(export: _Export, metadata: dict[str, Any]) -> list[Execution]:
-    uuids = {it.get("network_name"): str(it.get("uuid") or "") for it in export.rows("neffheader")}
+    uuids = {
+        header.get("network_name"): str(header.get("uuid") or "")
+        for header in export.rows("neffheader")
+    }
     sole = next(iter(uuids.values())) if len(uuids) == 1 else ""
     zero = int(metadata.get("first_hw_timestamp") or 0)
     executions = [
-        Execution(zero + int(start), zero + int(end), uuids.get(it.get("neff_name"), sole))
-        for it in export.rows("executioninfo")
-        if (start := it.get("execution_start_ts")) is not None
-        if (end := it.get("execution_end_ts")) is not None
+        Execution(zero + int(start), zero + int(end), uuids.get(row.get("neff_name"), sole))
+        for row in export.rows("executioninfo")
+        if (start := row.get("execution_start_ts")) is not None
+        if (end := row.get("execution_end_ts")) is not None
     ]
     return sorted(executions) or [
         Execution(zero, int(metadata.get("last_hw_timestamp") or 0), sole)

@@ -10,7 +10,7 @@ from opclock.readers.tensorflow import graph_def
 
 FORMAT = "neuron-graphdef"
 _STEM = re.compile(r"(?:.*\+)?neuron_op_[0-9a-z]+(?:_\d+)?(?=[-.@_]|$)")
-_GRAPH_DEF = next(it for it in graph_def.READERS if it.format == "tf-graphdef")
+_GRAPH_DEF = next(reader for reader in graph_def.READERS if reader.format == "tf-graphdef")
 
 
 def node_of(path: str) -> str:
@@ -20,7 +20,7 @@ def node_of(path: str) -> str:
 
 
 def _read(source: Source, options: ReadOptions) -> list[Recording]:
-    """The GraphDef of such a set is the node's inner graph, not the model's."""
+    """Read a NeuronOp's GraphDef, which is that node's inner graph and not the model's."""
     [recording] = _GRAPH_DEF.read(source, options)
     main = recording.graphs[0]
     if not any(node.type == "NeuronOp" for node in main.nodes):

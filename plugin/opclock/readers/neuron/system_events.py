@@ -57,7 +57,7 @@ def to_recordings(
     spans = spans.at(np.argsort(spans.start, kind="stable"))
     processes = sorted(
         np.unique(spans.process[spans.writer != FRAMEWORK]).tolist(),
-        key=lambda it: (len(texts[it]), texts[it]),
+        key=lambda text_id: (len(texts[text_id]), texts[text_id]),
     )
     recordings = [first, *(Recording(first.path, first.format) for _ in processes[1:])]
     # A framework in a container knows its process by another number than the runtime does.
@@ -81,7 +81,7 @@ class _Process:
     def add_events(self) -> None:
         spans, texts, recording = self._spans, self._texts, self._recording
         self._leave_waits_out_of_copies()
-        kind = np.array([_KINDS.get(it, Kind.RUNTIME) for it in texts], np.uint8)[spans.name]
+        kind = np.array([_KINDS.get(name, Kind.RUNTIME) for name in texts], np.uint8)[spans.name]
         on_device = self._named(*_ON_DEVICE) | (spans.writer == HARDWARE)
         kind[on_device & (kind != Kind.KERNEL)] = Kind.DEVICE_NOTE
         kind[spans.writer == FRAMEWORK] = Kind.CONTAINER
@@ -89,7 +89,9 @@ class _Process:
         self._add_executions(kind, correlation)
         is_copy = self._named(*_COPIES)
         has_model = self._named(*_CALLS) | (kind == Kind.KERNEL)
-        model, path = (np.where(has_model, it, NONE) for it in (spans.model, spans.model_path))
+        model, path = (
+            np.where(has_model, column, NONE) for column in (spans.model, spans.model_path)
+        )
         tensor = np.where(is_copy, spans.tensor, NONE)
         columns = classify(recording, self._label, spans.name, kind, model, path, tensor)
         recording.extend(
@@ -101,12 +103,12 @@ class _Process:
         )
 
     def _named(self, *names: str) -> Mask:
-        marked: Mask = np.array([it in names for it in self._texts])[self._spans.name]
+        marked: Mask = np.array([text in names for text in self._texts])[self._spans.name]
         marked &= self._spans.writer != FRAMEWORK
         return marked
 
     def _leave_waits_out_of_copies(self) -> None:
-        """A copy first waits for the execution that is using its tensor."""
+        """Start each copy after its wait: it first waits for the execution using its tensor."""
         spans = self._spans
         waits = np.flatnonzero(self._named(_BLOCKED))
         copy = enclosing(spans, np.flatnonzero(self._named(*_COPIES)), waits)
@@ -116,7 +118,7 @@ class _Process:
         spans.duration[copy] = end[copy] - spans.start[copy]
 
     def _add_executions(self, kind: Ints, correlation: Ints) -> None:
-        """An execution is the union of what its physical cores report."""
+        """Add an event for each execution, spanning all that its physical cores report."""
         spans, recording = self._spans, self._recording
         rows = np.flatnonzero(kind == Kind.KERNEL)
         if not len(rows):
@@ -157,7 +159,11 @@ class _Process:
         )
 
     def _calls_of(self, executions: Ints) -> Ints:
-        """By the id that some event inside the call gives, or else in order on each core."""
+        """Find the call that started each execution.
+
+        They are matched by the id that some event inside the call gives, or else in order on each
+        core.
+        """
         spans = self._spans
         calls = np.flatnonzero(self._named(*_CALLS))
         on_host = ~self._named(*_ON_DEVICE) & (spans.writer != HARDWARE)
@@ -186,8 +192,10 @@ class _Process:
     def _lanes(self, on_device: Mask) -> Ints:
         lane = np.zeros(len(on_device), np.int32)
         threads, thread = np.unique(self._spans.thread[~on_device], return_inverse=True)
-        names = ["Runtime" if it == NONE else f"Thread {it}" for it in threads]
-        lane[~on_device] = np.array([self._recording.lanes[Lane(it)] for it in names], int)[thread]
+        names = ["Runtime" if thread_id == NONE else f"Thread {thread_id}" for thread_id in threads]
+        lane[~on_device] = np.array([self._recording.lanes[Lane(name)] for name in names], int)[
+            thread
+        ]
         lane[on_device] = self._device_lanes(np.flatnonzero(on_device), by_core=True)
         return lane
 
@@ -222,9 +230,12 @@ class _Process:
         return posixpath.basename(self._texts[path]) or f"model {self._texts[model]}".strip()
 
     def _uuid(self, model: int, path: int) -> str:
-        """The trace does not hold it, but the runtime copies each NEFF into the capture."""
+        """A model's UUID, read from its NEFF.
+
+        The trace does not hold the UUID, but the runtime copies each NEFF into the capture.
+        """
         if (model, path) not in self._uuids:
             names = (f"neff_{self._texts[model]}.neff", self._file(model, path))
-            copies = [it for it in self._source.siblings() if it.name in names]
+            copies = [sibling for sibling in self._source.siblings() if sibling.name in names]
             self._uuids[model, path] = next(filter(None, map(uuid_of, copies)), "")
         return self._uuids[model, path]

@@ -38,12 +38,15 @@ class Attributes(Struct, gc=False):
 
 
 class Event(Attributes, gc=False):
-    """The export has whole spans with their attributes; fetching gives starts and stops."""
+    """One record of a system trace.
+
+    The export has whole spans with their attributes; fetching gives starts and stops.
+    """
 
     name: str = ""
     event_type: str = ""
     timestamp: int | Decimal = NONE
-    """A float would lose the last digits of a Unix time."""
+    """Not a float, which would lose the last digits of a Unix time."""
     timestamp_ns: int | Decimal = NONE
     timestamp_unit: str = ""
     duration: int | Decimal = NONE
@@ -68,7 +71,7 @@ def _sniff(source: Source) -> bool:
     head = json_head(source)
     is_export = _EXPORT.search(head) and _EXPORTED_FIELD.search(head)
     return '"traceEvents"' not in head and bool(
-        is_export or all(it.search(head) for it in _FETCHED)
+        is_export or all(pattern.search(head) for pattern in _FETCHED)
     )
 
 
@@ -94,7 +97,7 @@ class Collector:
 
     def add(self, events: list[Event]) -> None:
         self._batches.append(system_spans.from_rows(map(self._row, events)))
-        pairing = [(_PHASES.get(it.phase, WHOLE), it.tracking_id % 2**63) for it in events]
+        pairing = [(_PHASES.get(event.phase, WHOLE), event.tracking_id % 2**63) for event in events]
         self._pairing.append(np.array(pairing, np.int64).reshape(-1, 2))
 
     def finish(self, recording: Recording, source: Source) -> list[Recording]:
@@ -122,8 +125,8 @@ class Collector:
             data.size,
             max(data.nc_timestamp_ns, data.nc_start_timestamp_ns),
             *(
-                texts[str(it)] if it else NONE
-                for it in (data.model_id, data.model_name, data.tensor_name)
+                texts[str(value)] if value else NONE
+                for value in (data.model_id, data.model_name, data.tensor_name)
             ),
         )
 

@@ -53,7 +53,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT, fidelity=1)
     info = _info_beside(source)
     tables = {
-        table.name: {it.id: it.text.decode(errors="replace") for it in table.entries}
+        table.name: {entry.id: entry.text.decode(errors="replace") for entry in table.entries}
         for table in info.tables
     }
     records = _Records(source)
@@ -63,9 +63,13 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     columns = {column: records.number(key) for column, key in _NUMBERS.items()}
     model = columns["model"]
     columns |= {
-        "name": _spelled(records.fields[_TYPE], texts, lambda it: types.get(it, f"event {it}")),
-        "model": _spelled(model, texts, lambda it: str(it % 2**64)),
-        "model_path": _spelled(model, texts, lambda it: paths.get(it, "") if it else ""),
+        "name": _spelled(
+            records.fields[_TYPE], texts, lambda type_id: types.get(type_id, f"event {type_id}")
+        ),
+        "model": _spelled(model, texts, lambda model_id: str(model_id % 2**64)),
+        "model_path": _spelled(
+            model, texts, lambda model_id: paths.get(model_id, "") if model_id else ""
+        ),
         "tensor": records.text(b"tensor_name", texts),
         "start": records.fields[_TIME],
         "thread": records.fields[_THREAD],
@@ -91,7 +95,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 
 def _info_beside(source: Source) -> Any:
     expected = source.name.replace("ntrace", "trace_info")
-    for sibling in sorted(source.siblings(), key=lambda it: it.name != expected):
+    for sibling in sorted(source.siblings(), key=lambda file: file.name != expected):
         try:
             if _is_info(info := Source(sibling.path)):
                 return message_class("NeuronTraceInfo").FromString(info.read_bytes())
@@ -105,12 +109,15 @@ def _info_beside(source: Source) -> Any:
 
 def _spelled(ids: Ints, texts: Interner[str], spell: Callable[[int], str]) -> Ints:
     distinct, index = np.unique(ids, return_inverse=True)
-    words = [NONE if it == NONE else texts[spell(it)] for it in distinct.tolist()]
+    words = [NONE if number == NONE else texts[spell(number)] for number in distinct.tolist()]
     return np.array(words, np.int64)[index]
 
 
 class _Records:
-    """Each record is a length, then a message whose attributes are pairs of strings."""
+    """The records of ``ntrace.pb``, decoded as columns.
+
+    Each record is a length, then a message whose attributes are pairs of strings.
+    """
 
     def __init__(self, source: Source) -> None:
         content = source.read_bytes()
@@ -123,8 +130,8 @@ class _Records:
         self._data = lockstep.pack([content])[0]
         self.damaged = np.zeros(len(edges) - 1, np.bool_)
         self.fields = {
-            it: np.zeros(len(self.damaged), np.int64)
-            for it in (_TIME, _TYPE, _THREAD, _PHASE, _PAIR)
+            field: np.zeros(len(self.damaged), np.int64)
+            for field in (_TIME, _TYPE, _THREAD, _PHASE, _PAIR)
         }
         attributes = [np.zeros((3, 0), np.int64)]
         for found in lockstep.walk(self._data, edges[:-1] + _LENGTH.size, edges[1:], self.damaged):
@@ -143,7 +150,7 @@ class _Records:
         self.damaged[self._owner[broken]] = True
 
     def number(self, key: bytes) -> Ints:
-        """An attribute of each record. Ids beyond 63 bits wrap, as protobuf's int64 does."""
+        """A numeric attribute of each record. Ids beyond 63 bits wrap, as protobuf's int64 does."""
         owner, position, length = self._values(key)
         value, is_number = np.zeros(len(owner), np.int64), (length > 0) & (length <= 20)
         for at in range(20):

@@ -10,7 +10,7 @@ from opclock.model.diagnostics import Diagnostics
 from opclock.readers.common.pairing import pair_in_order
 
 START, STOP, WHOLE = 1, 2, 3
-"""A record is one end of a span, or all of it."""
+"""The phases of a record, which is one end of a span or all of it."""
 RUNTIME, HARDWARE, FRAMEWORK = range(3)
 """Who wrote a span."""
 
@@ -61,7 +61,7 @@ def paired(
     # Each core has a buffer of its own, so the records are not in order of time.
     edges = edges[np.lexsort((phase[edges], records.start[edges]))]
     key = number_groups(pair_id[edges], records.name[edges], records.process[edges])[0]
-    starts, stops = (edges[it] for it in pair_in_order(key, phase[edges] == STOP))
+    starts, stops = (edges[rows] for rows in pair_in_order(key, phase[edges] == STOP))
     diagnostics.add(
         "unpaired_events",
         f"{path}: events with no start or no stop were left out, so the totals are too low. The "

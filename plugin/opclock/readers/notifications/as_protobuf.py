@@ -32,22 +32,26 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
         message.clock_hz or None,
         message.counter_bits or 64,
         message.emulated,
-        sync_points=[SyncPoint(it.position, it.cycle, it.unix_ns) for it in message.sync_points],
+        sync_points=[
+            SyncPoint(sync.position, sync.cycle, sync.unix_ns) for sync in message.sync_points
+        ],
     )
     texts = recording.strings
-    for it in message.notifications:
-        if not 0 <= it.kind < len(_KINDS):
-            raise source.error(f"a notification is of kind {it.kind}, which this release lacks")
-        table.cycles.append(it.cycle)
+    for notification in message.notifications:
+        if not 0 <= notification.kind < len(_KINDS):
+            raise source.error(
+                f"a notification is of kind {notification.kind}, which this release lacks"
+            )
+        table.cycles.append(notification.cycle)
         table.rows += Row(
-            texts[it.call],
-            it.execution & _LARGEST,
-            texts[it.engine],
-            texts[it.op],
-            it.phase,
-            it.step if it.HasField("step") else NONE,
-            _KINDS[it.kind],
-            it.bytes & _LARGEST if it.HasField("bytes") else NONE,
+            texts[notification.call],
+            notification.execution & _LARGEST,
+            texts[notification.engine],
+            texts[notification.op],
+            notification.phase,
+            notification.step if notification.HasField("step") else NONE,
+            _KINDS[notification.kind],
+            notification.bytes & _LARGEST if notification.HasField("bytes") else NONE,
         )
     return [to_recording(table, source, options)]
 

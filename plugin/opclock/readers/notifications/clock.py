@@ -9,9 +9,15 @@ from opclock.model.errors import InputError
 from opclock.model.recording import Recording
 
 _MOST_DRIFT = 0.05
-"""No oscillator is this far off: the stated rate, or a sync point, is wrong."""
+"""The largest believable drift from the stated clock rate.
+
+No oscillator is this far off: beyond it, the stated rate or a sync point is wrong.
+"""
 _SHORTEST_BASELINE_NS = 1_000_000
-"""Over less than this, the error in reading two clocks outweighs their drift."""
+"""The shortest time over which the clock rate is measured.
+
+Over less than this, the error in reading two clocks outweighs their drift.
+"""
 
 
 class SyncPoint(NamedTuple):
@@ -25,10 +31,10 @@ def to_nanoseconds(
     recording: Recording, cycles: list[int], bits: int, clock_hz: float, syncs: list[SyncPoint]
 ) -> Ints:
     """Each notification's time. With sync points, the recording gets its Unix origin too."""
-    syncs = sorted(syncs, key=lambda it: it.position)
-    positions = [min(it.position, len(cycles)) for it in syncs]
+    syncs = sorted(syncs, key=lambda sync: sync.position)
+    positions = [min(sync.position, len(cycles)) for sync in syncs]
     readings = np.insert(
-        np.array(cycles, np.uint64), positions, np.array([it.cycle for it in syncs], np.uint64)
+        np.array(cycles, np.uint64), positions, np.array([sync.cycle for sync in syncs], np.uint64)
     )
     is_sync = np.zeros(len(readings), np.bool_)
     is_sync[np.array(positions, np.int64) + np.arange(len(syncs))] = True
@@ -36,7 +42,7 @@ def to_nanoseconds(
     ns_per_cycle = 1e9 / clock_hz
     if syncs:
         recording.origin_ns = syncs[0].unix_ns
-        sync_ns = np.array([it.unix_ns - syncs[0].unix_ns for it in syncs], np.float64)
+        sync_ns = np.array([sync.unix_ns - syncs[0].unix_ns for sync in syncs], np.float64)
         _add_hidden_wraps(recording, count, np.flatnonzero(is_sync), sync_ns / ns_per_cycle, bits)
         time = _fitted(recording, count[~is_sync], count[is_sync], sync_ns, ns_per_cycle)
     else:
@@ -89,7 +95,10 @@ def _add_hidden_wraps(
 def _fitted(
     recording: Recording, count: Ints, sync_count: Ints, sync_ns: np.ndarray, ns_per_cycle: float
 ) -> np.ndarray:
-    """A straight line through the sync points: one rate keeps their jitter out of durations."""
+    """Convert cycles to nanoseconds by fitting a straight line through the sync points.
+
+    Using one rate keeps their jitter out of durations.
+    """
     centre = sync_count.mean()
     cycles = sync_count - centre
     if np.ptp(sync_ns) >= _SHORTEST_BASELINE_NS and np.ptp(sync_count):

@@ -89,8 +89,8 @@ def _add_events(recording: Recording, device: str, rows: Ints, time: Ints) -> No
         len(rows) - 2 * len(starts),
     )
     # What a producer writes on only one of a pair holds for both.
-    step, kind, size = (np.maximum(it[starts], it[ends]) for it in (step, kind, size))
-    call, execution, engine, op = (it[starts] for it in (call, execution, engine, op))
+    step, kind, size = (np.maximum(column[starts], column[ends]) for column in (step, kind, size))
+    call, execution, engine, op = (column[starts] for column in (call, execution, engine, op))
     start, end = time[starts], time[ends]
     texts = list(recording.strings)
 
@@ -107,7 +107,10 @@ def _add_events(recording: Recording, device: str, rows: Ints, time: Ints) -> No
     run, first = number_groups(call, step, execution)
     engines, of_event = np.unique(engine, return_inverse=True)
     execution_lane = recording.lanes[Lane("Executions", device, nests=False)]
-    lanes = [recording.lanes[Lane(texts[it] or "Engine", device, nests=False)] for it in engines]
+    lanes = [
+        recording.lanes[Lane(texts[text_id] or "Engine", device, nests=False)]
+        for text_id in engines
+    ]
     columns = classify(recording, label_of, call, op, kind) | {"value": size}
     recording.extend(
         start, duration=end - start, lane=np.array(lanes)[of_event], correlation=run, **columns

@@ -47,7 +47,7 @@ class Model(NamedTuple):
 
 
 def scope_of(name: str) -> str:
-    """PyTorch's exporter names a node ``/encoder/layers.0/Gemm``."""
+    """The scope in a node's name. PyTorch's exporter names a node ``/encoder/layers.0/Gemm``."""
     return name.rpartition("/")[0].strip("/ ")
 
 
@@ -69,13 +69,13 @@ def read_model(source: Source) -> Model:
         raise source.error(f"this ONNX model is damaged ({error})") from error
     if not builder.nodes:
         raise source.error("this ONNX model holds no nodes")
-    is_optimized = any(it == _RUNTIME_DOMAIN for it in wire.nested(data, _OPSETS, 1))
+    is_optimized = any(domain == _RUNTIME_DOMAIN for domain in wire.nested(data, _OPSETS, 1))
     stage = Stage.OPTIMIZED if is_optimized else Stage.DEFINED
     return Model(Graph(list(builder.nodes.values()), stage), builder.unnamed)
 
 
 def _content(source: Source) -> memoryview:
-    """Mapped where it can be, so that the weights stay on disk."""
+    """The file's bytes, memory-mapped where possible so that the weights stay on disk."""
     with source.open() as file:
         try:
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
@@ -97,11 +97,14 @@ class _Builder:
             if wire_type == wire.BYTES:
                 parts[number].append(value)
         inputs, outputs, values = (
-            dict(map(_value, parts[it])) for it in (_INPUTS, _OUTPUTS, _VALUES)
+            dict(map(_value, parts[field])) for field in (_INPUTS, _OUTPUTS, _VALUES)
         )
         tensors = values | outputs
         makers = dict(outer)
-        made = [(it, self._add_node(it, index, tensors, owner)) for index, it in _nodes(parts)]
+        made = [
+            (message, self._add_node(message, index, tensors, owner))
+            for index, message in _nodes(parts)
+        ]
         for message, node in made:
             makers |= {name: Input(node.name, port) for port, name in enumerate(message.output)}
         weights = dict(map(_weight, parts[_WEIGHTS]))
@@ -132,8 +135,12 @@ class _Builder:
         node = Node(
             name,
             op_type,
-            outputs=[tensors.get(it, Tensor()) for it in message.output],
-            attributes={_text(it.name): text for it in message.attribute if (text := _shown(it))},
+            outputs=[tensors.get(output, Tensor()) for output in message.output],
+            attributes={
+                _text(attribute.name): text
+                for attribute in message.attribute
+                if (text := _shown(attribute))
+            },
             scope=scope_of(name),
             role=role_of(op_type),
             call_attributes=tuple(
@@ -148,7 +155,11 @@ class _Builder:
         return node
 
     def _add(self, node: Node) -> Node:
-        """Nodes and tensors have separate names in ONNX, and each subgraph has its own."""
+        """Add a node, renaming it if its name is taken.
+
+        Names can clash: nodes and tensors have separate names in ONNX, and each subgraph has its
+        own.
+        """
         if node.name in self.nodes:
             node.name = f"{node.name} [{len(self.nodes)}]"
         self.nodes[node.name] = node
@@ -156,7 +167,10 @@ class _Builder:
 
 
 def _nodes(parts: dict[int, list[wire.Buffer]]) -> Iterator[tuple[int, Any]]:
-    """Each with the index that ONNX Runtime gives it, which turns constants into weights."""
+    """Yield each node with the index that ONNX Runtime gives it.
+
+    Constants are not counted, because the runtime turns them into weights.
+    """
     index = 0
     for data in parts[_NODES]:
         message = message_class("OnnxNode").FromString(bytes(data))
@@ -167,7 +181,7 @@ def _nodes(parts: dict[int, list[wire.Buffer]]) -> Iterator[tuple[int, Any]]:
 def _value(data: wire.Buffer) -> tuple[bytes, Tensor]:
     message = message_class("OnnxValue").FromString(bytes(data))
     tensor = message.type.tensor_type
-    dims = tuple(it.dim_value if it.HasField("dim_value") else -1 for it in tensor.shape.dim)
+    dims = tuple(dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim)
     dtype = _DTYPES.get(tensor.elem_type, _DTYPES[0])[0]
     return message.name, tensor_of(dtype, dims if tensor.HasField("shape") else None)
 
@@ -193,7 +207,10 @@ def _packed(data: wire.Buffer) -> Iterator[int]:
 
 
 def _attribute_value(attribute: Any) -> Value:
-    """None for a tensor, a subgraph, or anything long, such as a compiled program."""
+    """An attribute's value.
+
+    None for a tensor, a subgraph, or anything long, such as a compiled program.
+    """
     if attribute.HasField("f"):
         return float(f"{attribute.f:g}")
     if attribute.HasField("i"):

@@ -25,7 +25,7 @@ class _Ran(NamedTuple):
 
 def model_beside(source: Source, table: EventTable) -> list[Recording]:
     """The model that holds most of the nodes that ran, if it holds half. A list of one or none."""
-    paths = [it for it in source.siblings() if ".onnx" in it.name.lower()]
+    paths = [file for file in source.siblings() if ".onnx" in file.name.lower()]
     ran = _nodes_that_ran(table) if paths else {}
     best: list[Recording] = []
     most = (len(ran) - 1) // 2, max(Stage)
@@ -37,7 +37,7 @@ def model_beside(source: Source, table: EventTable) -> list[Recording]:
         if model is None:
             continue
         graph = _as_it_ran(model, ran)
-        held = sum(it.name in ran and ran[it.name].type == it.type for it in graph.nodes)
+        held = sum(node.name in ran and ran[node.name].type == node.type for node in graph.nodes)
         if (held, graph.stage) > most:
             most = held, graph.stage
             best = [Recording(sibling.path, onnx_graph.FORMAT, graphs=[graph])]
@@ -47,7 +47,7 @@ def model_beside(source: Source, table: EventTable) -> list[Recording]:
 
 
 def _nodes_that_ran(table: EventTable) -> dict[str, _Ran]:
-    """By name, in the order in which they first ran."""
+    """The nodes that ran, by name, in the order in which they first ran."""
     rows = np.flatnonzero(table.where(is_node))
     rows = rows[np.argsort(table.start[rows], kind="stable")]
     rows = rows[np.sort(np.unique(table.type_index[rows], return_index=True)[1])]
@@ -74,7 +74,7 @@ def _as_it_ran(model: onnx_graph.Model, ran: dict[str, _Ran]) -> Graph:
     nodes = []
     for node in model.graph.nodes:
         name = names.get(node.name, node.name)
-        inputs = [Input(names.get(it.node, it.node), it.port) for it in node.inputs]
+        inputs = [Input(names.get(edge.node, edge.node), edge.port) for edge in node.inputs]
         measured = ran[name].outputs if name in ran else []
         outputs = measured if len(measured) == len(node.outputs) else node.outputs
         nodes.append(replace(node, name=name, inputs=inputs, outputs=outputs))
@@ -82,23 +82,26 @@ def _as_it_ran(model: onnx_graph.Model, ran: dict[str, _Ran]) -> Graph:
 
 
 def _made_up_names(model: onnx_graph.Model, ran: dict[str, _Ran]) -> dict[str, str]:
-    """The profile numbers an unnamed node by its place before optimising, which no file keeps.
+    """Map the model's unnamed nodes to the names that the profile made up for them.
 
-    But an optimised model is saved in the order in which it runs, so they pair up by type.
+    The profile numbers an unnamed node by its place before optimising, which no file keeps. But an
+    optimised model is saved in the order in which it runs, so they pair up by type.
     """
     saved: dict[tuple[str, bool], list[str]] = defaultdict(list)
-    named = {it.name for it in model.graph.nodes} - model.unnamed.keys()
+    named = {node.name for node in model.graph.nodes} - model.unnamed.keys()
     for node in model.graph.nodes:
         if node.name in model.unnamed:
             saved[node.type, model.unnamed[node.name]].append(node.name)
     timed: dict[tuple[str, bool], list[str]] = defaultdict(list)
-    for name, it in ran.items():
-        if name not in named and name.startswith(f"{it.type}_"):
-            timed[it.type, it.in_subgraph].append(name)
+    for name, timed_node in ran.items():
+        if name not in named and name.startswith(f"{timed_node.type}_"):
+            timed[timed_node.type, timed_node.in_subgraph].append(name)
     names: dict[str, str] = {}
     for key, members in saved.items():
         if len(members) == len(timed[key]):
             names |= zip(members, timed[key], strict=True)
     # A node that keeps its own made-up name must not collide with one that was given it.
     taken = set(names.values())
-    return names | {it: f"{it} [untimed]" for it in model.unnamed.keys() & taken - names.keys()}
+    return names | {
+        name: f"{name} [untimed]" for name in model.unnamed.keys() & taken - names.keys()
+    }

@@ -44,7 +44,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
             return Lane(f"Stream {attributes_of(event_type).stream}".strip(), "GPU:0", nests=False)
         return Lane(threads[event_type.track])
 
-    columns = table.columns(recording, lambda it: _label(it, has_kernels), lane)
+    columns = table.columns(recording, lambda event_type: _label(event_type, has_kernels), lane)
     columns["value"] = np.where(table.where(is_node), table.number("output_size"), NONE)
     if has_kernels:
         _link_kernels(table, columns)
@@ -55,7 +55,7 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
         f"{source.path}: nodes ran on a device, but its kernels were not recorded, so their times "
         "are the host's, and a copy's includes waiting for the device. For CUDA, build ONNX "
         "Runtime with --enable_cuda_profiling.",
-        not has_kernels and any(it.device != HOST for it in recording.operators),
+        not has_kernels and any(operator.device != HOST for operator in recording.operators),
     )
     recording.diagnostics.add(
         "event_limit",
@@ -104,7 +104,10 @@ def _node_label(event_type: EventType, has_kernels: bool) -> Label:
 
 
 def _link_kernels(table: EventTable, columns: dict[str, Ints]) -> None:
-    """A node's kernels follow it in the file. If it was re-sorted, they may still name the node."""
+    """Link each kernel to the node that launched it.
+
+    A node's kernels follow it in the file. If the file was re-sorted, they may still name the node.
+    """
     is_work, is_call = table.where(is_kernel), table.where(is_node)
     kernels, nodes = np.flatnonzero(is_work), np.flatnonzero(is_call)
     names: Interner[str] = Interner({"": 0})
