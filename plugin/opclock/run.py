@@ -315,8 +315,8 @@ class Run:
         ``html`` names a file for a report that opens on the comparison. ``device_time`` compares
         only the time during which kernels ran. ``fail_unclear`` makes "cannot tell" a failure.
         """
-        base = [it._trace for it in (self, *more_base)]
-        after = [it._trace for it in ([new] if isinstance(new, Run) else new)]
+        base = [run._trace for run in (self, *more_base)]
+        after = [run._trace for run in ([new] if isinstance(new, Run) else new)]
         query = CompareQuery(
             by=by, depth=depth, step=step, rank=rank, warm_up=warm_up, device_time=device_time
         )

@@ -18,7 +18,7 @@ _OPERATORS = 5
 
 
 def run_text(trace: Trace) -> str:
-    """Only counts, since a debugger may ask at any time."""
+    """The run's ``repr``. It holds only counts, since a debugger may ask for it at any time."""
     counts = {
         "step": WHOLE_RUN.step_count(trace),
         "operator": len(trace.operators),
@@ -38,11 +38,13 @@ def _blocks(trace: Trace) -> Iterator[Block]:
     result, info = summary(trace, Filter()), run_info(trace, Filter())
     yield labelled(["Run", run_name(trace)], [], list(map(list, summary_facts(result, info))))
     if result.ledger and result.wall_ns:
-        spent = [it for it in ledger_rows(result.ledger, result.wall_ns) if it["ns"]]
-        yield table_of([it | {"estimated": info.estimated_ledger} for it in spent], LEDGER_COLUMNS)
+        spent = [row for row in ledger_rows(result.ledger, result.wall_ns) if row["ns"]]
+        yield table_of(
+            [row | {"estimated": info.estimated_ledger} for row in spent], LEDGER_COLUMNS
+        )
     if largest := operator_records(trace, OperatorsQuery(limit=_OPERATORS)):
         table = table_of(largest, main_columns("node"))
         yield table._replace(headings=[Heading("Largest operators", "names"), *table.headings[1:]])
-    if info.estimated_ledger or any(it["estimated"] for it in largest):
+    if info.estimated_ledger or any(row["estimated"] for row in largest):
         yield ESTIMATE_KEY
-    yield from (f"Note: {it.message}" for it in result.diagnostics)
+    yield from (f"Note: {note.message}" for note in result.diagnostics)

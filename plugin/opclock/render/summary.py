@@ -19,7 +19,9 @@ LEDGER_COLUMNS = (
 
 
 def summary_facts(result: Summary, info: RunInfo) -> list[tuple[str, str]]:
-    facts = [("Source", f"{it.path} ({it.format})") for it in result.sources[:_SOURCES_SHOWN]]
+    facts = [
+        ("Source", f"{source.path} ({source.format})") for source in result.sources[:_SOURCES_SHOWN]
+    ]
     if len(result.sources) > _SOURCES_SHOWN:
         facts.append(("", f"and {len(result.sources) - _SOURCES_SHOWN} more"))
     wall = "not recorded" if result.wall_ns is None else format_time(result.wall_ns)

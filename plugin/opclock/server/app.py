@@ -54,7 +54,7 @@ class RunList(msgspec.Struct):
     problems: list[str]
     formats: list[str]
     aliases: dict[str, str]
-    """From the names that runs may have in older links to their present ones."""
+    """Maps the names that runs may have in older links to their present names."""
 
 
 class Status(msgspec.Struct):
@@ -120,7 +120,7 @@ class App:
         return _json(RunList(runs, searched, listing.problems, formats, listing.aliases))
 
     def _status(self, request: Request) -> Response:
-        """Of the run, together with any that the parameter ``with`` names."""
+        """The load status of the run, together with any runs that the parameter ``with`` names."""
         self._index.listing()  # Notices files that have changed.
         others = request.args.getlist("with")
         names = [_run_name(request), *others]
@@ -144,11 +144,11 @@ class App:
             for name, names in further.items():
                 if len(names) > 1 and not takes_many[name]:
                     raise ValueError(f"the parameter {name!r} is given more than once")
-            needed = {_run_name(request), *(it for names in further.values() for it in names)}
+            needed = {_run_name(request), *(other for names in further.values() for other in names)}
             trace = self._trace(_run_name(request), needed)
             runs: dict[str, object] = {}
             for name, names in further.items():
-                traces = [self._trace(it, needed) for it in names]
+                traces = [self._trace(other, needed) for other in names]
                 runs[name] = traces if takes_many[name] else next(iter(traces), None)
             answer = function(trace, query, **runs)
         except _StillLoading as loading:
@@ -188,7 +188,10 @@ def _csv(text: str) -> Response:
 
 
 def _compress(request: Request, response: Response) -> None:
-    """TensorBoard is often reached through a tunnel, where bytes cost more than the CPU does."""
+    """Gzip a large response, if the client accepts that.
+
+    TensorBoard is often reached through a tunnel, where bytes cost more than the CPU does.
+    """
     large = (response.content_length or 0) >= _COMPRESS_FROM_BYTES
     if large and not response.direct_passthrough and request.accept_encodings["gzip"]:
         response.data = gzip.compress(response.data, compresslevel=1)

@@ -13,18 +13,21 @@ from opclock.store.loading import is_folder
 
 
 class PathIndex(RunIndex):
-    """Files make the runs that they would make alone in their folder."""
+    """An index of the runs in the given files and folders.
+
+    Files are grouped into the runs that they would make if they were alone in their folder.
+    """
 
     def __init__(self, paths: Sequence[str], together: bool | None = None) -> None:
         """``together``: True makes one run of it all, and False a run of each file."""
-        spelled = {storage.absolute(it): it for it in paths}
-        folders = [it for it in spelled if is_folder(it)]
-        self.files = {it: given for it, given in spelled.items() if it not in folders}
-        """With the spelling that each was given in."""
+        spelled = {storage.absolute(path): path for path in paths}
+        folders = [path for path in spelled if is_folder(path)]
+        self.files = {path: given for path, given in spelled.items() if path not in folders}
+        """Maps each file's absolute path to the spelling that it was given in."""
         self._together = together
         places = [*folders, *dict.fromkeys(map(os.path.dirname, self.files))]
         self._labels = _labels(places)
-        super().__init__([(self._labels[it], it) for it in folders])
+        super().__init__([(self._labels[folder], folder) for folder in folders])
 
     def _list(self) -> Listing:
         listing = super()._list()
@@ -40,7 +43,7 @@ class PathIndex(RunIndex):
         for folder, files in by_folder.items():
             prefix = f"{self._labels[folder]}/" if len(self._labels) > 1 else ""
             found = runs_among(files, separate=self._together is False)
-            runs += (RunEntry(prefix + _name(it, folder), it.files) for it in found)
+            runs += (RunEntry(prefix + _name(run, folder), run.files) for run in found)
         used = {file for run in runs for file in run.files}
         # What makes no run of its own, such as a graph, serves them all.
         spare = tuple(file for files in by_folder.values() for file in files if file not in used)
@@ -65,10 +68,10 @@ def _name(run: RunEntry, folder: str) -> str:
 
 
 def _labels(folders: list[str]) -> dict[str, str]:
-    """As few of each folder's last names as tell them all apart."""
-    parts = {it: PurePath(it).parts for it in folders}
+    """Label each folder with as few of its last path components as tell them all apart."""
+    parts = {folder: PurePath(folder).parts for folder in folders}
     for depth in range(1, max(map(len, parts.values())) + 1):
-        labels = {it: "/".join(names[-depth:]) for it, names in parts.items()}
+        labels = {folder: "/".join(names[-depth:]) for folder, names in parts.items()}
         if len(set(labels.values())) == len(labels):
             break
     return labels

@@ -25,7 +25,10 @@ def is_manifest(source: Source) -> bool:
 
 
 def read_capture(source: Source, options: ReadOptions, graphs_seen: set[bytes]) -> list[Recording]:
-    """``graphs_seen`` is shared by a run's captures, which each repeat the same graphs."""
+    """Read the files that a capture's manifest lists, skipping graphs that were already read.
+
+    ``graphs_seen`` is shared by a run's captures, which each repeat the same graphs.
+    """
     manifest = parse_manifest(source)
     notes = Recording(source.path, FORMAT)
     for note in manifest.notes:
@@ -43,7 +46,7 @@ def read_capture(source: Source, options: ReadOptions, graphs_seen: set[bytes]) 
         except InputError as error:
             notes.diagnostics.add("unreadable_file", f"{error}. The rest of its capture is shown.")
             continue
-        if not any(len(it.events) or it.reported for it in found):
+        if not any(len(recording.events) or recording.reported for recording in found):
             graphs_seen.add(digest)
         for recording in found:
             recording.capture = source.path

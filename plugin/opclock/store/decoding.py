@@ -27,13 +27,16 @@ class Decoded:
     inputs: Inputs
     recordings: list[Recording] = field(default_factory=list)
     graphs_seen: set[bytes] = field(default_factory=set)
-    """By the run's captures, up to and with this one."""
+    """Digests of the graphs in the run's captures, up to and including this one."""
     error: InputError | None = None
     was_cached: bool = False
 
     @property
     def problems(self) -> list[str]:
-        """Their cause may pass while the file stays the same, as a missing package does."""
+        """The messages about what could not be read.
+
+        Their cause, such as a missing package, may go away while the file stays the same.
+        """
         notes = (note for recording in self.recordings for note in recording.diagnostics)
         lost = [note.message for note in notes if note.code == "unreadable_file"]
         return [str(self.error)] if self.error else lost
@@ -73,19 +76,19 @@ def _decode(path: str, options: ReadOptions, graphs_seen: set[bytes]) -> Decoded
 
 
 def link_files(files: Sequence[Decoded]) -> Trace:
-    """One damaged capture, graph or rank costs only itself."""
+    """Link decoded files into one trace. A damaged capture, graph or rank loses only itself."""
     recordings = [recording for file in files for recording in file.recordings]
     _number_hosts(recordings)
-    is_job = len({it.rank or 0 for it in recordings}) > 1
+    is_job = len({recording.rank or 0 for recording in recordings}) > 1
     for file in files:
         if file.error and not (is_job or _is_dispensable(file.path)):
             raise file.error
     failures = [file.error for file in files if file.error]
-    has_times = any(len(it.events) or it.reported for it in recordings)
+    has_times = any(len(recording.events) or recording.reported for recording in recordings)
     if failures and not has_times:
         raise failures[0]
-    if not has_times and not any(it.graphs for it in recordings):
-        reasons = [it.message for recording in recordings for it in recording.diagnostics]
+    if not has_times and not any(recording.graphs for recording in recordings):
+        reasons = [note.message for recording in recordings for note in recording.diagnostics]
         raise InputError(files[0].path, " ".join(["the capture holds no events.", *reasons[:1]]))
     trace = link(recordings)
     for failure in failures:
@@ -111,12 +114,17 @@ def is_graph(path: str) -> bool:
 
 
 def _number_hosts(recordings: list[Recording]) -> None:
-    """Machines profiled together are the ranks of a job, even where no file says so."""
-    unranked = [it for it in recordings if it.rank is None and it.host]
+    """Give each host a rank.
+
+    Machines profiled together are the ranks of a job, even where no file says so.
+    """
+    unranked = [recording for recording in recordings if recording.rank is None and recording.host]
     by_folder: dict[str, set[str]] = defaultdict(set)
     for recording in unranked:
         by_folder[os.path.dirname(recording.path)].add(recording.host)
     if any(len(hosts) > 1 for hosts in by_folder.values()):
-        hosts = sorted({it.host for it in unranked}, key=lambda host: (len(host), host))
+        hosts = sorted(
+            {recording.host for recording in unranked}, key=lambda host: (len(host), host)
+        )
         for recording in unranked:
             recording.rank = hosts.index(recording.host)

@@ -14,7 +14,10 @@ from opclock.store.progress import current_progress
 
 
 def canonical(path: str) -> str:
-    """One spelling for every command. The file's own name stays, since readers go by it."""
+    """The path with its folder resolved, so that every command spells it alike.
+
+    The file's own name stays, since readers go by it.
+    """
     if is_remote(path):
         return path
     folder, name = os.path.split(path)
@@ -22,7 +25,7 @@ def canonical(path: str) -> str:
 
 
 def respeller(paths: Iterable[str]) -> Callable[[str], str]:
-    """Gives the canonical paths in a text the spelling that the user gave them."""
+    """Make a function that rewrites the canonical paths in a text as the user spelled them."""
     given = {}
     for path in paths:
         name = len(os.path.basename(path))
@@ -40,7 +43,7 @@ class Inputs:
 
     files: dict[str, Stamp | None] = field(default_factory=dict)
     folders: dict[str, str] = field(default_factory=dict)
-    """A digest of the names of its files."""
+    """For each folder, a digest of the names of its files."""
 
     @property
     def size(self) -> int:
@@ -50,12 +53,14 @@ class Inputs:
         if not all(stamp and stamp == stamp_of(path) for path, stamp in self.files.items()):
             return False
         try:
-            return all(it == _digest(file_names(folder)) for folder, it in self.folders.items())
+            return all(
+                digest == _digest(file_names(folder)) for folder, digest in self.folders.items()
+            )
         except OSError:
             return False
 
     def update(self, later: "Inputs") -> None:
-        """The first sight of each stays, so that a change in between is found."""
+        """Add later inputs. Known ones keep their first state, so a change in between is found."""
         self.files.update({k: v for k, v in later.files.items() if k not in self.files})
         self.folders.update({k: v for k, v in later.folders.items() if k not in self.folders})
 

@@ -32,7 +32,7 @@ class _Linked:
     trace: Trace
     inputs: Inputs
     problems: dict[str, list[str]]
-    """Of the files that could not be read whole."""
+    """The error messages of each file that could not be read whole."""
 
 
 def load_paths(
@@ -56,7 +56,7 @@ def is_folder(path: str) -> bool:
 
 
 def _names_recording(path: str) -> bool:
-    """``FOLDER/recording-2`` is no file: it picks one of the folder's recordings."""
+    """Whether the path, like ``FOLDER/recording-2``, picks a folder's recording and is no file."""
     return bool(re.fullmatch(r"recording-\d+", os.path.basename(path))) and not os.path.exists(path)
 
 
@@ -93,7 +93,10 @@ def load_files(
     required: Collection[str] = (),
     cache: Cache | None = None,
 ) -> Trace:
-    """One damaged capture, graph or rank costs only itself, unless it is ``required``."""
+    """Load files as one run, from the cache if possible.
+
+    A damaged capture, graph or rank loses only itself, unless it is ``required``.
+    """
     cache = cache or Cache.of_user()
     files, needed, respell = files_of_run(paths), set(map(canonical, required)), respeller(paths)
     try:
@@ -102,16 +105,16 @@ def load_files(
     except InputError as error:
         error.args = error.path, error.cause = respell(error.path), respell(error.cause)
         raise
-    trace.sources = [SourceFile(respell(it.path), it.format) for it in trace.sources]
+    trace.sources = [SourceFile(respell(source.path), source.format) for source in trace.sources]
     trace.diagnostics = Diagnostics(
-        Diagnostic(it.code, it.count, respell(it.message)) for it in trace.diagnostics
+        Diagnostic(note.code, note.count, respell(note.message)) for note in trace.diagnostics
     )
     return trace
 
 
 def files_of_run(paths: Sequence[str]) -> list[str]:
     """Each file once, as the cache spells it."""
-    return list({storage.real(it): canonical(it) for it in paths}.values())
+    return list({storage.real(path): canonical(path) for path in paths}.values())
 
 
 def run_key(files: list[str], options: ReadOptions) -> str:
@@ -170,7 +173,10 @@ def _with_result_cache(linked: _Linked, key: str, cache: Cache) -> Trace:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A large graph is millions of objects that all stay, and each collection would visit them."""
+    """Pause the garbage collector during a load.
+
+    A large graph is millions of objects that all stay, and each collection would visit them.
+    """
     load = object()
     with _loads_lock:
         if _loads or gc.isenabled():

@@ -1,4 +1,4 @@
-"""How far a load has come. The loading thread only takes notes; whoever shows them asks."""
+"""The progress of a load. The loading thread only records it; whoever shows it polls."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +15,7 @@ class Report(Struct, frozen=True):
     files: int
     files_read: int
     share_read: float
-    """Of the files' bytes."""
+    """The share of the files' bytes that has been read."""
 
 
 class Progress:
@@ -27,7 +27,7 @@ class Progress:
         self._share = 0.0
 
     def begin(self, sizes: list[int]) -> None:
-        self._sizes, self._files_read, self._share = [max(it, 1) for it in sizes], 0, 0.0
+        self._sizes, self._files_read, self._share = [max(size, 1) for size in sizes], 0, 0.0
         self.stage = "reading"
 
     def follow(self, position: Callable[[], int], size: int) -> None:
@@ -54,7 +54,7 @@ _CURRENT: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 @contextmanager
 def reporting_to(progress: Progress) -> Iterator[None]:
-    """For the loads that this thread makes."""
+    """Report the loads that this thread makes to ``progress``."""
     token = _CURRENT.set(progress)
     try:
         yield

@@ -33,7 +33,10 @@ class _Content(NamedTuple):
 
 
 def split_steps(table: EventTable, names: Mapping[str, str]) -> list[Ints]:
-    """The rows of each step. One starts where nothing is running and a device starts again."""
+    """Split the table into the rows of each step.
+
+    A step starts where nothing is running and a device starts again.
+    """
     order = np.argsort(table.start, kind="stable")
     start = table.start[order]
     busy_until = np.maximum.accumulate(start + table.duration[order])
@@ -42,7 +45,7 @@ def split_steps(table: EventTable, names: Mapping[str, str]) -> list[Ints]:
         table.where(lambda event_type: event_type.attributes.node == _SOURCE)[order]
     )
     devices = sum(
-        _is_host(it) and not it.endswith("Tensors") and "/" in it for it in names.values()
+        _is_host(name) and not name.endswith("Tensors") and "/" in name for name in names.values()
     )
     cuts: list[int] = []
     started: set[str] = set()
@@ -71,11 +74,13 @@ def lanes_of_steps(
     pids: Interner[str] = Interner()
     pid_of = table.column(lambda event_type: pids[event_type.track.pid])
     # By number, so that the order of the file's events does not matter.
-    in_order = sorted(pids, key=lambda it: (len(it), it))
+    in_order = sorted(pids, key=lambda pid: (len(pid), pid))
     first: dict[str, _Content] = {}
     for rows in steps:
         own = {pid: rows[pid_of[rows] == pids[pid]] for pid in in_order}
-        lanes = {pid: _content(table, it) for pid, it in own.items() if len(it)}
+        lanes = {
+            pid: _content(table, lane_rows) for pid, lane_rows in own.items() if len(lane_rows)
+        }
         found = _recognise(lanes, first, names)
         first = first or lanes
         diagnostics.add(
@@ -88,15 +93,15 @@ def lanes_of_steps(
             "unnamed_lanes",
             f"{path}: events on lanes with no name were left out, as they may repeat other lanes. "
             "Save the step's timeline again.",
-            sum(len(it.rows) for pid, it in lanes.items() if pid not in found),
+            sum(len(lane.rows) for pid, lane in lanes.items() if pid not in found),
         )
         yield [(name, lanes[pid].rows) for pid, name in found.items()]
 
 
 def _content(table: EventTable, rows: Ints) -> _Content:
     entries = [table.types[index].attributes for index in table.type_index[rows].tolist()]
-    is_host = any(it.inputs or it.node == _SOURCE for it in entries)
-    return _Content(rows, Counter(it.node for it in entries), is_host)
+    is_host = any(entry.inputs or entry.node == _SOURCE for entry in entries)
+    return _Content(rows, Counter(entry.node for entry in entries), is_host)
 
 
 def _recognise(
@@ -115,9 +120,11 @@ def _recognise(
             found[pid] = names[old_pid]
     for pid, lane in lanes.items():
         free = [
-            names[it] for it in (pid, *first) if it in names and names[it] not in found.values()
+            names[candidate]
+            for candidate in (pid, *first)
+            if candidate in names and names[candidate] not in found.values()
         ]
-        fitting = [it for it in free if not first or _is_host(it) == lane.is_host]
+        fitting = [name for name in free if not first or _is_host(name) == lane.is_host]
         if pid not in found and (fitting or lane.is_host):
             found[pid] = fitting[0] if fitting else ""
     return found

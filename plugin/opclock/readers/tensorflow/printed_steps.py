@@ -16,12 +16,15 @@ class Printed(NamedTuple):
     """The top-level fields of one message."""
 
     is_bare: bool
-    """A ``StepStats``, not a ``RunMetadata``."""
+    """Whether the message is a ``StepStats`` rather than a ``RunMetadata``."""
     fields: list[slice]
 
 
 def find_messages(text: str) -> list[Printed]:
-    """A message ends where the next one repeats its step stats, or one of its devices."""
+    """Split the text into its printed messages.
+
+    A message ends where the next one repeats its step stats, or one of its devices.
+    """
     messages: list[Printed] = []
     seen: set[str] = set()
     for opening, end in _fields(text):
@@ -38,11 +41,17 @@ def find_messages(text: str) -> list[Printed]:
 
 
 def stray_entry(text: str, messages: list[Printed]) -> int | None:
-    """Where an entry lies outside every message, as it does if damage closed one early."""
+    """The position of the first entry outside every message, or None.
+
+    An entry lies there if damage closed a message early.
+    """
     fields = [field for message in messages for field in message.fields]
-    starts, ends = [0, *(it.stop for it in fields)], [*(it.start for it in fields), len(text)]
+    starts, ends = (
+        [0, *(field.stop for field in fields)],
+        [*(field.start for field in fields), len(text)],
+    )
     found = (_ENTRY.search(text, start, end) for start, end in zip(starts, ends, strict=True))
-    return next((it.start() for it in found if it), None)
+    return next((entry.start() for entry in found if entry), None)
 
 
 def _fields(text: str) -> Iterator[tuple[re.Match[str], int]]:

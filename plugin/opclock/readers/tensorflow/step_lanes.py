@@ -40,7 +40,7 @@ class LaneStats:
     thread_names: dict[int, str] = field(default_factory=dict)
     outputs: dict[str, list[Tensor]] = field(default_factory=dict)
     first_event: int = NONE
-    """Where its events begin among the recording's. Adding a host's lane sets it."""
+    """The index of its first event in the recording. Set when a host's lane is added."""
 
     @property
     def stream(self) -> str:
@@ -58,7 +58,7 @@ def add_step(recording: Recording, lanes: list[LaneStats]) -> None:
         if not lane.stream:
             _add_host_lane(recording, lane, nodes, outputs)
     # `stream:all` and `memcpy` repeat the numbered streams, and stand in only if those are missing.
-    numbered = {device_name(it.device) for it in lanes if it.stream[-1:].isdigit()}
+    numbered = {device_name(lane.device) for lane in lanes if lane.stream[-1:].isdigit()}
     for lane in lanes:
         is_copy_of_others = device_name(lane.device) in numbered and not lane.stream[-1:].isdigit()
         if lane.stream and lane.stream != "sync" and not is_copy_of_others:
@@ -66,7 +66,7 @@ def add_step(recording: Recording, lanes: list[LaneStats]) -> None:
             recording.kernels_recorded = True
     if nodes:
         recording.graphs.append(Graph(list(nodes.values()), Stage.REBUILT))
-    if not recording.kernels_recorded and any(it.startswith("GPU") for it, _ in nodes):
+    if not recording.kernels_recorded and any(device.startswith("GPU") for device, _ in nodes):
         recording.diagnostics.add(
             "device_time_missing",
             "Operators ran on a GPU, but its kernels were not recorded: the times shown are the "
@@ -116,8 +116,10 @@ def _add_host_lane(
     )
     title = "Runtime" if is_tracer else "Operators" if device == HOST else f"{device} launches"
     names = [
-        f"{title}, {lane.thread_names.get(it) or f'thread {it}'}" if len(threads) > 1 else title
-        for it in threads.tolist()
+        f"{title}, {lane.thread_names.get(thread) or f'thread {thread}'}"
+        if len(threads) > 1
+        else title
+        for thread in threads.tolist()
     ]
     # An asynchronous operator stays open while others run, so none is another's child.
     ids = np.array([recording.lanes[Lane(name, nests=is_tracer)] for name in names])
@@ -128,7 +130,10 @@ def _add_host_lane(
 def _measured_tensors(
     sources: list[Input], made: list[Tensor], outputs: dict[str, list[Tensor]]
 ) -> Arguments:
-    """A step records only outputs, so a node's inputs are what its sources made in that step."""
+    """The input and output tensors of a node.
+
+    A step records only outputs, so a node's inputs are what its sources made in that step.
+    """
     inputs = []
     for source in sources:
         if source.port != CONTROL:
@@ -146,7 +151,10 @@ def _add_stream(recording: Recording, lane: LaneStats, nodes: dict[tuple[str, st
     device = device_name(lane.device) or "GPU:0"
     labels = [_device_label(name, label, device, nodes) for name, label in lane.entries]
     if lane.stream == "memcpy":
-        labels = [it if it.kind in COPIES else it._replace(kind=Kind.OTHER_COPY) for it in labels]
+        labels = [
+            label if label.kind in COPIES else label._replace(kind=Kind.OTHER_COPY)
+            for label in labels
+        ]
     title = {"stream:all": "All streams", "memcpy": "Copies"}.get(lane.stream)
     title = title or lane.stream.replace("stream:", "Stream ")
     recording.extend(
@@ -158,7 +166,10 @@ def _add_stream(recording: Recording, lane: LaneStats, nodes: dict[tuple[str, st
 
 
 def _device_label(name: str, label: str, device: str, nodes: dict[tuple[str, str], Node]) -> Label:
-    """Producers put the operator, and the kind of copy, in either the name or the label."""
+    """Label an event on a GPU stream with its kind and its operator.
+
+    Producers put the operator, and the kind of copy, in either the name or the label.
+    """
     kind, shown = Kind.KERNEL, name
     for text in (label.partition(" ")[0], name.rpartition(":")[2]):
         if (found := gpu_work.kind_of(text)) != Kind.KERNEL and ":" not in text:
@@ -168,7 +179,8 @@ def _device_label(name: str, label: str, device: str, nodes: dict[tuple[str, str
     if edge := _EDGE.match(name):
         # A copy between devices counts under the node that made the tensor.
         makers = (
-            nodes.get((it, edge[1])) for it in (HOST, device)[:: 1 if kind == Kind.H2D else -1]
+            nodes.get((place, edge[1]))
+            for place in (HOST, device)[:: 1 if kind == Kind.H2D else -1]
         )
         if maker := next(filter(None, makers), None):
             operator = _operator(maker.name, maker.type, maker.device)

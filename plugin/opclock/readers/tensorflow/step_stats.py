@@ -32,7 +32,10 @@ _MOST_PORTS = 1 << 16
 
 
 def read_run_metadata(data: wire.Buffer, path: str, format_name: str = RUN_METADATA) -> Recording:
-    """One message is one step. It may also hold graphs, or nothing else."""
+    """Read a binary ``RunMetadata``, which is one step.
+
+    It may also hold graphs, or nothing but graphs.
+    """
     recording = Recording(path, format_name, fidelity=2)
     _read_lanes(recording, list(wire.nested(memoryview(data), 1, 1)))
     try:
@@ -183,11 +186,13 @@ def _read_text(source: Source, options: ReadOptions) -> list[Recording]:
         recordings.append(_read_message(source, data, is_bare=printed.is_bare))
         if fault:
             break
-    if fault and not any(len(it.events) for it in recordings):
+    if fault and not any(len(recording.events) for recording in recordings):
         raise source.error(f"it is not valid protobuf text: {fault}")
     if not fault and (stray := printed_steps.stray_entry(text, messages)) is not None:
         fault = f"line {_line_at(text, stray)}, whose entry is outside any device's braces"
-    recordings = [it for it in recordings if len(it.events) or it.graphs] or recordings
+    recordings = [
+        recording for recording in recordings if len(recording.events) or recording.graphs
+    ] or recordings
     if fault:
         recordings[0].diagnostics.add(
             "cut_short",
@@ -252,7 +257,7 @@ def _text_field(source: Source) -> str:
 
 def _is_graphs_only(source: Source) -> bool:
     found = [(number, wire_type) for number, wire_type, _ in wire.fields(source.head)]
-    if not found or any(it not in ((1, 2), (2, 2), (3, 2), (4, 2), (5, 2)) for it in found):
+    if not found or any(tag not in ((1, 2), (2, 2), (3, 2), (4, 2), (5, 2)) for tag in found):
         return False
     nodes = (wire.first(source.head, *path, 1) for path in ((3,), (4, 1), (4, 2), (4, 3)))
     named = any(wire.first(node, 1) and wire.first(node, 2).isascii() for node in nodes)
@@ -260,12 +265,24 @@ def _is_graphs_only(source: Source) -> bool:
 
 
 READERS = (
-    Reader(RUN_METADATA, lambda it: has_step_stats(it.head), _read_binary, names=("*run_meta*",)),
-    Reader(STEP_STATS, lambda it: _is_step_stats(it.head), _read_binary, names=("*step_stats*",)),
-    Reader(RUN_METADATA, lambda it: _text_field(it) == "step_stats", _read_text),
-    Reader(STEP_STATS, lambda it: _text_field(it) == "dev_stats", _read_text),
-    Reader(RUN_METADATA, lambda it: _json_field(it) == "step", _read_json),
-    Reader(STEP_STATS, lambda it: _json_field(it) == "dev", _read_json),
+    Reader(
+        RUN_METADATA,
+        lambda source: has_step_stats(source.head),
+        _read_binary,
+        names=("*run_meta*",),
+    ),
+    Reader(
+        STEP_STATS,
+        lambda source: _is_step_stats(source.head),
+        _read_binary,
+        names=("*step_stats*",),
+    ),
+    Reader(RUN_METADATA, lambda source: _text_field(source) == "step_stats", _read_text),
+    Reader(STEP_STATS, lambda source: _text_field(source) == "dev_stats", _read_text),
+    Reader(RUN_METADATA, lambda source: _json_field(source) == "step", _read_json),
+    Reader(STEP_STATS, lambda source: _json_field(source) == "dev", _read_json),
     Reader(RUN_METADATA, _is_graphs_only, _read_binary, Role.GRAPH),
-    Reader(RUN_METADATA, lambda it: _text_field(it).endswith("graphs"), _read_text, Role.GRAPH),
+    Reader(
+        RUN_METADATA, lambda source: _text_field(source).endswith("graphs"), _read_text, Role.GRAPH
+    ),
 )

@@ -97,11 +97,14 @@ def _lane_stats(
 
 
 def _mark_copies(lane: LaneStats, lanes: list[LaneStats]) -> None:
-    """A copy made inside an operator looks like its kernel. Only the memcpy lane reveals it."""
+    """Mark the events on a numbered stream that are copies.
+
+    A copy made inside an operator looks like its kernel. Only the memcpy lane reveals it.
+    """
     if not lane.stream[-1:].isdigit():
         return
     memcpy = lane.device.replace(lane.stream, "memcpy")
-    copies = Counter(event for it in lanes if it.device == memcpy for event in _events(it))
+    copies = Counter(event for other in lanes if other.device == memcpy for event in _events(other))
     lane.entry = np.array(lane.entry)
     for row, event in enumerate(_events(lane) if copies else ()):
         name = event[0]
@@ -112,7 +115,7 @@ def _mark_copies(lane: LaneStats, lanes: list[LaneStats]) -> None:
 
 
 def _events(lane: LaneStats) -> list[tuple[str, int, int]]:
-    names = [lane.entries[it][0] for it in lane.entry.tolist()]
+    names = [lane.entries[entry][0] for entry in lane.entry.tolist()]
     return list(zip(names, lane.start.tolist(), lane.duration.tolist(), strict=True))
 
 

@@ -37,7 +37,10 @@ _TIMERS = {
     "3": ("KERNEL", "END"),
     "4": ("FW", "END"),
 }
-"""Logs from before named zones mark the firmware and the kernel by these ids."""
+"""The zone and phase of each timer id.
+
+Logs from before named zones mark the firmware and the kernel by these ids.
+"""
 _FREQUENCY = re.compile(r"CHIP_FREQ\[MHz\]\s*:\s*(\d+(?:\.\d+)?)", re.IGNORECASE)
 
 
@@ -46,7 +49,10 @@ def device_name(slot: str) -> str:
 
 
 def fingerprint(first_cycle: int) -> str:
-    """An op report is made from a device log, so both begin at the same cycle."""
+    """The fingerprint that matches a device log with its op report.
+
+    An op report is made from a device log, so both begin at the same cycle.
+    """
     return f"tenstorrent:{first_cycle}"
 
 
@@ -109,7 +115,7 @@ def _add_zones(recording: Recording, rows: Ints, programs: list[str], clock_hz: 
     lane, cycle, zone, phase, run = rows[np.argsort(rows[:, 1], kind="stable")].T
     recording.fingerprint = fingerprint(int(cycle[0]))
     devices: Interner[str] = Interner()
-    chip = np.array([devices[it.device] for it in recording.lanes])[lane]
+    chip = np.array([devices[lane.device] for lane in recording.lanes])[lane]
     time = cycles_to_ns(cycle - min_by(chip, cycle, len(devices))[chip], clock_hz)
     recording.diagnostics.add(
         "clocks_unrelated",
@@ -119,7 +125,7 @@ def _add_zones(recording: Recording, rows: Ints, programs: list[str], clock_hz: 
     )
     edges, instants = np.flatnonzero(phase != _INSTANT), np.flatnonzero(phase == _INSTANT)
     key = number_groups(lane[edges], zone[edges], run[edges])[0]
-    starts, ends = (edges[it] for it in pair_nested(key, phase[edges] == _END))
+    starts, ends = (edges[side] for side in pair_nested(key, phase[edges] == _END))
     recording.diagnostics.add(
         "unpaired_events",
         f"{recording.path}: zones with no start or no end were left out, so device time is too "
@@ -133,7 +139,7 @@ def _add_zones(recording: Recording, rows: Ints, programs: list[str], clock_hz: 
     )
     order = np.lexsort((-time[ends], time[starts], lane[starts]))
     starts, ends = starts[order], ends[order]
-    lane, zone, run, chip, start = (it[starts] for it in (lane, zone, run, chip, time))
+    lane, zone, run, chip, start = (column[starts] for column in (lane, zone, run, chip, time))
     end = time[ends]
     texts = list(recording.strings)
     firmware = np.array([text.endswith("-FW") for text in texts])[zone]
@@ -152,13 +158,17 @@ def _add_zones(recording: Recording, rows: Ints, programs: list[str], clock_hz: 
     columns = classify(recording, label_of, zone, run, counts.astype(np.int8))
     recording.extend(start, duration=end - start, lane=lane, correlation=execution, **columns)
     opens = min_by(execution, start, len(first))
-    lanes = np.array([recording.lanes[Lane("Executions", it, nests=False)] for it in devices])
+    lanes = np.array(
+        [recording.lanes[Lane("Executions", device, nests=False)] for device in devices]
+    )
     recording.extend(
         opens,
         duration=max_by(execution, end, len(first)) - opens,
         lane=lanes[chip[first]],
         kind=Kind.EXECUTION,
-        name=np.array([recording.strings[it or "program"] for it in programs])[run[first]],
+        name=np.array([recording.strings[program or "program"] for program in programs])[
+            run[first]
+        ],
         correlation=np.arange(len(first)),
     )
 
@@ -174,7 +184,10 @@ def _outermost(lane: Ints, start: Ints, end: Ints, among: Mask) -> Mask:
 
 
 def _launch_numbers(group: Ints, start: Ints, firmware: Mask) -> Ints:
-    """Programs can share a run id. A processor's nth firmware zone is then its nth launch."""
+    """For each zone, which launch of its program it belongs to.
+
+    Programs can share a run id. A processor's nth firmware zone is then its nth launch.
+    """
     rows = np.flatnonzero(firmware)
     nth = nth_in_group(group[rows])
     return np.append(nth, 0)[latest_before(group[rows], start[rows], group, start)]

@@ -34,7 +34,7 @@ _HOST_KINDS = {"signpost": Kind.CONTAINER, "tt_dnn_device": Kind.LAUNCH}
 _COLLECTIVE = re.compile(r"All_?(?:Gather|Reduce|To_?All|Broadcast)|Reduce_?Scatter", re.IGNORECASE)
 _LOGICAL_SIZE = re.compile(r".*\[(\d+)\]")
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean)?:?", re.IGNORECASE)
-"""A row that someone added in a spreadsheet."""
+"""Matches a row of totals that someone added in a spreadsheet."""
 _REPLAYED = "trace replay"
 
 
@@ -92,9 +92,12 @@ def _decode(source: Source, recording: Recording) -> _Ops:
 
 
 def _numbers(table: DelimitedTable, cells: list[str], recording: Recording) -> tuple[int, ...]:
-    """A spreadsheet rounds the long time stamps, but leaves the durations, which suffice."""
+    """Parse a row's time stamps and durations, and whether its host stamps were rounded.
+
+    A spreadsheet rounds the long time stamps, but leaves the durations, which suffice.
+    """
     start, end, host, *firmware, kernel = zip(cells, _NUMBERS, strict=False)
-    rounded = [it for it in (start, end, *firmware) if table.is_rounded(*it)]
+    rounded = [cell for cell in (start, end, *firmware) if table.is_rounded(*cell)]
     if rounded:
         recording.diagnostics.add(
             "times_rounded",
@@ -110,7 +113,7 @@ def _numbers(table: DelimitedTable, cells: list[str], recording: Recording) -> t
     else:
         end_ns = count_in(table, *end)
         host_ns = 0 if end_ns == NONE else end_ns - start_ns
-    stamps = (NONE if it in rounded else count_in(table, *it) for it in firmware)
+    stamps = (NONE if cell in rounded else count_in(table, *cell) for cell in firmware)
     return start_ns, host_ns, *stamps, count_in(table, *kernel), host_rounded
 
 
@@ -121,7 +124,7 @@ def _size_titles(number: int, axis: str) -> tuple[str, str]:
 def _shape(cells: list[str]) -> str:
     sizes = [_LOGICAL_SIZE.sub(r"\1", cell).removesuffix(".0") for cell in cells]
     inputs = (sizes[at : at + 4] for at in range(0, len(sizes), 4))
-    return ", ".join(f"[{','.join(it)}]" for it in inputs if all(it))
+    return ", ".join(f"[{','.join(dims)}]" for dims in inputs if all(dims))
 
 
 def _operator(code: str, program: str = "") -> Operator:
@@ -129,7 +132,7 @@ def _operator(code: str, program: str = "") -> Operator:
 
 
 def _add_host_side(recording: Recording, ops: _Ops) -> Ints:
-    """Returns the id of each row's host event, or NONE."""
+    """Add the host's calls. Returns the id of each row's host event, or NONE."""
     rows = np.flatnonzero(ops.host_start != NONE)
     # An operation has a row for each chip and for each replay, but the host ran it once.
     group, first = number_groups(ops.host_start[rows], ops.code[rows], ops.host_ns[rows])
@@ -157,7 +160,10 @@ def _add_host_side(recording: Recording, ops: _Ops) -> Ints:
 
 
 def _spread_host_calls(ops: _Ops, calls: Ints, launch: Ints) -> None:
-    """Calls whose starts were rounded together would nest, so each waits for the one before."""
+    """Delay each host call until the one before it has ended.
+
+    Calls whose starts were rounded to the same time would otherwise nest.
+    """
     order = np.lexsort((calls, ops.host_start[calls]))
     start, duration = ops.host_start[calls[order]], ops.host_ns[calls[order]].clip(0)
     before = np.cumsum(duration) - duration
@@ -167,7 +173,10 @@ def _spread_host_calls(ops: _Ops, calls: Ints, launch: Ints) -> None:
 
 
 def _measured_clock_hz(ops: _Ops) -> float | None:
-    """The report has no clock rate, but gives the firmware's time in cycles and in nanoseconds."""
+    """Derive the chip's clock rate, or None if no row allows it.
+
+    The report has no clock rate, but gives the firmware's time in cycles and in nanoseconds.
+    """
     known = (ops.first_cycle != NONE) & (ops.last_cycle > ops.first_cycle) & (ops.firmware_ns > 0)
     if not known.any():
         return None
@@ -182,7 +191,9 @@ def _add_device_side(recording: Recording, ops: _Ops, launch: Ints, clock_hz: fl
     texts = list(recording.strings)
 
     def lanes(name: str) -> Ints:
-        own = [recording.lanes[Lane(name, texts[it], nests=False)] for it in ops.device[first]]
+        own = [
+            recording.lanes[Lane(name, texts[device], nests=False)] for device in ops.device[first]
+        ]
         return np.array(own)[chip]
 
     stamped = (ops.first_cycle != NONE) & (ops.last_cycle >= ops.first_cycle) & bool(clock_hz)
@@ -191,8 +202,8 @@ def _add_device_side(recording: Recording, ops: _Ops, launch: Ints, clock_hz: fl
         recording.fingerprint = fingerprint(int(ops.first_cycle[stamped].min()))
         base = min_by(chip[stamped], ops.first_cycle[stamped], len(first))[chip]
         opens, closes = (
-            cycles_to_ns(np.where(stamped, it - base, 0), clock_hz)
-            for it in (ops.first_cycle, ops.last_cycle)
+            cycles_to_ns(np.where(stamped, cycle - base, 0), clock_hz)
+            for cycle in (ops.first_cycle, ops.last_cycle)
         )
         # Firmware begins by waiting for the operation before, and ends when the kernel does.
         start = closes - ops.kernel_ns
@@ -232,7 +243,7 @@ def _add_device_side(recording: Recording, ops: _Ops, launch: Ints, clock_hz: fl
 
 
 def _queue_unstamped(ops: _Ops, chip: Ints, start: Ints, rows: Ints) -> None:
-    """Work with no cycle stamps follows its launch, and the chip's row before it."""
+    """Start work that has no cycle stamps after its launch, and after the chip's previous row."""
     order = np.argsort(chip, kind="stable")
     previous = np.full(len(chip), NONE)
     previous[order[1:]] = np.where(np.diff(chip[order]) == 0, order[:-1], NONE)

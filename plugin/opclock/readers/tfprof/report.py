@@ -42,7 +42,9 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     if report.is_tree:
         _add_unlisted(recording, report)
     elif (
-        0 < (share := sum(it.share for it in entries)) < 100 - _SHARE_ROUNDING * (len(entries) + 1)
+        0
+        < (share := sum(entry.share for entry in entries))
+        < 100 - _SHARE_ROUNDING * (len(entries) + 1)
     ):
         note_missing_rows(source, recording.diagnostics, share / 100)
     if not recording.reported:
@@ -105,7 +107,10 @@ def _add(recording: Recording, operator: Operator, times: dict[str, int]) -> Rep
 
 
 def _add_unlisted(recording: Recording, report: Report) -> None:
-    """What a depth or a threshold hid is still in its scope's total, and gets a row there."""
+    """Add a row to each scope for the time that a depth limit or a threshold hid.
+
+    That time is still in the scope's total.
+    """
     children = _children(report)
     for entry in report.entries:
         beneath = children.get(entry.name)
@@ -114,8 +119,10 @@ def _add_unlisted(recording: Recording, report: Report) -> None:
         left = {}
         for column, time in entry.times.items():
             below = [child.times[column] for child in beneath]
-            rest = time.total - time.own - sum(it.total for it in below)
-            left[column] = rest if rest > time.rounding + sum(it.rounding for it in below) else 0
+            rest = time.total - time.own - sum(child.total for child in below)
+            left[column] = (
+                rest if rest > time.rounding + sum(child.rounding for child in below) else 0
+            )
         if any(time for column, time in left.items() if column != TOTAL or len(left) == 1):
             name = _NOT_LISTED if entry.name.lower() == ROOT else f"{entry.name}/{_NOT_LISTED}"
             _add(recording, Operator(name, _NOT_LISTED, in_graph=False), left)
@@ -136,14 +143,16 @@ def _children(report: Report) -> dict[str, list[Entry]]:
     if not _is_graph_view(report, children):
         return children
     own_only = [
-        entry._replace(times={key: it._replace(total=it.own) for key, it in entry.times.items()})
+        entry._replace(
+            times={key: time._replace(total=time.own) for key, time in entry.times.items()}
+        )
         for entry in entries
     ]
     return {root: own_only}
 
 
 def _is_graph_view(report: Report, children: dict[str, list[Entry]]) -> bool:
-    """There a total covers a node's inputs, whatever their names."""
+    """Whether this is the graph view, where a total covers a node's inputs, however named."""
     for entry, following in zip(report.entries, report.entries[1:], strict=False):
         is_beneath = following.indent > entry.indent and entry.name.lower() != ROOT
         if is_beneath and not following.name.startswith(f"{entry.name}/"):
@@ -151,7 +160,7 @@ def _is_graph_view(report: Report, children: dict[str, list[Entry]]) -> bool:
     for entry in report.entries:
         time = entry.times[report.columns[0]]
         below = [child.times[report.columns[0]] for child in children[entry.name]]
-        if sum(it.total - it.rounding for it in below) > time.total + time.rounding:
+        if sum(child.total - child.rounding for child in below) > time.total + time.rounding:
             return True
     return False
 

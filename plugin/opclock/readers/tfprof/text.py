@@ -49,7 +49,7 @@ _CONTINUATION = re.compile(r"\W*input_type:", re.IGNORECASE)
 class Time(NamedTuple):
     own: int
     total: int
-    """In a tree, with all beneath it."""
+    """In a tree, this includes the time of all descendants."""
     rounding: int
     """How far ``own`` and ``total`` together may be from what was measured."""
 
@@ -142,12 +142,15 @@ def _entry(source: Source, report: Report, line: Line, *, is_last: bool) -> Entr
     report.is_code |= re.search(r"\.py:\d+|^<.*>:\d+", name[2]) is not None
     size = size_cell.search(text) if "requested bytes" in titles else None
     rest = text[cells[-1].end() :]
-    devices = {device_name(it) for it in _DEVICE.findall(rest)} - {""}
+    devices = {device_name(device) for device in _DEVICE.findall(rest)} - {""}
     op_type = _TYPE.search(rest) if "op types" in titles else None
     return Entry(
         name[2],
         len(name[1]),
-        {title: _time(it, report.is_tree) for title, it in zip(report.columns, cells, strict=True)},
+        {
+            title: _time(cell, report.is_tree)
+            for title, cell in zip(report.columns, cells, strict=True)
+        },
         0.0 if report.is_tree else float(cells[0][2].replace(",", ".")),
         _amount(size[1])[0] if size else None,
         whole(Decimal(runs[1].replace(",", ".")), _MULTIPLES[runs[2].lower()]) if runs else None,

@@ -14,11 +14,14 @@ _ROOT = "_TFProfRoot"
 
 
 def is_roll_up(table: EventTable) -> bool:
-    return any(_LEVEL.fullmatch(it) for it in table.processes.values())
+    return any(_LEVEL.fullmatch(name) for name in table.processes.values())
 
 
 def report_roll_up(table: EventTable, recording: Recording) -> Recording:
-    """Its positions are not times, so it is a report: each node's total less its children's."""
+    """Report each node's own time: its total less its children's.
+
+    The timeline's positions are not times, so it is read as a report.
+    """
 
     def level_of(event_type: EventType) -> int:
         found = _LEVEL.fullmatch(table.processes.get(event_type.track.pid, ""))

@@ -20,7 +20,7 @@ _LAYOUT = Layout(
     total="total time",
 )
 _ROUNDING_NS = 10
-"""Early versions print hundredths of a microsecond."""
+"""The rounding error allowed per time: early versions print hundredths of a microsecond."""
 
 
 def _read(source: Source, options: ReadOptions) -> list[Recording]:
@@ -31,7 +31,7 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     means = [numbers.scaled(rows[0], _TIME, NS_PER["us"]) for rows in nodes]
     repeats = [_repeats(rows[0], mean) for rows, mean in zip(nodes, means, strict=True)]
     # Means and repeats cannot be mixed: the steps would not add up.
-    is_repeated = bool(repeats[0]) and all(len(it) == len(repeats[0]) for it in repeats)
+    is_repeated = bool(repeats[0]) and all(len(times) == len(repeats[0]) for times in repeats)
     recording.diagnostics.add(
         "repeats_unusable",
         f"{source.path}: its {_REPEATS} column is incomplete or disagrees with {_TIME}, so only "
@@ -54,7 +54,10 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _nodes(rows: list[Row], numbers: Numbers) -> list[list[Row]]:
-    """A node has one row for each output, each with the full time. Names need not be unique."""
+    """Group the table's rows by node.
+
+    A node has one row for each output, each with the full time. Names need not be unique.
+    """
     nodes: dict[tuple[object, ...], list[Row]] = {}
     seen: Counter[tuple[str, ...]] = Counter()
     for row in rows:
@@ -66,12 +69,12 @@ def _nodes(rows: list[Row], numbers: Numbers) -> list[list[Row]]:
 
 
 def _repeats(row: Row, mean: int) -> list[int]:
-    """Empty unless they are all there, which their mean shows."""
+    """The time of each repeat, or an empty list if their mean shows that some are missing."""
     cell = row.get(_REPEATS).replace("np.float64", "")
     if "." not in cell:
         cell = re.sub(r"(?<=\d),(?=\d)", ".", cell)
     found = re.findall(r"\d+(?:\.\d+)?(?:[eE][-+]?\d{1,2})?", cell) if cell.endswith("]") else []
-    times = [whole(Decimal(it), NS_PER["us"]) for it in found]
+    times = [whole(Decimal(number), NS_PER["us"]) for number in found]
     return times if abs(sum(times) - mean * len(times)) <= _ROUNDING_NS * len(times) else []
 
 

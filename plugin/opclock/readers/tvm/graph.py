@@ -47,18 +47,18 @@ def _read(source: Source, options: ReadOptions) -> list[Recording]:
     nodes: list[Node] = []
     by_name: dict[str, Node] = {}
     first = 0
-    for it in graph.nodes:
-        count = int(str(it.attrs.get("num_outputs", 1)))
+    for entry in graph.nodes:
+        count = int(str(entry.attrs.get("num_outputs", 1)))
         node = Node(
-            it.name,
-            "Variable" if it.op in _VARIABLES else str(it.attrs.get("func_name", it.op)),
-            inputs=[_input(source, nodes, by_name) for source in it.inputs],
+            entry.name,
+            "Variable" if entry.op in _VARIABLES else str(entry.attrs.get("func_name", entry.op)),
+            inputs=[_input(source, nodes, by_name) for source in entry.inputs],
             outputs=tensors[first : first + count],
-            attributes={key: str(value) for key, value in it.attrs.items() if key != "T"},
+            attributes={key: str(value) for key, value in entry.attrs.items() if key != "T"},
             scope="",
-            role=NodeRole.VARIABLE if it.op in _VARIABLES else NodeRole.COMPUTE,
+            role=NodeRole.VARIABLE if entry.op in _VARIABLES else NodeRole.COMPUTE,
         )
-        nodes.append(by_name.setdefault(it.name, node))
+        nodes.append(by_name.setdefault(entry.name, node))
         first += count
     if nodes:
         recording.graphs.append(Graph(list(by_name.values()), Stage.EXECUTED))

@@ -67,7 +67,7 @@ def _read_json(source: Source, options: ReadOptions) -> list[Recording]:
                 )
                 continue
             count, device, shapes = (
-                it or _Metric() for it in (call.count, call.device, call.shapes)
+                metric or _Metric() for metric in (call.count, call.device, call.shapes)
             )
             time = whole(call.time.microseconds, NS_PER["us"])
             _add(

@@ -21,7 +21,9 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     recording = Recording(source.path, FORMAT, is_one_step=True, digest_of="tvm-debug-table")
     table, _ = read_table(source, recording.diagnostics, _LAYOUT)
     graphs = _graph_beside(source, options)
-    types = {node.name: node.type for it in graphs for graph in it.graphs for node in graph.nodes}
+    types = {
+        node.name: node.type for dump in graphs for graph in dump.graphs for node in graph.nodes
+    }
     for index, duration in zip(table.type_index.tolist(), table.duration.tolist(), strict=True):
         name = table.types[index].name
         # Inputs and weights are listed too, with no time.
@@ -39,8 +41,10 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
 
 
 def _graph_beside(source: Source, options: ReadOptions) -> list[Recording]:
-    """Only the graph says which function each node runs."""
-    dump = next((it for it in source.siblings() if it.name.startswith(_GRAPH_DUMP)), None)
+    """Read the graph dump beside the trace: only it says which function each node runs."""
+    dump = next(
+        (sibling for sibling in source.siblings() if sibling.name.startswith(_GRAPH_DUMP)), None
+    )
     try:
         return tvm_graph.READERS[0].read(dump, options) if dump else []
     except (InputError, LookupError, ValueError):

@@ -35,7 +35,7 @@ class Compiled(NamedTuple):
     op: Ints
     correlation: Ints
     arguments: Ints
-    """Those of its instruction, as an index into the recording's."""
+    """The arguments of each event's instruction, as an index into the recording's arguments."""
 
 
 def decode_gpu(plane: Plane) -> None:
@@ -46,7 +46,10 @@ def decode_gpu(plane: Plane) -> None:
 def add_gpu(
     plane: Plane, recording: Recording, host: Plane, launches: Launches, compiled: Compiled | None
 ) -> Ints:
-    """Returns, for each of the host's allocations, the position of its operator's next kernel."""
+    """Add the GPU's kernels and copies to the recording.
+
+    Returns, for each of the host's allocations, the position of its operator's next kernel.
+    """
     device = device_name(plane.name)
     correlation = plane.number("correlation_id")
     launch = match(launches.correlation, correlation)
@@ -78,8 +81,10 @@ def add_gpu(
     kernel, first = next_kernels(host, recording, columns, launched_at), recording.event_count
     allocated = bytes_by_owner(host, kernel, len(plane))
     columns["value"] = np.where(allocated == NONE, columns["value"], allocated)
-    titles = (_STREAM.sub(r"Stream \1 ", it).strip() for it in plane.lines)
-    lanes = np.array([recording.lanes[Lane(it, device, nests=False)] for it in titles], np.int32)
+    titles = (_STREAM.sub(r"Stream \1 ", line).strip() for line in plane.lines)
+    lanes = np.array(
+        [recording.lanes[Lane(title, device, nests=False)] for title in titles], np.int32
+    )
     recording.extend(
         plane.start,
         duration=plane.duration,

@@ -78,7 +78,10 @@ class HostEvents:
         self._dropped[rows] = True
 
     def add(self) -> Ints:
-        """Returns each event's position among the recording's, or NONE if it was dropped."""
+        """Add the events to the recording.
+
+        Returns each event's position among the recording's, or NONE if it was dropped.
+        """
         position = places_of(~self._dropped) + self._recording.event_count
         position[self._dropped] = NONE
         kept = ~self._dropped if self._dropped.any() else slice(None)
@@ -93,7 +96,7 @@ def decode_host(plane: Plane) -> None:
 
 
 def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[HostEvents, Launches]:
-    """``launched`` holds the correlation ids of all device work."""
+    """Classify the host's events. ``launched`` holds the correlation ids of all device work."""
     correlation = plane.number("correlation_id")
     is_runtime = plane.has("correlation_id")
     is_launch = is_runtime & np.isin(correlation, launched)
@@ -132,7 +135,7 @@ def label_host(plane: Plane, recording: Recording, launched: Ints) -> tuple[Host
     columns = classify(
         recording, label_of, plane.type, runtime, program, eager_type, is_marked.view(np.int8)
     )
-    background = np.array([is_background(it) for it in plane.lines], np.bool_)[plane.line]
+    background = np.array([is_background(line) for line in plane.lines], np.bool_)[plane.line]
     background |= is_launch & (program == recording.strings[DATA])
     columns["flags"] = columns["flags"] | (background * np.uint16(Flag.BACKGROUND))
     columns["flags"] |= python.annotations(plane, columns) * np.uint16(Flag.REGION)
@@ -171,7 +174,7 @@ def _recorded_inputs(plane: Plane, recording: Recording, is_node: Mask, known: I
 
 
 def _thread_names(lines: list[str]) -> list[str]:
-    """``tf_Compute/-42195005`` reads better as ``tf_Compute 2``."""
+    """Give the threads readable names: ``tf_Compute/-42195005`` becomes ``tf_Compute 2``."""
     pools = [re.sub(r"/-?\d+$", "", line).strip() or "Thread" for line in lines]
     # Numbering by id gives a thread the same lane in every capture.
     members: dict[str, list[int]] = {}
@@ -184,7 +187,10 @@ def _thread_names(lines: list[str]) -> list[str]:
 
 
 def _eager_types(plane: Plane, nodes: Ints) -> Ints:
-    """An eager operator may have no event but its kernel's, named by the call around it."""
+    """For each eager kernel with no operator event, the event type of its call; otherwise NONE.
+
+    An eager operator may have no event but its kernel's, named by the call around it.
+    """
     kernels = np.flatnonzero(plane.named(lambda name: name == "EagerKernelExecute"))
     calls = np.flatnonzero(plane.named(lambda name: name.startswith(EAGER_CALL)))
     call = enclosing(plane, calls, kernels)
@@ -193,8 +199,8 @@ def _eager_types(plane: Plane, nodes: Ints) -> Ints:
     kernels, call = kernels[single], call[single]
     if not len(kernels):
         return np.broadcast_to(np.int32(NONE), len(plane))
-    names = {it.name: index for index, it in enumerate(plane.types)}
-    called = [it.name.removeprefix(EAGER_CALL) for it in plane.types]
+    names = {event_type.name: index for index, event_type in enumerate(plane.types)}
+    called = [event_type.name.removeprefix(EAGER_CALL) for event_type in plane.types]
     own_type = np.array([names.get(f"{name}:{name}", NONE) for name in called])
     nodes = nodes[np.isin(plane.type[nodes], own_type[plane.type[call]])]
     kernel = enclosing(plane, kernels, nodes, on_same_line=False)
@@ -225,7 +231,10 @@ def _mark_steps(plane: Plane, recording: Recording, columns: dict[str, Ints]) ->
 
 
 def _add_asynchronous(plane: Plane, recording: Recording, is_counted: Mask) -> None:
-    """An asynchronous operator leaves a start and a done event, perhaps on different threads."""
+    """Add one span for each asynchronous operator.
+
+    An asynchronous operator leaves a start and a done event, perhaps on different threads.
+    """
     starts, dones = (
         np.flatnonzero(plane.named(name.__eq__) & plane.has(link) & ~is_counted)
         for name, link in ((ASYNC_START, "_p"), (ASYNC_DONE, "_c"))

@@ -12,9 +12,9 @@ from opclock.readers.xplane.plane import Plane
 from opclock.readers.xplane.spans import enclosing
 
 EAGER, DATA = "eager", "tf.data"
-"""Stand in for the function of an operator that ran in none of the model's."""
+"""The program names for operators that ran in none of the model's functions."""
 
-ASYNC_START, ASYNC_DONE = (f"ExecutorState::ProcessAsync::{it}" for it in ("Start", "Done"))
+ASYNC_START, ASYNC_DONE = (f"ExecutorState::ProcessAsync::{edge}" for edge in ("Start", "Done"))
 EAGER_CALL = "EagerLocalExecute: "
 NODE_AND_TYPE = re.compile(r"([^\s:#]+):([A-Z_]\w*)(?:#.*)?", re.DOTALL)
 
@@ -24,7 +24,10 @@ def is_function(name: str) -> bool:
 
 
 def is_background(thread: str) -> bool:
-    """Every thread of tf.data but the one on which a consumer waits for its batch."""
+    """Whether this is a background thread of tf.data.
+
+    All its threads are, except the one on which a consumer waits for its batch.
+    """
     return thread.startswith("tf_data_") and not thread.startswith("tf_data_iterator_get_next")
 
 
@@ -41,7 +44,7 @@ def programs_of(plane: Plane, recording: Recording, rows: Ints) -> Ints:
     """For each of these host events in order, the string of its function, EAGER or DATA."""
     texts = recording.strings
     calls = np.flatnonzero(plane.named(lambda name: name.startswith(EAGER_CALL)))
-    called = [it.name.removeprefix(EAGER_CALL) for it in plane.types]
+    called = [event_type.name.removeprefix(EAGER_CALL) for event_type in plane.types]
     of_type = np.array([texts[name if is_function(name) else EAGER] for name in called])
     functions = calls[of_type[plane.type[calls]] != texts[EAGER]]
 
@@ -58,6 +61,8 @@ def programs_of(plane: Plane, recording: Recording, rows: Ints) -> Ints:
     program = np.where(call == NONE, 0, of_type[plane.type[call]])
 
     captured = plane.named(lambda name: name.startswith("InstantiatedCapturedFunction::"))
-    on_data_thread = np.array([is_background(it) for it in plane.lines], np.bool_)[plane.line[rows]]
+    on_data_thread = np.array([is_background(line) for line in plane.lines], np.bool_)[
+        plane.line[rows]
+    ]
     program[on_data_thread | np.isin(executor_id, ids[captured & (ids != NONE)])] = texts[DATA]
     return program

@@ -47,7 +47,7 @@ def add_cpu_instructions(executions: Executions) -> None:
     instruction, _ = number_groups(module, name)
     encloses = np.isin(instruction, instruction[has_inner(plane, rows)])
     lines, line = np.unique(plane.line[rows], return_inverse=True)
-    lanes = [recording.lanes[Lane(f"XLA on {host.threads[it]}", nests=False)] for it in lines]
+    lanes = [recording.lanes[Lane(f"XLA on {host.threads[index]}", nests=False)] for index in lines]
     recording.extend(
         start,
         duration=end - start,
@@ -59,7 +59,10 @@ def add_cpu_instructions(executions: Executions) -> None:
 
 
 def _true_ends(executions: Executions, rows: Ints) -> Ints:
-    """An instruction that hands its work to a thread pool goes on until its end marker."""
+    """The end time of each instruction.
+
+    An instruction that hands its work to a thread pool goes on until its end marker.
+    """
     plane = executions.host.plane
     markers = np.flatnonzero(plane.named(lambda name: name.startswith("end: ")) & plane.has("_c"))
     executions.host.drop(markers)

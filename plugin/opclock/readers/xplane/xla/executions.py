@@ -50,7 +50,7 @@ class Runs:
 
     @classmethod
     def around(cls, run: Ints, module: Ints, start: Ints, end: Ints, anchor: Ints) -> "Runs":
-        """From their pieces of work, given the number of each one's run."""
+        """Build the runs that span some pieces of work, given each piece's run number."""
         count = int(run.max()) + 1
         return cls(
             max_by(run, module, count),
@@ -70,22 +70,27 @@ class Executions:
         self._joined: list[tuple[Ints, ...]] = [(np.zeros(0, np.int64),) * 4]
 
     def module_number(self, name: str, program_id: int | None) -> int:
-        """Its index in ``modules``."""
+        """The module's index in ``modules``, to which it is added if it is new."""
         number = self._numbers[module := self._find(name, program_id)]
         if number == len(self.modules):
             self.modules.append(module)
         return number
 
     def modules_named(self, name: Ints, program_id: Ints) -> Ints:
-        """The same for columns of strings and ids."""
+        """Apply ``module_number`` to columns of name strings and program ids."""
         texts = list(self.recording.strings)
         group, first = number_groups(name, program_id)
         distinct = zip(name[first].tolist(), program_id[first].tolist(), strict=True)
-        numbers = [self.module_number(texts[it], None if n == NONE else n) for it, n in distinct]
+        numbers = [
+            self.module_number(texts[text], None if n == NONE else n) for text, n in distinct
+        ]
         return np.array(numbers, np.int64)[group]
 
     def runs_by_repetition(self, module: Ints, item: Ints, start: Ints) -> Ints:
-        """With no ids: number a module's work anew each time that its first item comes again."""
+        """Number the runs where there are no ids.
+
+        A new run begins each time that a module's first item comes again.
+        """
         order = np.lexsort((start, module))
         opens = run_starts(module[order])
         repeats = item[order] == item[order][opens][np.cumsum(opens) - 1]
@@ -101,7 +106,7 @@ class Executions:
         return run
 
     def add(self, runs: Runs, device: str, lane: str = "XLA modules") -> Ints:
-        """Returns the correlation id that each run's work must carry."""
+        """Add the runs. Returns the correlation id that each run's work must carry."""
         by_id, entry = self.launches.above(runs.anchor)
         launch = self._in_order(runs, by_id)
         launch = np.where(launch == NONE, entry, launch)
@@ -113,7 +118,9 @@ class Executions:
             duration=runs.end - runs.start,
             lane=self.recording.lanes[Lane(lane, device, nests=False)],
             kind=Kind.EXECUTION,
-            name=np.array([texts[it.program] for it in self.modules], np.int32)[runs.module],
+            name=np.array([texts[module.program] for module in self.modules], np.int32)[
+                runs.module
+            ],
             correlation=ids,
         )
         # That a run ended before its call returned is chance, unless the call is of a kind to wait.
@@ -122,7 +129,9 @@ class Executions:
             waits &= runs.anchor != NONE
         else:
             waits &= device.startswith("TPU") & ~np.append(self.launches.is_jax, True)[launch]
-        self._joined.append(tuple(it[launch != NONE] for it in (launch, ids, runs.module, waits)))
+        self._joined.append(
+            tuple(column[launch != NONE] for column in (launch, ids, runs.module, waits))
+        )
         return ids
 
     def label_launches(self) -> Ints:
@@ -156,7 +165,10 @@ class Executions:
         return rows
 
     def _add_handles(self, plane: Plane, launch: Ints, ids: Ints) -> None:
-        """An event has one id, so a launch's further runs each hang on an instant inside it."""
+        """Add an instant inside a launch for each of its further runs.
+
+        An event has only one correlation id, so these instants carry the others.
+        """
         self.recording.extend(
             plane.start[launch],
             lane=self.host.columns["lane"][launch],
@@ -166,7 +178,10 @@ class Executions:
         )
 
     def _in_order(self, runs: Runs, by_id: Ints) -> Ints:
-        """Where no id leads back to a call: a device runs a function's calls in their order."""
+        """Pair runs with calls by order, where no id leads back to a call.
+
+        A device runs a function's calls in their order.
+        """
         launch, launched_at = by_id.copy(), self.host.plane.start
         waiting = defaultdict(list)
         unknown = np.flatnonzero(by_id == NONE)

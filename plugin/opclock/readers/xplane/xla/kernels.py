@@ -37,8 +37,10 @@ class Kernels:
         self._host = host = executions.host.plane
         texts = executions.recording.strings
         named = [
-            texts[it.name.removesuffix(_MODULE_SPAN)] if it.name.endswith(_MODULE_SPAN) else 0
-            for it in host.types
+            texts[event_type.name.removesuffix(_MODULE_SPAN)]
+            if event_type.name.endswith(_MODULE_SPAN)
+            else 0
+            for event_type in host.types
         ]
         self._module_of = np.maximum(np.array(named)[host.type], host.text("module_name"))
         self._spans = Spans(host, self._module_of != 0)
@@ -82,7 +84,10 @@ class Kernels:
         return Compiled(rows, op, ids[run], self._arguments(plane, rows, module, op, run))
 
     def _arguments(self, plane: Plane, rows: Ints, module: Ints, op: Ints, run: Ints) -> Ints:
-        """A library may run several kernels for one instruction. The first has its tensors."""
+        """The arguments of each kernel.
+
+        A library may run several kernels for one instruction. The first has its tensors.
+        """
         recording, modules = self._executions.recording, self._executions.modules
         operators = list(recording.operators)
         group, first = number_groups(module, op)
@@ -100,14 +105,19 @@ class Kernels:
         return np.where(opens, np.array(whole)[group], np.array(further)[group])
 
     def _namesakes(self, plane: Plane, lost: Mask, name: Ints, *rest: Ints) -> Ints:
-        """Each kernel's own row; for one whose launch was lost, a row that can speak for it.
+        """For each kernel, the row from which to take its module and instruction.
 
-        That is a kernel of the same name, if all of that name are of one instruction.
+        That is its own row, unless its launch was lost. Then it is that of a kernel of the same
+        name, if all kernels of that name belong to one instruction.
         """
         like = np.arange(len(plane))
-        asked = np.flatnonzero(lost & plane.named(lambda it: gpu_work.kind_of(it) == Kind.KERNEL))
+        asked = np.flatnonzero(
+            lost & plane.named(lambda event: gpu_work.kind_of(event) == Kind.KERNEL)
+        )
         known = np.flatnonzero(~lost & np.isin(plane.type, plane.type[asked]))
-        known = known[number_groups(plane.type[known], *(it[known] for it in (name, *rest)))[1]]
+        known = known[
+            number_groups(plane.type[known], *(column[known] for column in (name, *rest)))[1]
+        ]
         is_sole = np.bincount(plane.type[known])[plane.type[known]] == 1
         known = known[is_sole & (name[known] != 0)]
         found = match(plane.type[known], plane.type[asked])
@@ -121,7 +131,10 @@ class Kernels:
         return like
 
     def _launch_times(self, plane: Plane, rows: Ints) -> Ints:
-        """Ids rise with time, so a launch that the tracer lost lies beside the nearest id."""
+        """Estimate when these kernels were launched.
+
+        Ids rise with time, so a launch that the tracer lost lies beside the nearest id.
+        """
         ids, known = plane.number("correlation_id")[rows], self._call_ids
         if not len(known):
             return plane.start[rows]
@@ -132,7 +145,10 @@ class Kernels:
         return np.where(is_recorded, self._host.start[self._calls[nearest]], plane.start[rows])
 
     def _span_at(self, name: Ints, time: Ints) -> Ints:
-        """ROCm's launch calls are on lines of their own, so only time ties them to a module."""
+        """Find the latest host span of each named module that began before the given time.
+
+        ROCm's launch calls are on lines of their own, so only time ties them to a module.
+        """
         spans = np.flatnonzero(self._module_of)
         found = latest_before(self._module_of[spans], self._host.start[spans], name, time)
         return look_up(spans, found)
@@ -149,13 +165,15 @@ class Kernels:
                 texts[op],
                 texts[origin],
             )
-            for number, kernel, op, origin in zip(*(it[first].tolist() for it in keys), strict=True)
+            for number, kernel, op, origin in zip(
+                *(column[first].tolist() for column in keys), strict=True
+            )
         ]
         kernels = defaultdict(set)
         for owner, kernel, _, _ in distinct:
             kernels[owner].add(kernel)
-        found = [self._operator(*it, kernels) for it in distinct]
-        return np.array([recording.operators[it] for it in found], np.int32)[group]
+        found = [self._operator(*key, kernels) for key in distinct]
+        return np.array([recording.operators[operator] for operator in found], np.int32)[group]
 
     def _operator(
         self, module: Module, kernel: str, name: str, op_name: str, ran: Mapping[Module, set[str]]

@@ -34,7 +34,10 @@ class Launches:
         """The calls that are seen to reach XLA's runtime. One that was only traced does not."""
 
     def producers_of(self, plane: Plane) -> Ints:
-        """A host event that schedules a task shares a context's type and id with the task's."""
+        """For each of the plane's events, the host event that scheduled it, or NONE.
+
+        The two share a context's type and id.
+        """
         host = self.plane
         producers, consumers = np.flatnonzero(host.has("_p")), np.flatnonzero(plane.has("_c"))
         context, _ = number_groups(
@@ -70,7 +73,11 @@ class Launches:
         wanted = _letters(re.sub(r"^(p?jit|pmap)_", "", module))
         calls = self.known[self.is_jax[self.known]]
         types = np.unique(self.plane.type[calls]).tolist()
-        named = [it for it in types if _letters(function_of(self.plane.types[it].name)) == wanted]
+        named = [
+            index
+            for index in types
+            if _letters(function_of(self.plane.types[index].name)) == wanted
+        ]
         calls = calls[np.isin(self.plane.type[calls], named)]
         ordered: Ints = calls[np.argsort(self.plane.start[calls], kind="stable")]
         return ordered
@@ -81,7 +88,10 @@ def is_launching(event: str) -> bool:
 
 
 def function_of(jax_call: str) -> str:
-    """A function that was compiled ahead of time is called ``jit(name)``."""
+    """The name of the function that a JAX call runs.
+
+    A function that was compiled ahead of time is called ``jit(name)``.
+    """
     return re.sub(r"^p?jit\((.*)\)$", r"\1", JAX_CALL.sub(r"\1", jax_call))
 
 

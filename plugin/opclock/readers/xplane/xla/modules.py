@@ -27,13 +27,13 @@ _TENSORFLOW_FUNCTION = re.compile(r"[a_]_(?:inference_|(?=forward_|backward_))(.
 
 
 def split_id(name: str) -> tuple[str, int | None]:
-    """``jit_step(14)`` is a module's name and its program id."""
+    """Split a name such as ``jit_step(14)`` into the module's name and its program id."""
     found = _NAME_AND_ID.fullmatch(name)
     return (found[1], int(found[2])) if found else (name, None)
 
 
 def plain_name(name: str) -> str:
-    """Without the numbers and hashes that TensorFlow adds, which differ from run to run."""
+    """Strip the numbers and hashes that TensorFlow adds, which differ from run to run."""
     found = _TENSORFLOW_FUNCTION.fullmatch(name)
     return found[1] if found else name
 
@@ -54,7 +54,11 @@ class Module:
     def operator(
         self, name: str, op_type: str = "", op_name: str = "", shape: str = ""
     ) -> Operator:
-        """What the events state serves only where the profile does not hold the module."""
+        """The operator for an instruction.
+
+        The type, ``op_name`` and shape that the events state are used only where the profile does
+        not hold the module.
+        """
         if found := self._instructions.get(name):
             self._ran.add(name)
             origin = self._placement.origins[name]
@@ -74,9 +78,9 @@ class Module:
             return None
         # Identical fusions share the first one's kernel, whose time is then that of them all.
         twins = [
-            self._placement.origins[it.name]
-            for it in self._twins[self._signature(node)]
-            if it is node or _kernel_name(it.name) not in kernels
+            self._placement.origins[twin.name]
+            for twin in self._twins[self._signature(node)]
+            if twin is node or _kernel_name(twin.name) not in kernels
         ]
         return Operator(node.name, node.type, self.program, "", *common(twins))
 
@@ -90,7 +94,7 @@ class Module:
             return None
         for name, origin in self._placement.origins.items():
             self._instructions[name].node.scope = origin.scope
-        nodes = [it.node for it in self._instructions.values()]
+        nodes = [instruction.node for instruction in self._instructions.values()]
         return Graph(nodes, Stage.EXECUTED, self.program, self.program, outputs=self._flat.outputs)
 
     def memory(self) -> ProgramMemory | None:
@@ -128,7 +132,9 @@ class Module:
 
     @cached_property
     def _by_kernel(self) -> dict[str, Node]:
-        return {_kernel_name(name): it.node for name, it in self._instructions.items()}
+        return {
+            _kernel_name(name): instruction.node for name, instruction in self._instructions.items()
+        }
 
     @cached_property
     def _twins(self) -> dict[object, list[Node]]:
@@ -138,7 +144,10 @@ class Module:
         return twins
 
     def _signature(self, node: Node) -> object:
-        read = (self._instructions[it.node].node.outputs[it.port :][:1] for it in node.inputs)
+        read = (
+            self._instructions[source.node].node.outputs[source.port :][:1]
+            for source in node.inputs
+        )
         return node.type, tuple(node.fused), tuple(node.outputs), tuple(map(tuple, read))
 
 
@@ -147,28 +156,28 @@ def _kernel_name(instruction: str) -> str:
 
 
 class Modules:
-    """A profile lists every module that was compiled. Only those that ran are decoded."""
+    """A profile's XLA modules. It lists all that were compiled; only those that ran are decoded."""
 
     def __init__(self, planes: list[Plane], recording: Recording) -> None:
         self._recording = recording
         self._encoded: dict[str, dict[int | None, bytes]] = defaultdict(dict)
         self._ran: dict[tuple[str, int | None], Module] = {}
-        for event_type in (it for plane in planes for it in plane.types):
+        for event_type in (event_type for plane in planes for event_type in plane.types):
             if isinstance(encoded := event_type.stats.get("Hlo Proto"), bytes):
                 name, program_id = split_id(event_type.name)
                 name = wire.first(encoded, 1, 1).decode(errors="replace") or name
                 self._encoded[name][_unsigned(program_id)] = encoded
         self._programs: dict[str, list[tuple[str, int | None]]] = defaultdict(list)
-        keys = ((name, it) for name, versions in self._encoded.items() for it in versions)
+        keys = ((name, version) for name, versions in self._encoded.items() for version in versions)
         for key in sorted(keys, key=lambda key: key[1] or 0):
             self._programs[plain_name(key[0])].append(key)
 
     def find(self, name: str, program_id: int | None) -> Module:
-        """Either of the two may be unknown."""
+        """Find a module by its name and program id, either of which may be unknown."""
         program_id = _unsigned(program_id)
         if not name:
             known = (key for keys in self._programs.values() for key in keys)
-            name = next((it for it, its_id in known if its_id == program_id), "")
+            name = next((module for module, its_id in known if its_id == program_id), "")
         versions = self._encoded.get(name, {})
         if len(versions) == 1 and (program_id is None or None in versions):
             program_id = next(iter(versions))
@@ -209,6 +218,9 @@ def _unsigned(program_id: int | None) -> int | None:
 
 
 def opcode_by_name(name: str) -> str:
-    """XLA names an instruction after its opcode, unless it has a better name for it."""
+    """Guess an instruction's opcode from its name.
+
+    XLA names an instruction after its opcode, unless it has a better name for it.
+    """
     stem = re.sub(r"(\.(\d+|clone|remat\d*))+$", "", name)
     return "fusion" if stem.endswith("fusion") else stem

@@ -36,7 +36,10 @@ def origin_of(op_name: str) -> Origin:
 
 
 def _in_jax(name: str) -> Origin:
-    """``jit(step)/transpose(jvp(net))/dense/dot_general`` is the backward pass of ``net/dense``."""
+    """Parse a JAX ``op_name`` into a scope and a pass.
+
+    ``jit(step)/transpose(jvp(net))/dense/dot_general`` is the backward pass of ``net/dense``.
+    """
     parts = list(_split(name))
     if not _WRAPPED.fullmatch(parts[-1]):
         parts.pop()
@@ -58,7 +61,9 @@ def _in_jax(name: str) -> Origin:
                 scopes.clear()
             scopes.append(part)
     # Without named scopes, the functions that were compiled inside the outer one are the layers.
-    scopes = scopes or [it for it in functions[1:] if it != "main" and it[:1].isalpha()]
+    scopes = scopes or [
+        function for function in functions[1:] if function != "main" and function[:1].isalpha()
+    ]
     if "transpose" in transforms:
         return Origin("/".join(scopes), "backward")
     return Origin("/".join(scopes), "forward" if "jvp" in transforms else None)

@@ -1,4 +1,4 @@
-"""Gives each instruction a layer and a pass. Where names are silent, the flow of data speaks."""
+"""Gives each instruction a layer and a pass, from its name or else from the flow of data."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ class Placement:
         self._instructions = instructions
         self.origins: dict[str, Origin] = {}
         self.inferred: set[str] = set()
-        """Those whose layer is taken from their neighbours."""
+        """The instructions whose layer is taken from their neighbours."""
         self._after_gradients: set[str] = set()
         self._from_names()
         self._place_products()
@@ -25,11 +25,14 @@ class Placement:
 
     def _from_names(self) -> None:
         trains = any(
-            origin_of(it.op_name).phase == "backward" for it in self._instructions.values()
+            origin_of(instruction.op_name).phase == "backward"
+            for instruction in self._instructions.values()
         )
         for name, (node, op_name) in self._instructions.items():
             scope, phase = origin_of(op_name)
-            if phase == "backward" or any(it.node in self._after_gradients for it in node.inputs):
+            if phase == "backward" or any(
+                source.node in self._after_gradients for source in node.inputs
+            ):
                 self._after_gradients.add(name)
             # JAX marks both passes, so what else it makes of gradients is the update.
             if phase is None and name in self._after_gradients and is_from_jax(op_name):
@@ -38,12 +41,15 @@ class Placement:
             self.origins[name] = Origin(scope, phase or ("other" if is_unplaced else None))
 
     def _place_products(self) -> None:
-        """A product for a gradient reads the input or the weights of its forward product."""
+        """Give each unnamed product for a gradient the layer of its forward product.
+
+        The two are matched by an operand: it reads the forward product's input or weights.
+        """
         sources: dict[str, str] = {}
         forward: dict[str, list[Origin]] = defaultdict(list)
         rewritten: dict[str, list[str]] = {}
         for name, (node, op_name) in self._instructions.items():
-            operands = [sources.get(it.node, it.node) for it in node.inputs]
+            operands = [sources.get(source.node, source.node) for source in node.inputs]
             if len(operands) == 1 and _opcodes(node) <= _MOVES_DATA:
                 sources[name] = operands[0]
             elif _opcodes(node) & _PRODUCTS and name not in self._after_gradients:
@@ -52,7 +58,7 @@ class Placement:
             elif _opcodes(node) & _PRODUCTS and not op_name:
                 rewritten[name] = operands
         for name, operands in rewritten.items():
-            scope = common(origin for it in operands for origin in forward[it]).scope
+            scope = common(origin for operand in operands for origin in forward[operand]).scope
             self.origins[name] = Origin(scope, "backward")
             if scope:
                 self.inferred.add(name)
@@ -76,11 +82,11 @@ def _opcodes(node: Node) -> set[str]:
 def common(origins: Iterable[Origin]) -> Origin:
     """The innermost scope that holds them all, and their phase if they agree."""
     distinct = set(origins)
-    levels = zip(*(it.scope.split("/") for it in distinct), strict=False)
+    levels = zip(*(origin.scope.split("/") for origin in distinct), strict=False)
     shared = []
     for names in levels:
         if len(set(names)) > 1:
             break
         shared.append(names[0])
-    phases: set[Phase | None] = {it.phase for it in distinct}
+    phases: set[Phase | None] = {origin.phase for origin in distinct}
     return Origin("/".join(shared), phases.pop() if len(phases) == 1 else "other")

@@ -21,8 +21,12 @@ def add_xla(
     recording: Recording,
 ) -> list[Compiled | None]:
     """Relabel the host's events and add the modules' own. Returns what each GPU ran of them."""
-    has_instructions = any(it.has("hlo_module").any() for it in (host.plane, *gpus))
-    if not (tpus or has_instructions or any(is_launching(it.name) for it in host.plane.types)):
+    has_instructions = any(plane.has("hlo_module").any() for plane in (host.plane, *gpus))
+    if not (
+        tpus
+        or has_instructions
+        or any(is_launching(event_type.name) for event_type in host.plane.types)
+    ):
         return [None] * len(gpus)
     modules = Modules(metadata, recording)
     executions = Executions(host, modules, recording)

@@ -41,7 +41,10 @@ def label_runtime(executions: Executions, launches: Ints) -> None:
 
 
 def _hide_internals(executions: Executions, launches: Ints) -> None:
-    """What is left as a container would pass for one of the user's own annotations."""
+    """Mark the runtime's internal spans as bookkeeping.
+
+    Left as containers, they would pass for the user's own annotations.
+    """
     host, plane = executions.host, executions.host.plane
     # TensorFlow's own bookkeeping encloses its function calls, which stay.
     is_internal = plane.named(
@@ -54,7 +57,7 @@ def _hide_internals(executions: Executions, launches: Ints) -> None:
     )
     is_internal[launches] = True
     rows = np.flatnonzero(host.columns["kind"] == Kind.CONTAINER)
-    in_pool = np.array([bool(_RUNTIME_THREAD.match(it)) for it in plane.lines], np.bool_)
+    in_pool = np.array([bool(_RUNTIME_THREAD.match(line)) for line in plane.lines], np.bool_)
     hidden = in_pool[plane.line[rows]] | (Spans(plane, is_internal).outermost(rows) != NONE)
     host.set("kind", rows[hidden], Kind.BOOKKEEPING)
 
@@ -100,12 +103,15 @@ def _label_compilation(executions: Executions) -> None:
 
 
 def _add_transfers(executions: Executions, event: str, kind: Kind, name: str) -> None:
-    """A transfer to or from a TPU is requested, issued and done, often on three threads."""
+    """Add the transfers to or from a TPU, in one direction.
+
+    Each is requested, issued and done, often on three threads.
+    """
     host, recording, plane = executions.host, executions.recording, executions.host.plane
     producer = executions.launches.producer
     issues, dones = (
-        np.flatnonzero(plane.named(f"{event}=>{it}".__eq__) & (producer != NONE))
-        for it in ("IssueEvent", "IssueEvent=>Done")
+        np.flatnonzero(plane.named(f"{event}=>{stage}".__eq__) & (producer != NONE))
+        for stage in ("IssueEvent", "IssueEvent=>Done")
     )
     if not len(dones):
         return

@@ -26,7 +26,10 @@ _HOST_MEMORY = 5
 
 def outputs_of(shape: Any) -> list[Tensor]:
     """One tensor, or one for each element of a tuple."""
-    return [_tensor(it) for it in (shape.tuple_shapes if shape.element_type == _TUPLE else [shape])]
+    return [
+        _tensor(element)
+        for element in (shape.tuple_shapes if shape.element_type == _TUPLE else [shape])
+    ]
 
 
 def is_in_host_memory(shape: Any) -> bool:
@@ -41,7 +44,10 @@ def leaves_of(shape: Any) -> list[Tensor]:
 
 
 def as_arguments(arrays: Iterable[Tensor]) -> tuple[arguments.Tensor, ...]:
-    """With the types spelled as numpy does. Tokens only order instructions, and are left out."""
+    """Convert arrays to argument tensors, with the types spelled as numpy does.
+
+    Tokens only order instructions, and are left out.
+    """
     return tuple(
         arguments.Tensor(_numpy_dtype(array.dtype), array.shape or ())
         for array in arrays
@@ -73,7 +79,9 @@ def without_layouts(text: str) -> str:
 
 def _tensor(shape: Any) -> Tensor:
     if shape.element_type == _TUPLE:
-        return Tensor("tuple", None, sum(_tensor(it).bytes or 0 for it in shape.tuple_shapes))
+        return Tensor(
+            "tuple", None, sum(_tensor(element).bytes or 0 for element in shape.tuple_shapes)
+        )
     return _array(_ELEMENT_TYPES.get(shape.element_type, ""), tuple(shape.dimensions))
 
 

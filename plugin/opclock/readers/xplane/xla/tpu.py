@@ -33,7 +33,7 @@ _WAITS_FOR_HOST = re.compile(r"(in|out)feed|host (send|recv)")
 
 
 class _Spelled(NamedTuple):
-    """An event on a TPU is named by the whole text of its instruction."""
+    """The parts of an instruction's text, the whole of which names its event on a TPU."""
 
     name: str
     result: str = ""
@@ -61,9 +61,12 @@ def decode_tpu(plane: Plane) -> None:
 
 
 def add_tpu_steps(plane: Plane, recording: Recording) -> bool:
-    """Returns whether the plane has any."""
+    """Add the TPU's step marks. Returns whether the plane has any."""
     rows = _on_line(plane, _STEPS)
-    numbers = [int(it.name) if re.fullmatch(r"\d{1,18}", it.name) else NONE for it in plane.types]
+    numbers = [
+        int(event_type.name) if re.fullmatch(r"\d{1,18}", event_type.name) else NONE
+        for event_type in plane.types
+    ]
     recording.extend(
         plane.start[rows],
         duration=plane.duration[rows],
@@ -80,7 +83,7 @@ def add_tpu(plane: Plane, executions: Executions) -> None:
 
 
 def _on_line(plane: Plane, name: str) -> Ints:
-    return np.flatnonzero(np.array([it == name for it in plane.lines], np.bool_)[plane.line])
+    return np.flatnonzero(np.array([line == name for line in plane.lines], np.bool_)[plane.line])
 
 
 def _with_costs(arguments: Arguments, stats: Mapping[str, object], opcode: str) -> Arguments:
@@ -104,7 +107,7 @@ class _Tpu:
     def __init__(self, plane: Plane, executions: Executions) -> None:
         self._plane, self._executions, self._recording = plane, executions, executions.recording
         self._device = device_name(plane.name)
-        self._spelled = [_Spelled.of(it) for it in plane.types]
+        self._spelled = [_Spelled.of(event_type) for event_type in plane.types]
         self._module, self._correlation = np.full((2, len(plane)), NONE)
 
     def add(self) -> None:
@@ -113,7 +116,9 @@ class _Tpu:
         if len(rows):
             self._add_instructions(rows)
             self._recording.kernels_recorded = True
-        is_host_copy = np.array([it.host_copy() is not None for it in self._spelled])
+        is_host_copy = np.array(
+            [instruction.host_copy() is not None for instruction in self._spelled]
+        )
         for line in _SHOWN_ONLY:
             shown = _on_line(self._plane, line)
             shown = shown[~is_host_copy[self._plane.type[shown]]]
@@ -132,7 +137,10 @@ class _Tpu:
         if not len(spans):
             return
         types, index = np.unique(plane.type[spans], return_inverse=True)
-        numbers = [executions.module_number(*split_id(plane.types[it].name)) for it in types]
+        numbers = [
+            executions.module_number(*split_id(plane.types[event_type].name))
+            for event_type in types
+        ]
         module = np.array(numbers)[index]
         anchor = executions.launches.producers_of(plane)[spans]
         ids = executions.add(
@@ -148,9 +156,10 @@ class _Tpu:
         # The profile may have begun or ended in the middle of a module.
         outside = rows[self._module[rows] == NONE]
         distinct, index = np.unique(plane.type[outside], return_inverse=True)
-        stated = (plane.types[it].stats.get("program_id") for it in distinct)
+        stated = (plane.types[event_type].stats.get("program_id") for event_type in distinct)
         numbers = [
-            self._executions.module_number("", it if isinstance(it, int) else None) for it in stated
+            self._executions.module_number("", program_id if isinstance(program_id, int) else None)
+            for program_id in stated
         ]
         self._module[outside] = np.array(numbers, np.int64)[index]
         module = self._module[rows]
@@ -164,7 +173,10 @@ class _Tpu:
         )
 
     def _compare_clocks(self, kernels: Ints) -> None:
-        """Events are stretched to fit the host's clock, and also state the TPU's own duration."""
+        """Warn if the kernels' durations differ notably from those by the TPU's own clock.
+
+        Events are stretched to fit the host's clock, and also state the TPU's own duration.
+        """
         own = self._plane.number(_OWN_DURATION)[kernels] // 1000
         difference = abs(self._plane.duration[kernels] - own)
         if difference.sum() > _NOTABLE_DIFFERENCE * own.sum() + len(kernels):
@@ -177,16 +189,23 @@ class _Tpu:
             )
 
     def _add_host_copies(self, rows: Ints) -> Ints:
-        """Such a copy runs beside the core, from its start to its done. Returns the dones."""
+        """Add the copies to and from the host's memory. Returns the rows of their ``copy-done``.
+
+        Such a copy runs beside the core, from its ``copy-start`` to its ``copy-done``.
+        """
         plane, spelled = self._plane, self._spelled
-        copies = [it.host_copy() for it in spelled]
-        starts = rows[np.array([it is not None for it in copies])[plane.type[rows]]]
-        dones = rows[np.array([it.opcode == "copy-done" for it in spelled])[plane.type[rows]]]
+        copies = [instruction.host_copy() for instruction in spelled]
+        starts = rows[np.array([copy is not None for copy in copies])[plane.type[rows]]]
+        dones = rows[
+            np.array([instruction.opcode == "copy-done" for instruction in spelled])[
+                plane.type[rows]
+            ]
+        ]
         texts = self._recording.strings
         # A done is known by the start that it reads.
-        reads = [re.findall(r"([\w.-]+)\)(?:,|$)", it.operands) for it in spelled]
-        started = np.array([texts[it.name] for it in spelled])[plane.type[starts]]
-        awaited = np.array([texts[it[0]] if it else 0 for it in reads])[plane.type[dones]]
+        reads = [re.findall(r"([\w.-]+)\)(?:,|$)", instruction.operands) for instruction in spelled]
+        started = np.array([texts[instruction.name] for instruction in spelled])[plane.type[starts]]
+        awaited = np.array([texts[names[0]] if names else 0 for names in reads])[plane.type[dones]]
         pair, _ = number_groups(
             np.concatenate([started, awaited]), self._module[np.concatenate([starts, dones])]
         )
@@ -214,15 +233,17 @@ class _Tpu:
         return dones
 
     def _label(self, event_type: int, module: int, encloses: int, is_moved: int) -> Label:
-        owner, it = self._executions.modules[module], self._spelled[event_type]
+        owner, instruction = self._executions.modules[module], self._spelled[event_type]
         stats = self._plane.types[event_type].stats
         category = str(stats.get("hlo_category", ""))
-        opcode = owner.opcode(it.name, it.opcode or category)
+        opcode = owner.opcode(instruction.name, instruction.opcode or category)
         if opcode == "copy-start" or is_moved or (encloses and opcode in CONTROL_FLOW):
             return self._note(event_type)
         op_name = re.sub(r":\w*$", "", str(stats.get("tf_op", "")))
         op_type = category if opcode == "fusion" else opcode
-        operator = owner.operator(it.name, op_type, op_name, without_layouts(it.operands))
+        operator = owner.operator(
+            instruction.name, op_type, op_name, without_layouts(instruction.operands)
+        )
         if opcode == "copy-done":
             # Only the wait shows of a copy within the device, so its bytes would mislead.
             kind = Kind.D2D
@@ -232,13 +253,17 @@ class _Tpu:
             kind = Kind.COLLECTIVE
         else:
             kind = Kind.KERNEL
-        arguments = owner.arguments(it.name)
-        if arguments is NO_ARGUMENTS and it.opcode:
-            arguments = printed_arguments(it.opcode, it.result, it.operands)
+        arguments = owner.arguments(instruction.name)
+        if arguments is NO_ARGUMENTS and instruction.opcode:
+            arguments = printed_arguments(
+                instruction.opcode, instruction.result, instruction.operands
+            )
         if opcode == "copy-done":
             # It reads a tuple of both buffers, but only one is moved.
             arguments = replace(arguments, inputs=arguments.outputs)
-        return Label(kind, it.name, operator, arguments=_with_costs(arguments, stats, opcode))
+        return Label(
+            kind, instruction.name, operator, arguments=_with_costs(arguments, stats, opcode)
+        )
 
     def _note(self, event_type: int) -> Label:
         return Label(Kind.DEVICE_NOTE, self._spelled[event_type].name)
