@@ -21,7 +21,7 @@ _DETAILS_WORK = 10_000_000
 _DEVICE_TABLES_WORK = 1_000_000
 
 
-class Table(Struct):
+class StoredTable(Struct):
     by: str
     tree: bool
     device: str | None
@@ -33,7 +33,7 @@ class Table(Struct):
 
 class Figures(Struct):
     answers: list[Answer]
-    tables: list[Table]
+    tables: list[StoredTable]
     details: list[Details]
     kernel_texts: list[str]
 
@@ -59,7 +59,7 @@ def by_device(trace: Trace) -> bool:
     return len(devices) < 2 or len(devices) * work_of(trace) <= _DEVICE_TABLES_WORK
 
 
-def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
+def _tables(trace: Trace, subset: Subset) -> Iterator[StoredTable]:
     asked: dict[str, Any] = subset._asdict() | {"critical": True}
     devices = operator_page(trace, OperatorsQuery(**asked)).devices if by_device(trace) else []
     for device in (None, *(devices if len(devices) > 1 else ())):
@@ -70,10 +70,10 @@ def _tables(trace: Trace, subset: Subset) -> Iterator[Table]:
             rows = [page.rows[at] for at in sorted(largest[:MOST_ROWS])]
             launched = kernels_of_rows(trace, "node" if tree else by)
             kernels = {row.key: launched[row.key] for row in rows if row.key in launched}
-            yield Table(by, tree, device, replace(page, rows=rows, devices=devices), kernels)
+            yield StoredTable(by, tree, device, replace(page, rows=rows, devices=devices), kernels)
 
 
-def _details(trace: Trace, subset: Subset, tables: list[Table]) -> list[Details]:
+def _details(trace: Trace, subset: Subset, tables: list[StoredTable]) -> list[Details]:
     """Return the details of each grouping's largest rows; fewer for a single step or rank."""
     most = min(_MOST_DETAILS, _DETAILS_WORK // work_of(trace))
     if subset.step is not None or subset.rank is not None:
