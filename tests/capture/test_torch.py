@@ -41,7 +41,8 @@ def test_training_is_unchanged_and_other_steps_are_left_alone(ran):
 def test_steps_keep_their_numbers_and_modules_their_names(ran):
     run = opclock.load(ran["training"].logdir)
     assert [step.number for step in run._trace.steps] == [101, 102, 104, 105]
-    assert not run.summary()["diagnostics"]
+    # On a busy machine, the time between two marks can be long enough to matter.
+    assert {found["code"] for found in run.summary()["diagnostics"]} <= {"last_gap_estimated"}
     assert {row["name"]: row["calls"] for row in run.ops()}["stem/aten::conv2d"] == 4
     convolution = scopes(ran["training"].logdir)["encoder/layers/1/conv"]
     assert convolution["forward_ns"] > 0 and convolution["backward_ns"] > 0

@@ -18,6 +18,8 @@ from opclock.model.operators import Step
 from opclock.model.trace import Trace
 
 _NEGLIGIBLE_SHARE = 0.01
+_MARKING_NS = 200_000
+"""A profiler takes up to this long to end one mark and begin the next."""
 _LONGEST_LAUNCH_DELAY_NS = 200_000
 """Work that starts later than this after its launch returned was queued behind other work."""
 
@@ -162,7 +164,8 @@ def _estimate_last_gap(trace: Trace, last: Step, gaps: list[int]) -> None:
     """A recording that stops with the last mark lacks the gap that follows every other mark."""
     usual = median_low(gaps[:-1]) if len(gaps) > 1 else 0
     start, end = last.period
-    if gaps[-1] < usual / 2 and usual - gaps[-1] > _NEGLIGIBLE_SHARE * (end - start):
+    negligible = max(_NEGLIGIBLE_SHARE * (end - start), _MARKING_NS)
+    if gaps[-1] < usual / 2 and usual - gaps[-1] > negligible:
         last.unrecorded_ns = usual - gaps[-1]
         trace.diagnostics.add(
             "last_gap_estimated",
