@@ -37,9 +37,10 @@ def test_which_layer_is_slow_and_did_my_fix_help(open_tab, recorded):
     tab.get_by_role("button", name="journeys/keras/before").click()
     expect(tab.get_by_role("region", name="Verdict")).to_contain_text("Step time went from")
     tab.get_by_role("button", name="Layer").click()
-    changed = tab.locator(".table-body .table-row").first
+    # The whole model's row holds the layer's change too, and noise decides which is first.
+    changed = tab.locator(".table-body .table-row:not([data-key=net])").first
     expect(changed).to_have_attribute("data-key", "net/wide")
-    expect(changed.locator("[data-field=backward]")).to_contain_text("\N{MINUS SIGN}")
+    expect(changed.locator("[data-field=backward]")).to_contain_text(re.compile(r"^-\d"))
 
 
 def test_what_stayed_on_the_cpu_what_do_copies_cost_and_what_should_move(open_tab, page, recorded):

@@ -69,8 +69,14 @@ def change_rows(
         for index in np.flatnonzero(ran[name]).tolist():
             setattr(rows[index], name, found[name][index])
     rows = list(compress(rows, kept))
-    rows.sort(key=lambda row: (-abs(row.change_ns), -row.new_ns, row.name))
+    rows.sort(key=_order)
     return rows, tests
+
+
+def _order(row: ChangeRow) -> tuple[int, int, float, str]:
+    """Largest change first. A layer comes before those around it that changed only through it."""
+    change = round(abs(row.change_ns))
+    return -change, -row.name.count("/") if change else 0, -row.new_ns, row.name
 
 
 def _members(side: Sequence[Entries], places: Sequence[Ints], count: int) -> list[list[Entry]]:
