@@ -28,7 +28,7 @@ test: lint browser
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
 test-install: browser
-	"$(BIN)/pytest" tests/install/matrix.py $(PYTEST_FLAGS)
+	"$(BIN)/pytest" tests/install/matrix.py tests/install/demo.py $(PYTEST_FLAGS)
 
 bench: build browser build/peers/.installed
 	"$(BIN)/python" benchmarks/speed.py $(PARTS)
