@@ -35,13 +35,26 @@ def parents(trace: Trace) -> Ints:
     events = trace.events
     is_step = events.kind == Kind.STEP
     has_marks = occurs(events.lane[events.flagged(Flag.FRAME | Flag.REGION)], len(trace.lanes))
-    lanes = np.flatnonzero(has_marks & occurs(events.lane[is_step], len(trace.lanes)))
-    parent = np.array(events.parent) if len(lanes) else events.parent
-    for lane in lanes.tolist():
-        rows = np.flatnonzero((events.lane == lane) & ~is_step)
-        if trace.lanes[lane].nests:
-            parent[rows] = look_up(rows, parents_by_end(events.start[rows] + events.duration[rows]))
+    has_both = has_marks & occurs(events.lane[is_step], len(trace.lanes))
+    if not has_both.any():
+        return events.parent
+    rows = np.flatnonzero(has_both[events.lane] & ~is_step)
+    parent = np.array(events.parent)
+    parent[rows] = parents_among(trace, rows)
     return parent
+
+
+def parents_among(trace: Trace, rows: Ints) -> Ints:
+    """For each of these events, in ascending order, the innermost of them around it, or NONE."""
+    events = trace.events
+    around = np.full(len(rows), NONE)
+    bounds = np.searchsorted(events.lane[rows], np.arange(len(trace.lanes) + 1))
+    for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
+        if lane.nests and first < stop:
+            own = rows[first:stop]
+            ends = events.start[own] + events.duration[own]
+            around[first:stop] = look_up(own, parents_by_end(ends))
+    return around
 
 
 def enclosing(trace: Trace, marked: Mask) -> Ints:

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.source.enclosing import parents
+from opclock.analysis.source.enclosing import parents, parents_among
 from opclock.analysis.source.stacks import stacks
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, places_of
+from opclock.columns.arrays import Ints, Mask, look_up, places_of
 from opclock.columns.hierarchy import nearest
 from opclock.columns.intervals import without_children
-from opclock.columns.nesting import parents_by_end
 from opclock.memo import memoized, stored
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.trace import Trace
@@ -31,7 +30,9 @@ def innermost(trace: Trace, wanted: Mask, others: Mask | None = None) -> Stretch
     rows, children = np.flatnonzero(wanted), np.flatnonzero(marked)
     if not len(rows):
         return Stretches(rows, rows, rows)
-    around = _nested_among_themselves(trace, children)
+    # Not by ``parent``: a module's mark begins inside the frame that opens it, and would hide that
+    # frame from the frames that it calls afterwards.
+    around = parents_among(trace, children)
     is_held = look_up(wanted, around, False)
     children, around = children[is_held], around[is_held]
     start, began = events.start[rows], events.start[children]
@@ -44,23 +45,6 @@ def innermost(trace: Trace, wanted: Mask, others: Mask | None = None) -> Stretch
     )
     kept = end > start
     return Stretches(rows[index[kept]], start[kept], end[kept])
-
-
-def _nested_among_themselves(trace: Trace, rows: Ints) -> Ints:
-    """For each of these events, the innermost of them around it, or NONE.
-
-    A module's mark begins inside the frame that opens it, and would hide that frame from the
-    frames that it calls afterwards.
-    """
-    events = trace.events
-    around = np.full(len(rows), NONE)
-    bounds = np.searchsorted(events.lane[rows], np.arange(len(trace.lanes) + 1))
-    for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
-        if lane.nests and first < stop:
-            own = rows[first:stop]
-            ends = events.start[own] + events.duration[own]
-            around[first:stop] = look_up(own, parents_by_end(ends))
-    return around
 
 
 @memoized
