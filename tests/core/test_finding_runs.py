@@ -96,6 +96,41 @@ def test_files_that_state_their_rank_are_a_job_until_a_rank_comes_twice(tmp_path
     assert sorted(found(tmp_path).values()) == sorted(expected)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "rank0.pt.trace.json rank1.pt.trace.json",
+        "rank0.json rank1.json",
+        "trace_0.json trace_1.json trace_2.json",
+        "17.5-TP-0.trace.json.gz 17.5-TP-1.trace.json.gz",
+        "alpha_41.1736.pt.trace.json beta_52.1737.pt.trace.json alpha_42.1738.pt.trace.json",
+    ],
+)
+@pytest.mark.parametrize("ends_before", ["{", "distributedInfo", "traceEvents", "aten::mm"])
+def test_a_rank_that_is_empty_or_cut_short_is_named_and_the_others_open(
+    tmp_path, names, ends_before
+):
+    paths = [tmp_path / name for name in names.split()]
+    for rank, path in enumerate(paths):
+        job = {"rank": rank, "world_size": len(paths)}
+        header = {"schemaVersion": 1, "deviceProperties": [], "distributedInfo": job}
+        text = json.dumps(header | {"traceEvents": [span("cpu_op", "aten::mm", 1, 9)]})
+        path.write_text(text.partition(ends_before)[0] if rank == 1 else text)
+    run = opclock.load(tmp_path)
+    [note] = (it for it in run.summary()["diagnostics"] if it["code"] == "unreadable_file")
+    assert note["message"].startswith(str(paths[1])) and note["count"] == 1
+    assert run.ops()[0]["calls"] == len(paths) - 1
+    listing = RunIndex([("", str(tmp_path))]).listing()
+    assert (list(listing.runs), listing.problems) == (["."], [])
+
+
+def test_a_sound_file_does_not_join_a_job_by_its_name(tmp_path):
+    write_trace(tmp_path / "0.json", 0, 2)
+    (tmp_path / "1.json").write_text(json.dumps([span("cpu_op", "aten::mm", 1, 9)]))
+    (tmp_path / "2.json").write_text('{"epochs": 3}')
+    assert found(tmp_path) == {"0": ["0.json"], "1": ["1.json"]}
+
+
 @pytest.mark.parametrize("mode", ["w", "w:gz"])
 def test_an_archive_does_not_pass_for_its_first_trace(tmp_path, mode):
     with tarfile.open(tmp_path / "ranks", mode, format=tarfile.GNU_FORMAT) as archive:

@@ -16,6 +16,7 @@ from opclock.readers.registry import find_reader, read_source
 from opclock.schemas import MANIFEST_NAME
 from opclock.store.cache import Cache, key_of
 from opclock.store.captures import is_manifest, read_capture
+from opclock.store.grouping import without_numbers
 from opclock.store.inputs import Inputs, watching
 
 
@@ -79,9 +80,8 @@ def link_files(files: Sequence[Decoded]) -> Trace:
     """Link decoded files into one trace. A damaged capture, graph or rank loses only itself."""
     recordings = [recording for file in files for recording in file.recordings]
     _number_hosts(recordings)
-    is_job = len({recording.rank or 0 for recording in recordings}) > 1
     for file in files:
-        if file.error and not (is_job or _is_dispensable(file.path)):
+        if file.error and not (_is_of_job(file.path, recordings) or _is_dispensable(file.path)):
             raise file.error
     failures = [file.error for file in files if file.error]
     has_times = any(len(recording.events) or recording.reported for recording in recordings)
@@ -98,6 +98,19 @@ def link_files(files: Sequence[Decoded]) -> Trace:
         "no_timings", "Only a graph was given. Add the profile of its run.", not has_times
     )
     return trace
+
+
+def _is_of_job(path: str, recordings: list[Recording]) -> bool:
+    """Whether the recordings are of a job's ranks, or one is of a worker with a name like this."""
+    name = without_numbers(os.path.basename(path))
+    return len({recording.rank or 0 for recording in recordings}) > 1 or any(
+        (recording.world_size or 0) > 1
+        or (
+            (recording.rank is not None or recording.host)
+            and without_numbers(os.path.basename(recording.path)) == name
+        )
+        for recording in recordings
+    )
 
 
 def _is_dispensable(path: str) -> bool:

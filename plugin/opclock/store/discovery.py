@@ -43,7 +43,8 @@ def search(folder: str) -> Search:
     loose = [file for parts, files in listed.items() if parts not in captures for file in files]
     relevant = relevant_files(folder, loose)
     by_folder: dict[_Parts, list[FoundFile]] = defaultdict(list)
-    faults: list[str] = []
+    unknown: dict[_Parts, list[RunFile]] = {}
+    broken: dict[RunFile, str] = {}
     for parts, files in listed.items():
         plugins_at = _plugins_index(parts)
         if parts in captures:
@@ -57,14 +58,17 @@ def search(folder: str) -> Search:
                 for file, reader in verdicts.items()
                 if isinstance(reader, Reader)
             ]
-            faults += (
-                f"{file.path}: {fault}"
-                for file, fault in verdicts.items()
-                if isinstance(fault, str)
-            )
+            broken |= {file: fault for file, fault in verdicts.items() if isinstance(fault, str)}
+            unknown[parts] = [file for file in files if file not in relevant or file in broken]
         by_folder[_run_folder(folder, parts) if plugins_at is None else parts[:plugins_at]] += found
     _lend_graphs(by_folder)
-    runs = [run for parts, found in by_folder.items() for run in runs_in_folder(parts, found)]
+    runs = [
+        run
+        for parts, found in by_folder.items()
+        for run in runs_in_folder(parts, found, unknown.get(parts, ()))
+    ]
+    used = {file for run in runs for file in run.files}
+    faults = [f"{file.path}: {fault}" for file, fault in broken.items() if file not in used]
     if (unlisted := len(faults) - _MOST_FAULTS_LISTED) > 1:
         faults[_MOST_FAULTS_LISTED:] = [f"{unlisted:,} more files in {folder} cannot be read."]
     return Search(sorted(runs, key=lambda run: run.name), faults)

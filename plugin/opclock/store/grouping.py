@@ -3,23 +3,25 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from opclock.readers.reader import Grouping, Reader, Role, StatedRank
 from opclock.store.catalog import RunEntry, RunFile
-from opclock.store.recognition import stated_rank
+from opclock.store.recognition import is_remnant, stated_rank
 
 # The dot in `lr0.01` or `Qwen1.5` begins no suffix, but one before a time stamp does.
 _STEM = re.compile(r"(?:[^.]|(?<=\d)\.(?=\d{1,8}(?!\d)))*")
 # What tells apart the files of one run, as `rank3` or `step_10`.
 _COUNTER = re.compile(r"(rank|step|worker|iter(?:ation)?|epoch)[-_ ]?\d+", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+")
 _NO_RULES = Grouping()
 
 
 class FoundFile(NamedTuple):
     file: RunFile
     reader: Reader | None
-    """None for a capture's manifest."""
+    """None for a capture's manifest, and for a file in no known format."""
     is_logged: bool
     """An event file or a plugin's file. All such files of a TensorBoard run are one run."""
 
@@ -53,13 +55,18 @@ _Groups = dict[str, list[FoundFile]]
 """The files of each run, by a label. The empty label stands for the folder's own run."""
 
 
-def runs_in_folder(parts: tuple[str, ...], found: list[FoundFile]) -> list[RunEntry]:
-    """``parts`` is the folder's path. A graph or a device's file can serve several runs."""
+def runs_in_folder(
+    parts: tuple[str, ...], found: list[FoundFile], unknown: Iterable[RunFile] = ()
+) -> list[RunEntry]:
+    """A graph or a device's file can serve several runs.
+
+    ``parts`` is the folder's path, and ``unknown`` its files in no known format.
+    """
     has_profile = any(file.role == Role.PROFILE for file in found)
     leading_role = Role.PROFILE if has_profile else Role.DEVICE
     leading = [file for file in found if file.role == leading_role]
     others = [file for file in found if file.role != leading_role]
-    groups = _join_ranks(_group_by_name(leading))
+    groups = _with_lost_ranks(_join_ranks(_group_by_name(leading)), unknown)
     stems = {file.stem for file in leading}
     runs = []
     for key, members in groups.items():
@@ -72,6 +79,11 @@ def runs_in_folder(parts: tuple[str, ...], found: list[FoundFile]) -> list[RunEn
         name, alias = (folder, labelled if key else "") if is_folders_own else (labelled, folder)
         runs.append(RunEntry(name, tuple(files), alias))
     return runs
+
+
+def without_numbers(name: str) -> str:
+    """What the names of a series of files have in common."""
+    return _NUMBER.sub("0", name)
 
 
 def _stem_of(name: str) -> str:
@@ -129,6 +141,41 @@ def _join_ranks(groups: _Groups) -> _Groups:
     return joined
 
 
+def _with_lost_ranks(groups: _Groups, unknown: Iterable[RunFile]) -> _Groups:
+    """A file that ends before it states its rank joins the one job whose files are named like it.
+
+    It adds no events, but the run then says that it is missing.
+    """
+    loose = [file for members in groups.values() for file in members if not file.is_logged]
+    tests = {file.rules.is_named_by_process for file in loose}
+
+    def series_of(file: FoundFile) -> str:
+        name = file.name
+        return "" if any(is_by_process(name) for is_by_process in tests) else without_numbers(name)
+
+    series: dict[str, dict[str | None, list[FoundFile]]] = defaultdict(lambda: defaultdict(list))
+    for label, members in groups.items():
+        for file in members if label else ():
+            series[series_of(file)][label].append(file)
+    for file in (FoundFile(file, None, False) for file in (unknown if loose else ())):
+        if (name := series_of(file)) in series:
+            series[name][None].append(file)
+    for by_label in (by_label for by_label in series.values() if len(by_label) > 1):
+        jobs = [label for label, files in by_label.items() if label and any(map(_is_rank, files))]
+        if len(jobs) != 1:
+            continue
+        for other, files in by_label.items():
+            if lost := [file for file in files if other not in jobs and is_remnant(file.file)]:
+                groups[jobs[0]] += lost
+                if other:
+                    groups[other] = [file for file in groups[other] if file not in lost]
+    return {label: members for label, members in groups.items() if members}
+
+
+def _is_rank(file: FoundFile) -> bool:
+    return (rank := file.rank) is not None and rank.world_size != 1
+
+
 def _jobs_among(ranks: dict[str, frozenset[int]]) -> list[list[str]]:
     """The labels of each job, given the ranks under each label.
 
@@ -139,7 +186,7 @@ def _jobs_among(ranks: dict[str, frozenset[int]]) -> list[list[str]]:
         return [list(ranks)]
     series: dict[str, dict[frozenset[int], list[str]]] = defaultdict(lambda: defaultdict(list))
     for label in sorted(ranks):
-        series[re.sub(r"\d+", "0", label)][ranks[label]].append(label)
+        series[without_numbers(label)][ranks[label]].append(label)
     jobs: list[list[str]] = []
     for by_rank in series.values():
         if _are_distinct(list(by_rank)) and len(set(map(len, by_rank.values()))) == 1:

@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from opclock.decode.json_document import json_head
 from opclock.io import storage
-from opclock.io.source import Source
+from opclock.io.source import HEAD_SIZE, ReadOptions, Source
 from opclock.model.errors import InputError
 from opclock.readers.reader import Reader, StatedRank
-from opclock.readers.registry import find_reader, reader_by_name
+from opclock.readers.registry import find_reader, read_source, reader_by_name
 from opclock.readers.unreadable import damage_of, why_unreadable
 from opclock.store.cache import Cache, key_of
 from opclock.store.catalog import RunFile
@@ -76,6 +76,22 @@ def _recognise(file: RunFile) -> Reader | str | None:
     is_sound = not damage_of(source) and (json_head(source) or source.head[:1] in b"[{")
     is_called_trace = source.name.removesuffix(".gz") == "trace.json"
     return why_unreadable(source) if is_called_trace or not is_sound else None
+
+
+@lru_cache(maxsize=1 << 14)
+def is_remnant(file: RunFile) -> bool:
+    """Whether the file is empty, or so damaged or short that it holds no event."""
+    source = Source(file.path)
+    try:
+        if find_reader(source) is None:
+            text = source.head_text.strip()
+            is_cut = len(source.head) < HEAD_SIZE and text[:1] == "{" and text[-1:] != "}"
+            return bool(is_cut or damage_of(source) or reader_by_name(source.name))
+        if len(source.head) < HEAD_SIZE:
+            read_source(source, ReadOptions())
+    except InputError:
+        return True
+    return False
 
 
 def stated_rank(file: RunFile, reader: Reader) -> StatedRank | None:
