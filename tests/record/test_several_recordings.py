@@ -3,12 +3,16 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from tensorboard.compat.proto.config_pb2 import RunMetadata
+from typer.testing import CliRunner
+from werkzeug.test import Client
 
 import opclock
 from opclock.capture.files import Capture, File, LogDirectory, Place
+from opclock.cli.app import build_app
 from opclock.server.runs import RunIndex
 
 
@@ -45,6 +49,28 @@ def test_a_blend_is_reported_and_each_recording_can_be_opened_and_compared(tmp_p
     assert list(listed) == ["train", "train/recording-1", "train/recording-2"]
     with pytest.raises(opclock.InputError, match=r"no run named 'recording-3'(?s:.*)recording-2"):
         opclock.load(logdir / "recording-3")
+
+
+def test_view_takes_a_recording_as_a_path(tmp_path, monkeypatch):
+    def view(*names):
+        paths = [str(tmp_path / "train" / name) for name in names]
+        CliRunner().invoke(build_app(), ["view", *paths, "--no-browser"], catch_exceptions=False)
+        client = Client(bind.call_args.args[0])
+        return client, [run["name"] for run in client.get("runs").json["runs"]]
+
+    monkeypatch.setattr("opclock.cli.view.bind", bind := Mock())
+    for micros in (900, 100):
+        record(tmp_path / "train", micros)
+    client, runs = view("recording-2")
+    assert runs == ["train/recording-2"]
+    while (served := client.get("ops?run=train/recording-2")).status_code == 202:
+        pass
+    assert served.json["rows"][0]["total_ns"] == 300_000
+    both = ["train/recording-1", "train/recording-2"]
+    assert sorted(view("recording-1", "recording-2")[1]) == both
+    assert sorted(view(".", "recording-2")[1]) == ["train", *both]
+    with pytest.raises(opclock.InputError, match="no run named 'recording-3'"):
+        view("recording-3")
 
 
 def test_the_ranks_of_a_job_are_one_recording(tmp_path):

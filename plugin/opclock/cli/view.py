@@ -15,6 +15,7 @@ from opclock.query.table import printable
 from opclock.server.app import App
 from opclock.server.paths import PathIndex
 from opclock.server.standalone import LOOPBACK, bind
+from opclock.store.loading import files_of_recording
 
 _RUNS_NAMED = 5
 
@@ -71,7 +72,9 @@ def _check(index: PathIndex, paths: list[str], clock_hz: float | None) -> None:
     held = [file.path for run in runs for file in run.files]
     for path in paths:
         whole = storage.absolute(path)
-        if whole not in index.files and not any(
+        if whole in index.recordings:
+            files_of_recording(path.rstrip("/"))
+        elif whole not in index.files and not any(
             held_path.startswith(storage.join(whole, "")) for held_path in held
         ):
             open_run([path], None, clock_hz)

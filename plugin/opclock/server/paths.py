@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from opclock.io import storage
+from opclock.model.errors import InputError
 from opclock.server.runs import Listing, RunIndex, printable_name
 from opclock.store.catalog import RunEntry, RunFile
 from opclock.store.discovery import runs_among
-from opclock.store.loading import is_folder
+from opclock.store.loading import files_of_recording, is_folder, names_recording
 
 
 class PathIndex(RunIndex):
-    """An index of the runs in the given files and folders.
+    """An index of the runs in the given files, folders and recordings of folders.
 
     Files are grouped into the runs that they would make if they were alone in their folder.
     """
@@ -22,10 +23,12 @@ class PathIndex(RunIndex):
         """``together``: True makes one run of it all, and False a run of each file."""
         spelled = {storage.absolute(path): path for path in paths}
         folders = [path for path in spelled if is_folder(path)]
-        self.files = {path: given for path, given in spelled.items() if path not in folders}
+        others = {path: given for path, given in spelled.items() if path not in folders}
+        self.recordings = [path for path in others if names_recording(path)]
+        self.files = {path: given for path, given in others.items() if path not in self.recordings}
         """Maps each file's absolute path to the spelling that it was given in."""
         self._together = together
-        places = [*folders, *dict.fromkeys(map(os.path.dirname, self.files))]
+        places = [*folders, *dict.fromkeys(map(os.path.dirname, others))]
         self._labels = _labels(places)
         super().__init__([(self._labels[folder], folder) for folder in folders])
 
@@ -35,11 +38,18 @@ class PathIndex(RunIndex):
             RunEntry(name.removesuffix("/."), run.files, run.alias.removesuffix("/."))
             for name, run in listing.runs.items()
         ]
+        for path in self.recordings:
+            try:
+                held = tuple(map(_stamped, files_of_recording(path)))
+            except InputError as error:
+                listing.problems.append(printable_name(str(error)))
+                continue
+            folder, name = os.path.split(path)
+            if all(run.files != held for run in runs):
+                runs.append(RunEntry(f"{self._labels[folder]}/{name}", held))
         by_folder: dict[str, list[RunFile]] = defaultdict(list)
         for path in self.files:
-            by_folder[os.path.dirname(path)].append(
-                RunFile(path, *storage.stamp_of(path) or (0, 0))
-            )
+            by_folder[os.path.dirname(path)].append(_stamped(path))
         for folder, files in by_folder.items():
             prefix = f"{self._labels[folder]}/" if len(self._labels) > 1 else ""
             found = runs_among(files, separate=self._together is False)
@@ -59,6 +69,10 @@ class PathIndex(RunIndex):
                 name += "'"
             listing.runs[name] = RunEntry(name, run.files + spare, run.alias)
         return listing
+
+
+def _stamped(path: str) -> RunFile:
+    return RunFile(path, *storage.stamp_of(path) or (0, 0))
 
 
 def _name(run: RunEntry, folder: str) -> str:

@@ -40,11 +40,10 @@ def load_paths(
 ) -> Trace:
     """Load files and folders as one run. ``run`` picks among the runs of a folder."""
     folders = [path for path in paths if is_folder(path)]
-    recordings = [path for path in paths if path not in folders and _names_recording(path)]
+    recordings = [path for path in paths if path not in folders and names_recording(path)]
     named = [path for path in paths if path not in folders and path not in recordings]
     found = [file for folder in folders for file in _files_of(folder, run, alone=len(paths) == 1)]
-    for folder, name in map(os.path.split, recordings):
-        found += _files_of(folder or ".", name, alone=True)
+    found += (file for path in recordings for file in files_of_recording(path))
     return load_files([*named, *found], options, required=named)
 
 
@@ -55,9 +54,14 @@ def is_folder(path: str) -> bool:
         raise InputError(path, str(error)) from error
 
 
-def _names_recording(path: str) -> bool:
+def names_recording(path: str) -> bool:
     """Whether the path, like ``FOLDER/recording-2``, picks a folder's recording and is no file."""
     return bool(re.fullmatch(r"recording-\d+", os.path.basename(path))) and not os.path.exists(path)
+
+
+def files_of_recording(path: str) -> list[str]:
+    folder, name = os.path.split(path)
+    return _files_of(folder or ".", name, alone=True)
 
 
 def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
