@@ -1,19 +1,21 @@
-"""CPU time of ``opclock ops`` on a folder with one trace, alone and beside 5,000 other files.
-
-    python benchmarks/crowded_folder.py TRACE
+"""``opclock ops`` on a folder with one trace, alone and beside 5,000 other files.
 
 The other files are constructed: notes, logs, JSON, CSV, pictures and binary data, in equal parts.
 """
 
 import json
-import os
 import random
 import shutil
-import subprocess
-import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
+from gpu_inputs import real
+from measuring import OPCLOCK, Figure, cost_of, empty_cache
+
+ROUNDS = 5
+_TRACE = "bert-h100"
 _FILES = 5000
 _WORDS = ("loss", "step", "epoch", "the", "model", "name", "time", "total", "value", "calls")
 
@@ -32,29 +34,26 @@ def _contents() -> dict[str, bytes]:
     }
 
 
-def _measure(title: str, folder: Path) -> None:
-    before = os.times()
-    command = [sys.executable, "-m", "opclock", "ops", str(folder)]
-    subprocess.run(command, check=True, capture_output=True)
-    after = os.times()
-    user_s = after.children_user - before.children_user
-    print(f"{title}: {user_s + after.children_system - before.children_system:.2f} s")
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["OPCLOCK_CACHE"] = os.path.join(scratch, "cache")
-        (folder := Path(scratch, "logs")).mkdir()
-        shutil.copy(sys.argv[1], folder)
-        _measure("alone, the first time", folder)
-        _measure("alone, again", folder)
+def figures() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as lone, tempfile.TemporaryDirectory() as crowded:
         kinds = list(_contents().items())
         for index in range(_FILES):
             suffix, content = kinds[index % len(kinds)]
-            (folder / f"{index}.{suffix}").write_bytes(content)
-        _measure("crowded, the first time", folder)
-        _measure("crowded, again", folder)
-
-
-if __name__ == "__main__":
-    main()
+            Path(crowded, f"{index}.{suffix}").write_bytes(content)
+        taken: dict[str, list[list[float]]] = {lone: [], crowded: []}
+        for folder in taken:
+            shutil.copy(real(_TRACE), folder)
+        for _ in range(ROUNDS):
+            for folder, rounds in taken.items():
+                empty_cache()
+                rounds.append([cost_of(*OPCLOCK, "ops", folder).wall_s for _ in range(2)])
+    times = (map(median, zip(*rounds, strict=True)) for rounds in taken.values())
+    for when, target, alone, beside in zip(
+        ("the first time", "again"), (2, 0.6), *times, strict=True
+    ):
+        yield Figure(
+            f"One trace beside {_FILES:,} unrelated files, {when}",
+            f"{target} s",
+            f"{beside:.2f} s; {alone:.2f} s alone",
+            beside <= target,
+        )

@@ -68,10 +68,36 @@ def tiled_job(source: str, records: int, ranks: int) -> Path:
     return files[0].parent
 
 
-def _tile(source: str, records: int, file: Path, rank: int = 0, ranks: int = 1) -> None:
+def many_streams(streams: int) -> Path:
+    """Made up: ten kernels for each stream, which one thread launches on the streams in turn."""
+
+    def span(category: str, name: str, start: int, duration: int, **args: int) -> dict[str, Any]:
+        track = {"pid": 0, "tid": args["stream"]} if "stream" in args else {"pid": 7, "tid": 7}
+        times = {"ts": 10**15 + start, "dur": duration}
+        return {"ph": "X", "cat": category, "name": name, **track, **times, "args": args}
+
+    def write(file: Path) -> None:
+        events = []
+        for call in range(1, 10 * streams + 1):
+            start, stream = 100 * call, 10 + call % streams
+            events += (
+                span("cpu_op", "aten::mm", start, 40),
+                span("cuda_runtime", "cudaLaunchKernel", start + 10, 10, correlation=call),
+                span("kernel", "sgemm", start + 30, 50, correlation=call, device=0, stream=stream),
+            )
+        file.write_bytes(b'{"schemaVersion": 1, "traceEvents": [\n' + _lines(events) + b"\n]}\n")
+
+    return made(f"{streams}-streams", "host.pt.trace.json", write)
+
+
+def real(source: str) -> Path:
     if not (path := _CORPUS / "kineto" / f"{source}.json.gz").exists():
         sys.exit(f"This part needs {path.name}: set OPCLOCK_CORPUS to the folder of real traces.")
-    document = json.loads(gzip.decompress(path.read_bytes()))
+    return path
+
+
+def _tile(source: str, records: int, file: Path, rank: int = 0, ranks: int = 1) -> None:
+    document = json.loads(gzip.decompress(real(source).read_bytes()))
     header = {key: document[key] for key in ("schemaVersion", "deviceProperties")}
     header["distributedInfo"] = {"backend": "nccl", "rank": rank, "world_size": ranks}
     names = [event for event in document["traceEvents"] if event["ph"] == "M"]

@@ -31,20 +31,20 @@ class Stage(NamedTuple):
     """Of the server, up to the end of this stage."""
 
 
-def beside_the_release(file: Path) -> tuple[Cost, Cost]:
-    """What ``opclock ops`` costs with an empty cache: today, and in the release."""
+def beside_the_release(*arguments: object) -> tuple[Cost, Cost]:
+    """What a command costs with an empty cache: today, and in the release."""
     taken: dict[tuple[str, ...], list[Cost]] = {OPCLOCK: [], released_opclock(): []}
     for _ in range(ROUNDS):
         for command, costs in taken.items():
             empty_cache()
-            costs.append(cost_of(*command, "ops", file))
+            costs.append(cost_of(*command, *arguments))
     today, released = map(median_cost, taken.values())
     return today, released
 
 
 def million() -> Iterator[Figure]:
     for title, source in SOURCES.items():
-        today, released = beside_the_release(tiled(source, 10**6))
+        today, released = beside_the_release("ops", tiled(source, 10**6))
         cpu, memory = today.cpu_s / released.cpu_s, today.peak_mb / released.peak_mb
         yield Figure(
             f"{title}, 1M records: CPU time and memory",
@@ -56,7 +56,7 @@ def million() -> Iterator[Figure]:
 
 def parallel() -> Iterator[Figure]:
     for title, make in (("JSON", tiled), ("gzip", tiled_gzip)):
-        today, released = beside_the_release(make(RESNET, 5 * 10**6))
+        today, released = beside_the_release("ops", make(RESNET, 5 * 10**6))
         ratio = today.wall_s / released.wall_s
         yield Figure(
             f"ResNet on A100, 5M records as {title}: wall time",

@@ -7,12 +7,15 @@ import tempfile
 
 import against_peers
 import capture_cost
+import crowded_folder
 import gpu_traces
 import in_browser
 import listing
 import psutil
 import reopening
 import windows
+
+import reports
 
 PARTS = {
     "peers": against_peers.peers,
@@ -24,6 +27,8 @@ PARTS = {
     "scaling": against_peers.scaling,
     "huge": against_peers.huge_xplane,
     "reopening": reopening.figures,
+    "report": reports.figures,
+    "crowded": crowded_folder.figures,
     "windows": windows.figures,
     "browser": in_browser.figures,
     "listing": listing.figures,
