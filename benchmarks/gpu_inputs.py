@@ -77,7 +77,7 @@ def many_streams(streams: int) -> Path:
         return {"ph": "X", "cat": category, "name": name, **track, **times, "args": args}
 
     def write(file: Path) -> None:
-        events = []
+        events: list[dict[str, Any]] = []
         for call in range(1, 10 * streams + 1):
             start, stream = 100 * call, 10 + call % streams
             events += (

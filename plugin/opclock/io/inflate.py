@@ -1,4 +1,4 @@
-"""Decompresses gzip with zlib-ng, and keeps all that comes before any damage."""
+"""Gzip with zlib-ng. Decompressing keeps all that comes before any damage."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +13,12 @@ else:
 _BLOCK = 1 << 14
 """Of compressed bytes. It expands to 17 MB at most."""
 _WITH_GZIP_HEADER = 31
+
+
+def deflate(content: bytes) -> bytes:
+    """Equal content gives equal bytes."""
+    member = zlib_ng.compressobj(wbits=_WITH_GZIP_HEADER)
+    return member.compress(content) + member.flush()
 
 
 def inflate(file: IO[bytes]) -> Iterator[bytes]:

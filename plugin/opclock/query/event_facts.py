@@ -1,20 +1,24 @@
-"""What was recorded about one event."""
+"""What was recorded about an event."""
 
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.kernels.launches import short_kernel_names
-from opclock.analysis.source.stacks import called_from
-from opclock.analysis.timeline.navigation import operator_of
-from opclock.columns.arrays import NONE
+from opclock.analysis.source.stacks import calling_stacks, users_part
+from opclock.analysis.timeline.navigation import operators_of
+from opclock.columns.arrays import NONE, Ints
 from opclock.model.arguments import Arguments, Key, Value
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 from opclock.model.units import format_size
 
 _MOST_CALLERS = 5
+_FRAME = -1
+_NO_DELAY = np.iinfo(np.int64).min
+"""Not NONE, since unaligned clocks can make a delay negative."""
 
 
 class ShownArgument(Struct, frozen=True):
@@ -52,47 +56,79 @@ class EventFacts(Struct):
     """The key of the operator that its cause selects."""
 
 
+class Fact(NamedTuple):
+    """One field of ``EventFacts``, for many events."""
+
+    keys: Ints
+    """For each event. Those with equal keys have equal values."""
+    value_of: Callable[[int], Any]
+    """From a key."""
+
+
 def kind_name(trace: Trace, event: int) -> str:
-    kind = Kind(int(trace.events.kind[event]))
-    is_frame = kind == Kind.BOOKKEEPING and trace.events.flags[event] & Flag.FRAME
-    return "frame" if is_frame else kind.name.lower()
+    return _kind_text(int(_kinds(trace, np.array([event]))[0]))
 
 
 def event_facts(trace: Trace, event: int) -> EventFacts:
-    events = trace.events
-    lane = trace.lanes[events.lane[event]]
-    flags, value = int(events.flags[event]), int(events.value[event])
-    step, cause = int(events.step[event]), int(events.cause[event])
-    measured = cause != NONE and not (flags | int(events.flags[cause])) & Flag.ESTIMATED_START
-    memory = [flag.name.lower() for flag in (Flag.PINNED, Flag.PAGEABLE) if flags & flag]
-    name = trace.strings[events.name[event]]
-    cause_operator = NONE if cause == NONE else operator_of(trace, cause)
-    return EventFacts(
-        name=name,
-        kind=kind_name(trace, event),
-        lane=lane.name,
-        device=lane.device,
-        rank=lane.rank,
-        step=None if step == NONE else trace.steps[step].number,
-        start_ns=int(events.start[event]),
-        duration_ns=int(events.duration[event]),
-        estimated_start=bool(flags & Flag.ESTIMATED_START),
-        estimated_duration=bool(flags & Flag.ESTIMATED_DURATION),
-        bytes=None if value == NONE else value,
-        host_memory=memory[0] if memory else None,
-        shape=trace.strings[events.shape[event]],
-        detail=trace.strings[events.detail[event]],
-        cause=None if cause == NONE else trace.strings[events.name[cause]],
-        delay_ns=int(events.start[event] - events.start[cause]) if measured else None,
-        arguments=_shown(trace.arguments_of(event)),
-        called_from=tuple(called_from(trace, event)[:_MOST_CALLERS]),
-        short_name=short_kernel_names(trace).get(name),
-        cause_event=cause,
-        cause_key="" if cause_operator == NONE else trace.operator_keys[cause_operator],
-    )
+    facts = facts_of_events(trace, np.array([event]))
+    return EventFacts(**{name: value_of(int(keys[0])) for name, (keys, value_of) in facts.items()})
 
 
-@lru_cache(maxsize=4096)
+def facts_of_events(trace: Trace, rows: Ints) -> dict[str, Fact]:
+    events, lanes, text = trace.events, trace.lanes, trace.strings.__getitem__
+    name, lane, flags = events.name[rows], events.lane[rows], events.flags[rows]
+    start, cause = events.start[rows], events.cause[rows]
+    has_cause = cause != NONE
+    is_measured = has_cause & ((flags | events.flags[cause]) & Flag.ESTIMATED_START == 0)
+    delay = np.where(is_measured, start - events.start[cause], _NO_DELAY)
+    cause_op = np.where(has_cause, operators_of(trace, cause), NONE)
+    return {
+        "name": Fact(name, text),
+        "kind": Fact(_kinds(trace, rows), _kind_text),
+        "lane": Fact(lane, lambda key: lanes[key].name),
+        "device": Fact(lane, lambda key: lanes[key].device),
+        "rank": Fact(lane, lambda key: lanes[key].rank),
+        "step": Fact(events.step[rows], or_else(None, lambda key: trace.steps[key].number)),
+        "start_ns": Fact(start, int),
+        "duration_ns": Fact(events.duration[rows], int),
+        "estimated_start": Fact(flags & Flag.ESTIMATED_START, bool),
+        "estimated_duration": Fact(flags & Flag.ESTIMATED_DURATION, bool),
+        "bytes": Fact(events.value[rows], or_else(None, int)),
+        "host_memory": Fact(flags, _host_memory),
+        "shape": Fact(events.shape[rows], text),
+        "detail": Fact(events.detail[rows], text),
+        "cause": Fact(np.where(has_cause, events.name[cause], NONE), or_else(None, text)),
+        "delay_ns": Fact(delay, lambda key: None if key == _NO_DELAY else key),
+        "arguments": Fact(events.arguments[rows], lambda key: _shown(trace.arguments[key])),
+        "called_from": Fact(
+            calling_stacks(trace, rows),
+            or_else((), lambda key: tuple(users_part(trace, key)[:_MOST_CALLERS])),
+        ),
+        "short_name": Fact(name, lambda key: short_kernel_names(trace).get(text(key))),
+        "cause_event": Fact(cause, int),
+        "cause_key": Fact(cause_op, or_else("", trace.operator_keys.__getitem__)),
+    }
+
+
+def or_else(missing: object, value_of: Callable[[int], object]) -> Callable[[int], object]:
+    """Extend a function of keys to NONE."""
+    return lambda key: missing if key == NONE else value_of(key)
+
+
+def _kinds(trace: Trace, rows: Ints) -> Ints:
+    kind = trace.events.kind[rows].astype(np.int16)
+    is_frame = (kind == Kind.BOOKKEEPING) & (trace.events.flags[rows] & Flag.FRAME != 0)
+    return np.where(is_frame, _FRAME, kind)
+
+
+def _kind_text(kind: int) -> str:
+    return "frame" if kind == _FRAME else Kind(kind).name.lower()
+
+
+def _host_memory(flags: int) -> str | None:
+    return next((flag.name.lower() for flag in (Flag.PINNED, Flag.PAGEABLE) if flags & flag), None)
+
+
 def _shown(arguments: Arguments) -> tuple[ShownArgument, ...]:
     return tuple(
         ShownArgument(name, key.title, _argument_text(name, key, value))

@@ -66,14 +66,20 @@ def user_frames(trace: Trace) -> UserFrames:
     return UserFrames(tree.frames, look_up(look_up(tree.frame, own), tree.of_event))
 
 
-def called_from(trace: Trace, event: int) -> list[str]:
-    """The user's frames around an event, the innermost first."""
+def calling_stacks(trace: Trace, rows: Ints) -> Ints:
+    """The stack around each of these events, or NONE. A frame is not around itself."""
     if not has_source(trace):
-        return []
+        return np.full(len(rows), NONE)
+    tree = stacks(trace)
+    stack = tree.of_event[rows]
+    is_frame = trace.events.flags[rows] & Flag.FRAME != 0
+    stack[is_frame] = tree.caller[stack[is_frame]]
+    return stack
+
+
+def users_part(trace: Trace, stack: int) -> list[str]:
+    """The user's frames in a stack, the innermost first."""
     tree, frames = stacks(trace), []
-    stack = int(tree.of_event[event])
-    if trace.events.flags[event] & Flag.FRAME:
-        stack = int(tree.caller[stack])
     while stack != NONE:
         if not tree.is_library[frame := tree.frame[stack]]:
             frames.append(tree.frames[frame])

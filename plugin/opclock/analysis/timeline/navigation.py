@@ -73,15 +73,22 @@ def links(trace: Trace, event: int) -> tuple[Ints, Ints]:
         targets = np.flatnonzero(events.cause == event)
     else:
         targets = _launched_under(events, event)
-    cause = events.cause[targets]
-    targets = np.unique(
-        np.where((cause != NONE) & (events.kind[cause] == Kind.EXECUTION), cause, targets)
-    )
-    sources = np.where(events.cause[targets] == NONE, events.call[targets], events.cause[targets])
-    from_host = (sources != NONE) & ~np.isin(events.kind[sources], DEVICE_SIDE)
-    sources, targets = sources[from_host], targets[from_host]
-    order = np.argsort(events.start[targets], kind="stable")
+    sources, targets = arrows_to(events, targets)
+    linked = np.unique(targets, return_index=True)[1]
+    linked = linked[sources[linked] != NONE]
+    order = linked[np.argsort(events.start[targets[linked]], kind="stable")]
     return sources[order], targets[order]
+
+
+def arrows_to(events: Events, rows: Ints) -> tuple[Ints, Ints]:
+    """For each event, both ends of the arrow that leads to it or to its execution.
+
+    The source is NONE where no host event is known to have started it.
+    """
+    cause = events.cause[rows]
+    targets = np.where((cause != NONE) & (events.kind[cause] == Kind.EXECUTION), cause, rows)
+    sources = np.where(events.cause[targets] == NONE, events.call[targets], events.cause[targets])
+    return np.where(np.isin(events.kind[sources], DEVICE_SIDE), NONE, sources), targets
 
 
 def _launched_under(events: Events, event: int) -> Ints:

@@ -1,7 +1,6 @@
 """The report's file: the dashboard's code, and data in parts that are unpacked when needed."""
 
 import base64
-import gzip
 import hashlib
 from collections.abc import Iterator
 from html import escape
@@ -9,6 +8,7 @@ from importlib.resources import files
 
 import msgspec
 
+from opclock.io.inflate import deflate
 from opclock.model.recording import Interner
 
 _STATIC = files("opclock") / "server" / "static"
@@ -29,7 +29,7 @@ class Parts:
 
     def add(self, value: object) -> int:
         """Its number. Equal values share one."""
-        packed = gzip.compress(msgspec.json.encode(value), compresslevel=6, mtime=0)
+        packed = deflate(msgspec.json.encode(value))
         return self._numbers[base64.b64encode(packed).decode()]
 
 

@@ -12,14 +12,20 @@ from opclock.analysis.operators.grouping import GROUPINGS, group_calls
 from opclock.analysis.subset import Subset
 from opclock.analysis.timeline.highlight import Highlight, highlighted
 from opclock.analysis.timeline.layout import lay_out
-from opclock.analysis.timeline.navigation import DEVICE_SIDE, links, opening, operators_of, recorded
+from opclock.analysis.timeline.navigation import (
+    DEVICE_SIDE,
+    arrows_to,
+    opening,
+    operators_of,
+    recorded,
+)
 from opclock.columns.arrays import NONE, Ints
 from opclock.columns.hierarchy import nearest_above
 from opclock.columns.intervals import Intervals, union
 from opclock.model.events import Kind
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
-from opclock.query.event_facts import EventFacts, event_facts
+from opclock.query.event_facts import Fact, facts_of_events, or_else
 from opclock.query.timeline import Outline, RowsQuery, Span, outline
 
 MOST_EVENTS = 100_000
@@ -108,28 +114,22 @@ def step_numbers(trace: Trace, subset: Subset) -> list[int]:
 def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
     layout, events, slots = lay_out(trace, False), trace.events, stretch.slots
     rows = layout.event[slots]
-    facts = [event_facts(trace, row) for row in rows.tolist()]
-    operators = operators_of(trace, rows).tolist()
+    operators = operators_of(trace, rows)
     critical = highlighted(trace, Highlight("critical", ""), False).slots
-    columns: dict[str, Iterable[object]] = {
-        **{
-            name: [getattr(fact, name) for fact in facts]
-            for name in EventFacts.__struct_fields__
-            if name not in ("start_ns", "cause_event")
-        },
-        "row": (np.searchsorted(layout.first_slot, slots, "right") - 1).tolist(),
-        "style": layout.weight[slots].astype(np.uint8).tolist(),
-        "key": ("" if op == NONE else trace.operator_keys[op] for op in operators),
-        "type": ("" if op == NONE else trace.operators[op].type for op in operators),
-        "critical": np.isin(slots, critical).tolist(),
+    facts = facts_of_events(trace, rows) | {
+        "row": Fact(np.searchsorted(layout.first_slot, slots, "right") - 1, int),
+        "style": Fact(layout.weight[slots].astype(np.uint8), int),
+        "key": Fact(operators, or_else("", trace.operator_keys.__getitem__)),
+        "type": Fact(operators, or_else("", lambda op: trace.operators[op].type)),
+        "critical": Fact(np.isin(slots, critical).astype(np.uint8), bool),
         **_groups(trace, rows),
     }
     source, target = _arrows(trace, rows)
     rising = {
         "event": rows,
-        "start_ns": layout.start[slots],
+        "start_ns": facts.pop("start_ns").keys,
         "parent": nearest_above(events.parent, layout.slot != NONE)[rows],
-        "cause_event": events.cause[rows],
+        "cause_event": facts.pop("cause_event").keys,
         "source": source,
         "target": target,
     }
@@ -137,37 +137,36 @@ def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
     return Timeline(
         outlines=[_outline(trace, stretch, shown_rank, rank) for shown_rank in ranks],
         openings=list(_openings(trace, stretch, ranks, rank)),
-        columns={name: _column(values) for name, values in columns.items()},
+        columns={name: _column(fact) for name, fact in facts.items()},
         rising={name: np.diff(values, prepend=0).tolist() for name, values in rising.items()},
     )
 
 
-def _column(values: Iterable[object]) -> Column:
+def _column(fact: Fact) -> Column:
+    keys, of_event = np.unique(fact.keys, return_inverse=True)
     distinct: Interner[object] = Interner()
-    codes = [distinct[value] for value in values]
-    return Column(list(distinct), codes)
+    codes = np.array([distinct[fact.value_of(key)] for key in keys.tolist()], np.int32)
+    return Column(list(distinct), codes[of_event].tolist())
 
 
-def _groups(trace: Trace, rows: Ints) -> dict[str, Iterable[object]]:
+def _groups(trace: Trace, rows: Ints) -> dict[str, Fact]:
     """For each grouping, the row of the operator table whose selection highlights each event."""
     events = trace.events
     counts = (events.op[rows] != NONE) | (events.kind[rows] == Kind.LAUNCH)
     call = np.where(counts, operator_calls(trace).of_events(trace, rows), NONE)
-    columns: dict[str, Iterable[object]] = {}
-    for by in GROUPINGS:
-        keys, of_call = group_calls(trace, by)
-        group = np.append(of_call, NONE)[call].tolist()
-        columns[f"by_{by}"] = [None if index == NONE else keys[index] for index in group]
-    return columns
+    return {
+        f"by_{by}": Fact(np.append(of_call, NONE)[call], or_else(None, keys.__getitem__))
+        for by in GROUPINGS
+        for keys, of_call in [group_calls(trace, by)]
+    }
 
 
 def _arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
-    """For each event on a device, both ends of the arrow that leads to it or to its execution."""
-    source, target = np.full((2, len(rows)), NONE)
-    for at in np.flatnonzero(trace.events.of_kind(*DEVICE_SIDE)[rows]).tolist():
-        sources, targets = links(trace, int(rows[at]))
-        source[at], target[at] = (sources[0], targets[0]) if len(sources) else (NONE, rows[at])
-    return source, target
+    """Like ``arrows_to``. Work with no arrow is its own target, and a host event has none."""
+    on_device = trace.events.of_kind(*DEVICE_SIDE)[rows]
+    source, target = arrows_to(trace.events, rows)
+    target = np.where(source == NONE, rows, target)
+    return np.where(on_device, source, NONE), np.where(on_device, target, NONE)
 
 
 def _outline(trace: Trace, stretch: Stretch, rank: int | None, only: int | None) -> RankOutline:
