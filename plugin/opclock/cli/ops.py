@@ -22,7 +22,7 @@ from opclock.cli.options import (
 )
 from opclock.cli.output import print_rows
 from opclock.query.operator_columns import EFFICIENCY, main_columns
-from opclock.query.operators import OperatorsQuery, operator_records, record_fields
+from opclock.query.operators import OperatorsQuery, operator_page, record_fields, records_of
 from opclock.query.summary import diagnostics
 
 
@@ -76,14 +76,16 @@ def ops(
         descending=sort not in ("name", "type", "device", "bound"),
         step=step,
         rank=rank,
+        limit=limit if output == Format.table and limit > 0 else None,
     )
     trace = open_run(paths, run, clock_hz)
-    rows = operator_records(trace, query)
+    page = operator_page(trace, query)
+    rows = records_of(page, query)
     shown = main_columns(query.by, sort, *(EFFICIENCY if any(query.peaks) else ()))
     if output == Format.table:
         # A name alone would not tell apart the rows that differ only in their phase.
         short = short_keys(trace)
         rows = [row | {"name": short.get(row["key"], row["key"])} for row in rows]
-    print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit)
+    print_rows(rows, record_fields(query), shown, output, diagnostics(trace), limit, page.count)
     if output == Format.table and by == "scope" and not tree:
         print("Each row holds a layer's own operators. --tree adds its sublayers.")

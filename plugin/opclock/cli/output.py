@@ -85,16 +85,21 @@ def print_rows(
     output: Format,
     diagnostics: list[Diagnostic],
     limit: int = 0,
+    count: int | None = None,
 ) -> None:
-    """Prints rows in the chosen format: ``fields`` in CSV, the ``shown`` columns in a table."""
+    """Prints rows in the chosen format: ``fields`` in CSV, the ``shown`` columns in a table.
+
+    ``count`` is the number of rows in all, where ``rows`` has only those within the limit.
+    """
+    count = len(rows) if count is None else count
     if output == Format.json:
         print_json({"rows": rows, "diagnostics": diagnostics})
     elif output == Format.csv:
         print_csv(rows, fields)
     else:
         print_table(rows[: limit or None], shown)
-        if 0 < limit < len(rows):
-            print(f"{len(rows) - limit:,} more rows: pass --limit 0 to see all.")
+        if 0 < limit < count:
+            print(f"{count - limit:,} more rows: pass --limit 0 to see all.")
     print_diagnostics(diagnostics)
 
 

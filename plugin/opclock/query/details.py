@@ -143,12 +143,12 @@ def _row(trace: Trace, query: DetailsQuery, chosen: Mask) -> OperatorRow:
     if query.by not in ("scope", "class"):
         fold = is_folded(trace, query.by, query.key)
         rows = grouped_rows(trace, query.by, query.subset, query.device, fold=fold)
-        return next(row for row in rows if row.key == query.key)
+        return rows.pick([rows.values("key").index(query.key)])[0]
     # As in the tree of scopes: with all that ran within it, and as a share of the nodes' totals.
     group = np.where(chosen, 0, NONE)
     [row] = rows_of(trace, query.by, [query.key], group, query.subset.divisor(trace))
     nodes = operator_rows(trace, "node", query.subset, query.device)
-    row.share = row.total_ns / (sum(node.total_ns for node in nodes) or 1)
+    row.share = row.total_ns / (sum(nodes.values("total_ns")) or 1)
     return row
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import cache, partial
 from itertools import compress, zip_longest
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from opclock.analysis.efficiency.roofs import GivenPeaks
@@ -17,7 +18,8 @@ from opclock.analysis.operators.rows import grouped_rows
 from opclock.analysis.operators.scope_tree import ROOT, scope_of_nodes, scope_tree
 from opclock.analysis.operators.table import OperatorRow
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import occurs
+from opclock.columns.arrays import Ints, Mask, occurs
+from opclock.columns.records import Records
 from opclock.memo import memoized, stored
 from opclock.model.errors import QueryError
 from opclock.model.search import search_words
@@ -73,18 +75,50 @@ class OperatorPage(Struct):
     """The scopes that ``reveal`` opened."""
 
 
+class _Listing(NamedTuple):
+    """All pages of one answer."""
+
+    table: Records[OperatorRow]
+    rows: Ints
+    """Those of ``table`` that are listed, in order."""
+    opened: list[str]
+
+
 def operator_page(trace: Trace, query: OperatorsQuery) -> OperatorPage:
-    unpaged = msgspec.structs.replace(query, offset=0, limit=None)
-    page = _all_rows(trace, unpaged)
+    table, rows, opened = _listing(trace, msgspec.structs.replace(query, offset=0, limit=None))
     stop = None if query.limit is None else query.offset + query.limit
-    return msgspec.structs.replace(page, rows=page.rows[query.offset : stop])
+    revealed = None
+    if query.reveal is not None:
+        is_wanted = table.where("key", query.reveal.__eq__)[rows]
+        revealed = int(is_wanted.argmax()) if is_wanted.any() else None
+    return OperatorPage(
+        rows=table.pick(rows[query.offset : stop]),
+        count=len(rows),
+        columns=COLUMNS,
+        maxima=_maxima(
+            trace,
+            query.by,
+            query.subset,
+            query.device,
+            query.critical,
+            query.peaks,
+            query.tree or query.nested,
+            query.fold,
+        ),
+        devices=_devices(trace),
+        revealed=revealed,
+        opened=opened,
+    )
 
 
 def operator_records(trace: Trace, query: OperatorsQuery) -> list[dict[str, Any]]:
     """The rows as the command line and the library give them."""
+    return records_of(operator_page(trace, query), query)
+
+
+def records_of(page: OperatorPage, query: OperatorsQuery) -> list[dict[str, Any]]:
     fields = record_fields(query)
-    rows = operator_page(trace, query).rows
-    return [{field: getattr(row, field) for field in fields} for row in rows]
+    return [dict(zip(fields, row, strict=True)) for row in map(attrgetter(*fields), page.rows)]
 
 
 def record_fields(query: OperatorsQuery) -> list[str]:
@@ -101,7 +135,7 @@ def operator_csv(trace: Trace, query: OperatorsQuery) -> str:
 
 
 @memoized
-def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
+def _listing(trace: Trace, query: OperatorsQuery) -> _Listing:
     if query.sort not in _FIELDS:
         raise QueryError(f"cannot sort by {query.sort!r}: choose one of {', '.join(_FIELDS)}")
     is_tree = query.tree and query.by == "scope"
@@ -111,61 +145,38 @@ def _all_rows(trace: Trace, query: OperatorsQuery) -> OperatorPage:
     devices = _devices(trace)
     if query.device is not None and query.device not in devices:
         raise QueryError(f"no operator ran on {query.device!r}: the run has {', '.join(devices)}")
-    opened: list[str] = []
     if is_tree:
-        if query.reveal is not None:
-            opened = _scopes_around(trace, query.reveal, query.fold)
-        rows = list(_tree_rows(trace, query, opened))
+        opened = [] if query.reveal is None else _scopes_around(trace, query.reveal, query.fold)
+        listed = list(_tree_rows(trace, query, opened))
         if not query.subtotals:
-            pairs = zip_longest(rows, rows[1:])
-            rows = [row for row, below in pairs if not below or below.depth <= row.depth]
-    else:
-        rows = _matching(trace, _flat_rows(trace, query), query)
-        if (query.sort, query.descending) != ("total_ns", True):  # As they are already.
-            rows = sort_rows(rows, query.sort, query.descending)
-    positions = (index for index, row in enumerate(rows) if row.key == query.reveal)
-    return OperatorPage(
-        rows=rows,
-        count=len(rows),
-        columns=COLUMNS,
-        maxima=_maxima(
-            trace,
-            query.by,
-            query.subset,
-            query.device,
-            query.critical,
-            query.peaks,
-            query.tree or query.nested,
-            query.fold,
-        ),
-        devices=devices,
-        revealed=None if query.reveal is None else next(positions, None),
-        opened=opened,
-    )
+            pairs = zip_longest(listed, listed[1:])
+            listed = [row for row, below in pairs if not below or below.depth <= row.depth]
+        return _Listing(Records.of(OperatorRow, listed), np.arange(len(listed)), opened)
+    table = _flat_table(trace, query)
+    rows = np.flatnonzero(_matching(trace, table, query))
+    return _Listing(table, table.sorted_rows(rows, query.sort, query.descending, str.casefold), [])
 
 
-def _flat_rows(trace: Trace, query: OperatorsQuery) -> list[OperatorRow]:
+def _flat_table(trace: Trace, query: OperatorsQuery) -> Records[OperatorRow]:
     """Return the rows of the flat table, largest first."""
     settings = query.subset, query.device, query.critical, query.peaks, query.fold
     if not query.nested or query.by != "scope":
         return grouped_rows(trace, query.by, *settings)
     tree = scope_tree(trace, *settings)
     layers = (row for rows in tree.values() for row in rows if row.by == "scope")
-    return sorted(layers, key=lambda row: (-row.total_ns, row.key))
+    return Records.of(OperatorRow, sorted(layers, key=lambda row: (-row.total_ns, row.key)))
 
 
-def _matching(trace: Trace, rows: list[OperatorRow], query: OperatorsQuery) -> list[OperatorRow]:
+def _matching(trace: Trace, table: Records[OperatorRow], query: OperatorsQuery) -> Mask:
+    matching = np.ones(len(table), np.bool_)
     for word in search_words(query.search):
-        launchers = {
-            by: rows_with_kernel(trace, by, query.fold, word) for by in {row.by for row in rows}
-        }
-        is_type = cache(partial(_is_named, word))
-        rows = [
-            row
-            for row in rows
-            if is_type(row.type) or word in row.key.casefold() or row.key in launchers[row.by]
-        ]
-    return rows
+        found = table.where("type", cache(partial(_is_named, word)))
+        found |= table.where("key", lambda key: word in key.casefold())  # noqa: B023
+        for by in set(table.values("by")):
+            if launchers := rows_with_kernel(trace, by, query.fold, word):
+                found |= table.where("by", by.__eq__) & table.where("key", launchers.__contains__)
+        matching &= found
+    return matching
 
 
 def _is_named(word: str, op_type: str | None) -> bool:
@@ -194,14 +205,12 @@ def _maxima(
     fold: bool,
 ) -> dict[str, float]:
     if tree and by == "scope":
-        rows = scope_tree(trace, subset, device, critical, peaks, fold)[ROOT]
+        tops = scope_tree(trace, subset, device, critical, peaks, fold)[ROOT]
+        table = Records.of(OperatorRow, tops)
     else:
-        rows = grouped_rows(trace, by, subset, device, critical, peaks, fold)
-    maxima = {}
-    for field in (column.field for column in COLUMNS if column.unit != "text"):
-        if known := [value for value in map(attrgetter(field), rows) if value is not None]:
-            maxima[field] = max(known)
-    return maxima
+        table = grouped_rows(trace, by, subset, device, critical, peaks, fold)
+    fields = (column.field for column in COLUMNS if column.unit != "text")
+    return {field: most for field in fields if (most := table.greatest(field)) is not None}
 
 
 def _scopes_around(trace: Trace, key: str, fold: bool) -> list[str]:
@@ -215,7 +224,8 @@ def _tree_rows(trace: Trace, query: OperatorsQuery, opened: list[str]) -> Iterat
     is_open = None if query.open is None else {*query.open.split("\n"), *opened}
     shown = None
     if query.search.strip():
-        matches = _matching(trace, [row for rows in tree.values() for row in rows], query)
+        table = Records.of(OperatorRow, [row for rows in tree.values() for row in rows])
+        matches = table.pick(np.flatnonzero(_matching(trace, table, query)))
         leading = {scope for row in matches for scope in _scopes_around(trace, row.key, query.fold)}
         shown, is_open = leading | {row.key for row in matches}, None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, is_dataclass, replace
 
 import numpy as np
 
+from opclock.columns.records import Records
 from opclock.model.errors import InputError
 from opclock.model.trace import Trace
 from opclock.store.catalog import RunEntry
@@ -138,7 +139,7 @@ def _bytes_in(value: object, seen: set[int]) -> int:
     seen.add(id(value))
     if isinstance(value, np.ndarray):
         return 0 if value.strides == (0,) else value.nbytes
-    if isinstance(value, list) or (isinstance(value, dict) and len(value) > _FEW):
+    if isinstance(value, list | Records) or (isinstance(value, dict) and len(value) > _FEW):
         return len(value) * _BYTES_PER_OBJECT
     parts = vars(value) if is_dataclass(value) else value
     return _bytes_in(tuple(parts.values()), seen) if isinstance(parts, dict) else 0

@@ -52,7 +52,7 @@ def efficiency_of(
     is_short = counts.time_ns < SHORT_CALL_NS * counts.repeats
     bound[is_short & (roof_ns < LATENCY_NS * counts.repeats)] = 2
     by_bound = np.nan_to_num([added(counts.time_ns, roofed & (bound == way)) for way in range(3)])
-    ways = get_args(Bound)
+    ways = np.array([*get_args(Bound), None])
 
     unknown = np.flatnonzero(counts.unknown & (group != NONE))
     # Totals are of operators. Kernels without one lower only the share that has a figure.
@@ -76,7 +76,7 @@ def efficiency_of(
         "peak_share": _listed(per_time(limits.compute_ns)),
         "bandwidth_share": _listed(per_time(limits.memory_ns)),
         "roof_share": _listed(per_time(roof_ns)),
-        "bound": [ways[times.argmax()] if times.any() else None for times in by_bound.T],
+        "bound": ways[np.where(by_bound.any(axis=0), by_bound.argmax(axis=0), NONE)].tolist(),
         "saving_ns": _amounts(added(np.maximum(counts.time_ns - roof_ns, 0), roofed), divisor),
         "counted_share": _listed(known_ns / np.where(all_ns > 0, all_ns, np.nan)),
     }

@@ -28,7 +28,7 @@ def class_rows(
         group = np.where(chosen, np.array(of_path, np.int32)[of_call], NONE)
         rows += rows_of(trace, "class", list(names), group, divisor, critical, peaks)
     nodes = operator_rows(trace, "node", subset, device, critical, peaks)
-    whole = sum(node.total_ns for node in nodes) or 1
+    whole = sum(nodes.values("total_ns")) or 1
     for row in rows:
         row.share = row.total_ns / whole
     return sorted(rows, key=lambda row: (-row.total_ns, row.key))

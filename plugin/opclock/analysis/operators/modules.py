@@ -22,12 +22,12 @@ def _scopes(trace: Trace) -> list[list[str]]:
 
 
 def _recorded_classes(trace: Trace) -> dict[str, str]:
+    nodes = trace.graph.nodes
+    attributes, (node, op) = nodes.values("node.attributes"), nodes.members("ops")
     return {
         scope: name
-        for merged in trace.graph.nodes
-        if (name := merged.node.attributes.get("module"))
-        for op in merged.ops
-        if (scope := trace.operators[op].scope)
+        for index, own in zip(node.tolist(), op.tolist(), strict=True)
+        if (name := attributes[index].get("module")) and (scope := trace.operators[own].scope)
     }
 
 

@@ -6,6 +6,7 @@ from opclock.analysis.operators.grouping import GroupBy
 from opclock.analysis.operators.region_rows import region_rows
 from opclock.analysis.operators.table import OperatorRow, operator_rows
 from opclock.analysis.subset import Subset
+from opclock.columns.records import Records
 from opclock.model.trace import Trace
 
 
@@ -17,11 +18,11 @@ def grouped_rows(
     critical: bool = False,
     peaks: GivenPeaks = NOT_GIVEN,
     fold: bool = False,
-) -> list[OperatorRow]:
+) -> Records[OperatorRow]:
     if fold:
         return operator_rows(trace, by, subset, device, critical, peaks, fold)
     if by == "class":
-        return class_rows(trace, subset, device, critical, peaks)
+        return Records.of(OperatorRow, class_rows(trace, subset, device, critical, peaks))
     if by == "region":
-        return region_rows(trace, subset, device, critical, peaks)
+        return Records.of(OperatorRow, region_rows(trace, subset, device, critical, peaks))
     return operator_rows(trace, by, subset, device, critical, peaks)

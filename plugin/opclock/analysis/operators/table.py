@@ -1,6 +1,7 @@
 """Adds operator calls up into rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from opclock.analysis.replay.critical_path import critical_time_of_calls, slack_
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import (
     NONE,
+    Floats,
     Ints,
     Mask,
     look_up,
@@ -21,10 +23,12 @@ from opclock.columns.arrays import (
     min_by,
     number_groups,
     occurs,
+    run_starts,
     sorted_by,
     sum_by,
 )
 from opclock.columns.intervals import busy_by
+from opclock.columns.records import Coded, Column, Records
 from opclock.memo import memoized, stored
 from opclock.model.events import KERNELS, Flag, Kind, is_constant
 from opclock.model.trace import Trace
@@ -163,17 +167,18 @@ def operator_rows(
     critical: bool = False,
     peaks: GivenPeaks = NOT_GIVEN,
     fold: bool = False,
-) -> list[OperatorRow]:
+) -> Records[OperatorRow]:
     """The rows of the operator table, largest first. Every call is in exactly one row."""
     keys, of_call = group_calls(trace, by, fold)
     group = np.where(chosen_calls(trace, subset, device), of_call, NONE)
-    rows = rows_of(trace, by, keys, group, subset.divisor(trace), critical, peaks)
-    rows.sort(key=lambda row: (-row.total_ns, row.key))
-    whole, so_far = sum(row.total_ns for row in rows) or 1, 0.0
-    for row in rows:
-        so_far += row.total_ns
-        row.share, row.cumulative_share = row.total_ns / whole, so_far / whole
-    return rows
+    table = _table(trace, by, keys, group, subset.divisor(trace), critical, peaks)
+    by_key = table.sorted_rows(np.flatnonzero(occurs(group, len(keys))), "key", descending=False)
+    table = table.taken(table.sorted_rows(by_key, "total_ns", descending=True))
+    totals = table.array("total_ns", np.float64)
+    so_far = np.cumsum(totals)
+    whole = so_far[-1:].sum() or 1
+    table.columns |= {"share": totals / whole, "cumulative_share": so_far / whole}
+    return table
 
 
 def rows_of(
@@ -186,65 +191,107 @@ def rows_of(
     peaks: GivenPeaks = NOT_GIVEN,
 ) -> list[OperatorRow]:
     """The rows of the keys that have calls, without shares."""
+    table = _table(trace, by, keys, group, divisor, critical, peaks)
+    return table.pick(np.flatnonzero(occurs(group, len(keys))))
+
+
+def _table(
+    trace: Trace,
+    by: GroupBy,
+    keys: list[str],
+    group: Ints,
+    divisor: int,
+    critical: bool,
+    peaks: GivenPeaks,
+) -> Records[OperatorRow]:
+    """A row for every key, which means nothing where the key has no calls."""
     calls, count = operator_calls(trace), len(keys)
+    fixed = dict.fromkeys(OperatorRow.__struct_fields__) | {
+        "by": by, "share": 0.0, "depth": 0, "children": 0
+    }  # fmt: skip
+    columns: dict[str, Column] = {name: Coded.constant(fixed[name], count) for name in fixed}
     times = group_times(
         trace, group, count, outermost=by in ("scope", "device", "phase", "kind", "class")
     )
-    sums = {name: _listed(column, divisor) for name, column in times._asdict().items()}
+    # A report may print times without counts.
+    sums = times._asdict() | {"calls": np.where(times.calls > 0, times.calls, NONE)}
     for name, kind in (("h2d_ns", Kind.H2D), ("d2h_ns", Kind.D2H)):
         call, duration = _copies(trace, kind)
         kept = group[call] != NONE
         copied = sum_by(group[call[kept]], duration[kept], count)
-        sums[name] = _listed(np.where(copied > 0, copied, NONE), divisor)
-    sums |= efficiency_of(trace, group, count, divisor, peaks)
+        sums[name] = np.where(copied > 0, copied, NONE)
+    columns |= efficiency_of(trace, group, count, divisor, peaks)
     chosen = _rows(group != NONE)
     group = group[chosen]
-    # A report may print times without counts.
-    sums["calls"] = [number or None for number in sums["calls"]]
     for name, in_pass in _passes(trace).items():
-        sums[name] = [None] * count
         if in_pass is not None:
             members = np.full(len(calls), NONE, np.int32)
             members[chosen] = np.where(in_pass[chosen], group, NONE)
             total_ns = group_times(trace, members, count).total_ns
-            sums[name] = _listed(np.where(occurs(members, count), total_ns, NONE), divisor)
+            sums[name] = np.where(occurs(members, count), total_ns, NONE)
     if critical and trace.windows:
-        on_path = critical_time_of_calls(trace)[chosen]
-        sums["critical_ns"] = _listed(sum_by(group, on_path, count), divisor)
+        sums["critical_ns"] = sum_by(group, critical_time_of_calls(trace)[chosen], count)
         slack = slack_of_calls(trace)[chosen]
         slack_group, slack = group[slack != NONE], slack[slack != NONE]
-        least = np.where(occurs(slack_group, count), min_by(slack_group, slack, count), NONE)
-        sums["slack_ns"] = _listed(least)
-    columns = sums | _distribution(trace, chosen, group, times.calls)
-    columns["memory_bytes"] = _listed(max_by(group, calls.memory_bytes[chosen], count))
+        least = min_by(slack_group, slack, count)
+        columns["slack_ns"] = np.where(occurs(slack_group, count), least, NONE)
+    for name, total in sums.items():
+        columns[name] = total if divisor == 1 else np.where(total == NONE, np.nan, total / divisor)
+    columns |= _distribution(trace, chosen, group, times.calls)
+    columns |= _described(trace, by, keys, group, calls.op[chosen])
+    columns["memory_bytes"] = max_by(group, calls.memory_bytes[chosen], count)
+    columns["device"] = _devices(calls.devices, group, calls.device[chosen], count)
+    columns["estimated"] = occurs(group[calls.estimated[chosen]], count)
+    columns["prefetch"] = ~occurs(group[~_prefetches(trace)[chosen]], count)
+    return Records(OperatorRow, count, columns)
 
-    operators = _members(group, calls.op[chosen], count)
-    devices = _members(group, calls.device[chosen], count)
-    estimated = occurs(group[calls.estimated[chosen]], count)
-    in_foreground = occurs(group[~_prefetches(trace)[chosen]], count)
-    untimed = Counter(
-        merged.node.type for merged in trace.graph.nodes if by == "type" and not merged.ops
-    )
-    rows = []
-    for index in np.flatnonzero(occurs(group, count)).tolist():
-        key, members_ = keys[index], [trace.operators[op] for op in operators[index]]
-        own_key = trace.operator_keys[operators[index][0]]  # A folded row has another.
-        types = {operator.type for operator in members_}
-        rows.append(
-            OperatorRow(
-                name=members_[0].name if by == "node" and key == own_key else key,
-                type=(types.pop() or None) if len(types) == 1 else None,
-                device=", ".join(sorted(calls.devices[device] for device in devices[index]))
-                or None,
-                defined=len(members_) + untimed[key],
-                estimated=bool(estimated[index]),
-                prefetch=not in_foreground[index],
-                key=key,
-                by=by,
-                **{name: column[index] for name, column in columns.items()},  # type: ignore[arg-type]
-            )
-        )
-    return rows
+
+def _described(
+    trace: Trace, by: GroupBy, keys: list[str], group: Ints, op: Ints
+) -> dict[str, Column]:
+    """The columns that follow from each group's operators, given the group and operator of calls."""
+    count, types = len(keys), _operator_types(trace)
+    _, first = number_groups(group, op)
+    group, op = group[first], op[first]
+    defined = np.bincount(group, minlength=count)
+    if by == "type":
+        nodes = trace.graph.nodes
+        untimed = Counter(compress(nodes.values("node.type"), ~nodes.where("ops")))
+        defined += np.array([untimed[key] for key in keys], np.int64)
+    names = keys
+    if by == "node":
+        names, own_keys, operators = keys.copy(), trace.operator_keys, trace.operators
+        opens = run_starts(group)
+        for row, own in zip(group[opens].tolist(), op[opens].tolist(), strict=True):
+            if keys[row] == own_keys[own]:  # A folded row has another key.
+                names[row] = operators[own].name
+    least, most = min_by(group, types.codes[op], count), max_by(group, types.codes[op], count)
+    return {
+        "key": Coded(keys, np.arange(count)),
+        "name": Coded(names, np.arange(count)),
+        "type": Coded([*types.values, None], np.where(least == most, most, len(types.values))),
+        "defined": defined,
+    }
+
+
+@memoized
+def _operator_types(trace: Trace) -> Coded:
+    return Coded.of([operator.type or None for operator in trace.operators])
+
+
+def _devices(names: list[str], group: Ints, device: Ints, count: int) -> Coded:
+    """The names of each group's devices, joined."""
+    _, first = number_groups(group, device)
+    group, device = group[first], device[first]
+    codes = np.zeros(count, np.int64)
+    codes[group] = device
+    several = np.bincount(group, minlength=count)[group] > 1
+    held: dict[int, list[str]] = defaultdict(list)
+    for row, index in zip(group[several].tolist(), device[several].tolist(), strict=True):
+        held[row].append(names[index])
+    codes[list(held)] = len(names) + np.arange(len(held))
+    joined = (", ".join(sorted(own)) for own in held.values())
+    return Coded([*(name or None for name in names), *joined, None], codes)
 
 
 @memoized
@@ -277,51 +324,29 @@ def _rows(marked: Mask) -> Mask | slice:
     return slice(None) if marked.all() else marked
 
 
-def _listed(column: Ints, divisor: int = 1) -> list[float | None]:
-    return [
-        None if value == NONE else value if divisor == 1 else value / divisor
-        for value in column.tolist()
-    ]
-
-
-def _members(group: Ints, values: Ints, count: int) -> list[list[int]]:
-    """The distinct values in each group."""
-    members: list[list[int]] = [[] for _ in range(count)]
-    _, first = number_groups(group, values)
-    for index, value in zip(group[first].tolist(), values[first].tolist(), strict=True):
-        members[index].append(value)
-    return members
-
-
 def _distribution(
     trace: Trace, chosen: Mask | slice, group: Ints, call_counts: Ints
-) -> dict[str, list[float | None]]:
+) -> dict[str, Ints | Floats]:
     """Statistics of single calls. A report's row has no percentiles, since it hides its calls."""
     calls, count = operator_calls(trace), len(call_counts)
     total = calls.total_ns[chosen]
     sizes = np.bincount(group, minlength=count)
     least = min_by(group, calls.min_ns[chosen], count)
     means = sum_by(group, total, count) / np.maximum(call_counts, 1)
-    columns = {
-        "mean_ns": [
-            mean if n else None for mean, n in zip(means.tolist(), call_counts, strict=True)
-        ],
-        "min_ns": _listed(least),
-        "max_ns": _listed(
-            np.where(least == NONE, NONE, max_by(group, calls.max_ns[chosen], count))
-        ),
+    columns: dict[str, Ints | Floats] = {
+        "mean_ns": np.where(call_counts > 0, means, np.nan),
+        "min_ns": least,
+        "max_ns": np.where(least == NONE, NONE, max_by(group, calls.max_ns[chosen], count)),
     }
     ordered = sorted_by(group, total)[1] if len(group) else np.zeros(1, np.int64)
     first = np.cumsum(sizes) - sizes
-    complete = ((sizes == call_counts) & (sizes > 0)).tolist()
+    complete = (sizes == call_counts) & (sizes > 0)
     for percent in (50, 90, 99):
         position = np.maximum(sizes - 1, 0) * percent / 100
         below, above = (
             ordered.take(first + rounded(position).astype(int), mode="clip")
             for rounded in (np.floor, np.ceil)
         )
-        values = (below + (above - below) * (position % 1)).tolist()
-        columns[f"p{percent}_ns"] = [
-            v if ok else None for v, ok in zip(values, complete, strict=True)
-        ]
+        values = below + (above - below) * (position % 1)
+        columns[f"p{percent}_ns"] = np.where(complete, values, np.nan)
     return columns
