@@ -68,7 +68,7 @@ def test_a_name_that_could_be_either_of_two_nodes_is_not_guessed():
 def test_a_name_alone_is_no_match():
     trace = trace_of([ran("l/relu", "Sigmoid", 600), ran("mm", "MatMul", 400)], graph(*MODEL))
     assert codes(trace) == ["graph_mismatch"]
-    assert (trace.graph.matched_share, trace.graph.stage, trace.graph.edges) == (0.4, None, [])
+    assert (trace.graph.matched_share, trace.graph.stage, len(trace.graph.edges)) == (0.4, None, 0)
     assert [node.path for node in trace.graph.nodes] == [("l", "relu"), ("mm",)]
 
 

@@ -6,9 +6,13 @@ The structs that a graph has by the thousand form no cycles, so the garbage coll
 import re
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 
+import numpy as np
 from msgspec import Struct, field
 
+from opclock.columns.arrays import Ints
+from opclock.columns.records import Records
 from opclock.model import arguments
 from opclock.model.roles import NodeRole
 
@@ -24,8 +28,12 @@ class Tensor(Struct, frozen=True, gc=False):
 
     def as_argument(self) -> arguments.Tensor | None:
         """The same tensor among an event's arguments. None if its rank is unknown."""
-        dtype = re.sub(r"^(float[48])[_e].*", r"\1", self.dtype.removeprefix("q"))
-        return None if self.shape is None else arguments.Tensor(dtype, self.shape)
+        return None if self.shape is None else arguments.Tensor(_plain(self.dtype), self.shape)
+
+
+@lru_cache(maxsize=256)
+def _plain(dtype: str) -> str:
+    return re.sub(r"^(float[48])[_e].*", r"\1", dtype.removeprefix("q"))
 
 
 def as_outputs(tensors: Iterable[Tensor]) -> tuple[arguments.Tensor, ...]:
@@ -117,11 +125,18 @@ class Edge(Struct, frozen=True, gc=False):
 class MergedGraph(Struct):
     """Host and device nodes in one graph. Every operator has a node, even if no graph held it."""
 
-    nodes: list[MergedNode] = field(default_factory=list)
-    edges: list[Edge] = field(default_factory=list)
+    nodes: Records[MergedNode] = field(default_factory=lambda: Records.of(MergedNode, []))
+    edges: Records[Edge] = field(default_factory=lambda: Records.of(Edge, []))
     stage: Stage | None = None
     """None where there is no usable graph, and the nodes are only the operators' hierarchy."""
     matched_share: float | None = None
     """The share of graph-operator time that found its node. None if no graph was given."""
     mismatch: bool = False
     """The graph that was given is not the one that ran, and is not the one shown."""
+
+    def inner_nodes(self) -> tuple[Ints, Ints]:
+        """The nodes that run inside another, and for each that other."""
+        calls = self.nodes.values("call")
+        inner = [(node, call) for node, call in enumerate(calls) if call is not None]
+        nodes, around = np.array(inner, np.int64).reshape(-1, 2).T
+        return nodes, around

@@ -19,7 +19,7 @@ OperatorKind = Literal[
 ]  # fmt: skip
 
 
-class Operator(Struct, frozen=True):
+class Operator(Struct, frozen=True, gc=False):
     """One node as it ran. Fields that a reader leaves empty are filled in by linking."""
 
     name: str

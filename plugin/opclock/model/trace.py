@@ -78,6 +78,8 @@ class Trace:
         keys = [operator.name for operator in self.operators]
         for distinction in ("program", "type", "phase", "device", "scope"):
             uses = collections.Counter(keys)
+            if len(uses) == len(keys):
+                return keys
             values: dict[str, set[str]] = {}
             for key, operator in zip(keys, self.operators, strict=True):
                 if uses[key] > 1:

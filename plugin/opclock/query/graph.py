@@ -1,5 +1,7 @@
 """The graph view: only what the open scopes show, so that its size does not matter."""
 
+from itertools import compress
+
 import numpy as np
 from msgspec import Struct
 
@@ -85,6 +87,8 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
     visible = (item for item in path if not item.group or item.group.id not in opened)
     focus = next(visible, path[-1] if path else None)
     boxes, links = draw(scene, opened, subset, selected, found)
+    hottest = _slowest(times, times > 0, _HOT_SPOTS)
+    keys = merged.nodes.values("key")
     return GraphPicture(
         boxes=boxes,
         links=links,
@@ -92,14 +96,13 @@ def graph(trace: Trace, query: GraphFilter) -> GraphPicture:
         hot_spots=[
             NodeTime(
                 node.key,
-                node_label(trace, index, _short_name(trace, index)),
+                node_label(trace, node, _short_name(trace, index)),
                 node.node.type,
                 int(times[index]) / divisor,
             )
-            for index in _slowest(times, times > 0, _HOT_SPOTS)
-            if (node := merged.nodes[index])
+            for index, node in zip(hottest, merged.nodes.pick(hottest), strict=True)
         ],
-        matches=[merged.nodes[index].key for index in _slowest(times, found, _MOST_MATCHES)],
+        matches=[keys[index] for index in _slowest(times, found, _MOST_MATCHES)],
         total_ns=int(times.sum()) / divisor,
         nodes=len(merged.nodes),
         stage=None if merged.stage is None else merged.stage.name.lower(),
@@ -117,8 +120,10 @@ def _slowest(times: Ints, among: Mask, count: int) -> list[int]:
 @memoized
 def _short_name(trace: Trace, node: int) -> str:
     """Return a node's label, prefixed by the nearest scope that tells it from its namesakes."""
-    *scopes, label = path = trace.graph.nodes[node].path
-    alike = [other.path for other in trace.graph.nodes if other.ops and other.path[-1] == label]
+    paths = trace.graph.nodes.values("path")
+    *scopes, label = path = paths[node]
+    timed = compress(paths, trace.graph.nodes.where("ops").tolist())
+    alike = [other for other in timed if other[-1] == label]
     for depth in range(2, len(path) + 1):
         alike = [other for other in alike if other[-depth:] == path[-depth:]]
         if len(alike) < 2 or depth == len(path):
@@ -131,7 +136,7 @@ def _selected(trace: Trace, query: GraphFilter) -> Mask:
     if query.by:
         selected[node_of_operators(trace)[selected_operators(trace, query.by, query.key)]] = True
     if query.by == "node" and not selected.any():
-        selected[:] = [node.key == query.key for node in trace.graph.nodes]
+        return trace.graph.nodes.where("key", query.key.__eq__)
     return selected
 
 

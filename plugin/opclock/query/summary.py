@@ -139,9 +139,9 @@ def _graph(trace: Trace) -> GraphTotals | None:
     graph = trace.graph
     if graph.matched_share is None:
         return None
-    timed = [node for node in graph.nodes if node.ops]
-    on_device = sum(node.on_device for node in timed)
-    return GraphTotals(len(graph.nodes), len(timed) - on_device, on_device, graph.matched_share)
+    on_device = graph.nodes.array("on_device", np.bool_)[graph.nodes.where("ops")]
+    host_nodes, device_nodes = int((~on_device).sum()), int(on_device.sum())
+    return GraphTotals(len(graph.nodes), host_nodes, device_nodes, graph.matched_share)
 
 
 QUERIES = {"summary": summary}

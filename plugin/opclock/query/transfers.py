@@ -91,7 +91,7 @@ def transfers(trace: Trace, query: TransfersQuery) -> Transfers:
 
 def _has_copies(trace: Trace) -> bool:
     is_recorded = trace.events.of_kind(*COPIES).any()
-    return bool(is_recorded) or any(edge.crosses for edge in trace.graph.edges)
+    return bool(is_recorded) or any(trace.graph.edges.values("crosses"))
 
 
 QUERIES = {"transfers": transfers}

@@ -12,15 +12,25 @@ from collections.abc import Sequence
 from enum import Enum
 from importlib import import_module
 from types import BuiltinFunctionType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
+
+from opclock.columns.records import Records
+from opclock.model.arguments import Arguments
+from opclock.model.graph import Graph, Node
+from opclock.model.operators import Operator
+from opclock.model.recording import Interner
 
 Array = NDArray[Any]
 
 _RECORDS = (Struct, tuple, Enum)
+_NUMEROUS = (Operator, Node, Arguments)
+"""A run can have so many of these that their lists are stored as columns."""
+_FEW = 64
 _DATA_PACKAGES = tuple(
     f"opclock.{name}."
     for name in ("columns", "io", "export", "model", "analysis", "query", "store")
@@ -40,6 +50,18 @@ def unpack(pickled: bytes, arrays: Sequence[Array]) -> Any:
     return _Unpickler(pickled, arrays).load()
 
 
+class _AsList(NamedTuple):
+    """Stands for a list in a pickle, and comes back as that list."""
+
+    records: Records[Any]
+
+
+def _in_columns(value: object) -> object:
+    if type(value) is list and len(value) > _FEW and (kind := type(value[0])) in _NUMEROUS:
+        return _AsList(Records.of(kind, value))
+    return value
+
+
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
@@ -49,6 +71,12 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, Enum):
             # Some Python releases pickle a member as a call of `getattr`.
             return type(value), (value.value,)
+        if type(value) is Graph:
+            return Graph, tuple(map(_in_columns, astuple(value)))
+        if type(value) is Interner:
+            return _interner, (_in_columns(list(value)), list(value.values()))
+        if type(value) is _AsList:
+            return _list_of, (value.records,)
         if isinstance(value, _RECORDS):
             return NotImplemented
         if type(value) is np.ndarray and not value.dtype.hasobject:
@@ -64,8 +92,10 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         kind = _data_class(type(value).__module__, type(value).__qualname__)
         _, _, state, *contents = value.__reduce_ex__(5)
-        if transient := _transient_fields(kind):
+        if isinstance(state, dict):
+            transient = _transient_fields(kind)
             state = {name: held for name, held in state.copy().items() if name not in transient}
+            state = {name: _in_columns(held) for name, held in state.items()}
         return _empty_instance, (kind.__module__, kind.__name__), state, *contents
 
 
@@ -87,6 +117,14 @@ def _array_at(position: int) -> Array:
 
 def _number(dtype: str, data: bytes) -> Any:
     return np.frombuffer(data, dtype)[0]
+
+
+def _list_of(records: Records[Any]) -> list[Any]:
+    return list(records)
+
+
+def _interner(keys: list[Any], indexes: list[int]) -> Interner[Any]:
+    return Interner(zip(keys, indexes, strict=True))
 
 
 def _empty_instance(module: str, name: str) -> object:
@@ -112,7 +150,7 @@ class _WithKeywords(Struct, kw_only=True):
 _REBUILD_STRUCT: Any = _WithKeywords().__reduce__()[0]
 _CONSTRUCTORS = {
     (function.__module__, function.__qualname__): function
-    for function in (array, _number, _empty_instance, _REBUILD_STRUCT)
+    for function in (array, _number, _list_of, _interner, _empty_instance, _REBUILD_STRUCT)
 }
 
 

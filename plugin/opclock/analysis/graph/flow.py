@@ -1,15 +1,18 @@
 """Which nodes of the graph are worth drawing, and how tensors flow between those."""
 
-from collections import defaultdict
+from collections import Counter
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from opclock.analysis.operators.table import operator_times
 from opclock.analysis.subset import WHOLE_RUN
-from opclock.columns.arrays import NONE, Ints, Mask, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
+from opclock.columns.records import Coded
 from opclock.memo import memoized
-from opclock.model.graph import CONTROL, Edge
+from opclock.model.graph import CONTROL
 from opclock.model.roles import CONTROL_FLOW, ENDS, NodeRole
 from opclock.model.trace import Trace
 
@@ -42,19 +45,26 @@ class Flow(NamedTuple):
     crosses: Mask
 
 
-class _Carried(NamedTuple):
-    edge: Edge
+class _Links(NamedTuple):
+    source: Ints
+    target: Ints
+    edge: Ints
     """The edge on which the tensor crosses between host and device, or else its first edge."""
-    crosses: bool
+    crosses: Mask
 
 
 @memoized
 def node_of_operators(trace: Trace) -> Ints:
-    nodes = [0] * len(trace.operators)
-    for index, node in enumerate(trace.graph.nodes):
-        for op in node.ops:
-            nodes[op] = index
-    return np.array(nodes, np.int64)
+    node, op = trace.graph.nodes.members("ops")
+    nodes = np.zeros(len(trace.operators), np.int64)
+    nodes[op] = node
+    return nodes
+
+
+@memoized
+def node_scopes(trace: Trace) -> Coded:
+    """Each node's path, without its own label."""
+    return Coded.of([path[:-1] for path in trace.graph.nodes.values("path")])
 
 
 @memoized
@@ -70,22 +80,25 @@ def whole_run_times(trace: Trace) -> Ints:
 @memoized
 def flow_order(trace: Trace) -> list[int]:
     """The nodes in topological order: each after its inputs, and close to its readers."""
-    incoming = _incoming(trace)
-    is_read = {edge.source for edges in incoming for edge in edges}
-    seen, order = [False] * len(incoming), []
-    for last in sorted(range(len(incoming)), key=is_read.__contains__):
-        stack = [] if seen[last] else [(last, iter(incoming[last]))]
-        seen[last] = True
+    edges, (incoming, bounds) = _edges(trace), _incoming(trace)
+    count, sources = len(trace.graph.nodes), edges.source[incoming].tolist()
+    # Each node's next input to follow, and the end of its inputs.
+    ahead, ends = bounds[:-1].tolist(), bounds[1:].tolist()
+    seen, order = [False] * count, []
+    for last in np.argsort(occurs(edges.source[incoming], count), kind="stable").tolist():
+        if seen[last]:
+            continue
+        stack, seen[last] = [last], True
         while stack:
-            node, edges = stack[-1]
-            for edge in edges:
-                if not seen[edge.source]:
-                    seen[edge.source] = True
-                    stack.append((edge.source, iter(incoming[edge.source])))
-                    break
-            else:
-                order.append(node)
-                stack.pop()
+            node = stack[-1]
+            if ahead[node] == ends[node]:
+                order.append(stack.pop())
+                continue
+            source = sources[ahead[node]]
+            ahead[node] += 1
+            if not seen[source]:
+                seen[source] = True
+                stack.append(source)
     return order
 
 
@@ -97,109 +110,124 @@ def graph_flow(trace: Trace, detail: Detail, pinned: int | None = None) -> Flow:
     """
     nodes = trace.graph.nodes
     if detail == "all":
-        links = [(e.source, e.target, _Carried(e, e.crosses)) for e in trace.graph.edges]
-        return _columns([True] * len(nodes), links)
-    shown = _main_nodes(trace) if detail == "main" else [bool(node.ops) for node in nodes]
-    for node in nodes:
-        if node.call is not None:
-            shown[node.call] = True
+        return _with_tensors(trace, np.ones(len(nodes), np.bool_), _edges(trace))
+    shown = _main_nodes(trace) if detail == "main" else nodes.where("ops")
+    inner, calls = trace.graph.inner_nodes()
+    shown[calls] = True
     if pinned is not None:
         shown[pinned] = True
-    ends = {
-        index
-        for index, merged in enumerate(nodes)
-        if not shown[index] and merged.call is None and merged.node.role in ENDS
-        if not any(tensor.dtype in ("resource", "variant") for tensor in merged.node.outputs)
-    }
-    for index in ends:
-        shown[index] = True
-    links = _links(trace, shown)
+    is_end = ~shown & _has_role(trace, ENDS) & ~occurs(inner, len(nodes))
+    is_end[is_end] = [
+        not any(tensor.dtype in ("resource", "variant") for tensor in merged.node.outputs)
+        for merged in nodes.pick(np.flatnonzero(is_end))
+    ]
+    links = _links(trace, shown | is_end)
     # The graph's own inputs and outputs are drawn where they tell something.
-    telling = {end for *pair, carried in links if carried.crosses for end in pair}
-    if len(feeding := ends & {source for source, _, _ in links}) <= _MOST_ENDS:
-        telling |= feeding
-    for index in ends - telling:
-        shown[index] = False
-    return _columns(shown, [link for link in links if shown[link[0]] and shown[link[1]]])
+    shown |= is_end & _at_crossings(links, len(nodes))
+    if (feeding := is_end & occurs(links.source, len(nodes))).sum() <= _MOST_ENDS:
+        shown |= feeding
+    kept = shown[links.source] & shown[links.target]
+    return _with_tensors(trace, shown, _Links(*(column[kept] for column in links)))
 
 
 @memoized
-def _incoming(trace: Trace) -> list[list[Edge]]:
-    """The data edges into each node, without those that close a loop."""
-    nodes = trace.graph.nodes
-    incoming: list[list[Edge]] = [[] for _ in nodes]
-    for edge in trace.graph.edges:
-        if edge.port != CONTROL and nodes[edge.source].node.role != NodeRole.NEXT_ITERATION:
-            incoming[edge.target].append(edge)
-    return incoming
+def _edges(trace: Trace) -> _Links:
+    edges = trace.graph.edges
+    source, target = edges.array("source", np.int64), edges.array("target", np.int64)
+    return _Links(source, target, np.arange(len(edges)), edges.array("crosses", np.bool_))
 
 
-def _main_nodes(trace: Trace) -> list[bool]:
-    nodes, times = trace.graph.nodes, whole_run_times(trace).tolist()
-    least = _SMALL * sum(times)
-    shown = [
-        bool(merged.ops) and (merged.node.role not in _PLUMBING or time > least)
-        for merged, time in zip(nodes, times, strict=True)
-    ]
-    at_border = _at_border(trace, shown)
-    loose: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    own_time: dict[tuple[str, ...], int] = defaultdict(int)
-    for index, node in enumerate(nodes):
-        own_time[node.path[:-1]] += times[index]
-        if shown[index] and index not in at_border:
-            loose[node.path[:-1]].append(index)
-    scope_time: dict[tuple[str, ...], int] = defaultdict(int)
-    for scope, time in own_time.items():
-        for depth in range(len(scope) + 1):
-            scope_time[scope[:depth]] += time
-    for scope, members in loose.items():
-        for share in (_SMALL, _SMALL / 4, _SMALL / 16) if len(members) > _CROWDED else ():
-            small = [index for index in members if times[index] < share * scope_time[scope]]
-            if sum(times[index] for index in small) <= _MOST_FOLDED * scope_time[scope]:
-                for index in small:
-                    shown[index] = False
-                break
+def _has_role(trace: Trace, roles: frozenset[NodeRole]) -> Mask:
+    return trace.graph.nodes.where("node.role", roles.__contains__)
+
+
+@memoized
+def _incoming(trace: Trace) -> tuple[Ints, Ints]:
+    """The data edges that close no loop, by target, and where each node's begin among them."""
+    edges = _edges(trace)
+    closes_loop = _has_role(trace, frozenset({NodeRole.NEXT_ITERATION}))[edges.source]
+    rows = np.flatnonzero(trace.graph.edges.where("port", CONTROL.__ne__) & ~closes_loop)
+    rows = rows[np.argsort(edges.target[rows], kind="stable")]
+    return rows, np.searchsorted(edges.target[rows], np.arange(len(trace.graph.nodes) + 1))
+
+
+def _main_nodes(trace: Trace) -> Mask:
+    times, (scopes, scope) = whole_run_times(trace), node_scopes(trace)
+    is_large = times > _SMALL * times.sum()
+    shown = trace.graph.nodes.where("ops") & (~_has_role(trace, _PLUMBING) | is_large)
+    # Nodes next to a copy between host and device matter however small they are.
+    is_loose = shown.copy()
+    if _edges(trace).crosses.any():
+        is_loose &= ~_at_crossings(_links(trace, shown), len(shown))
+    within: Counter[tuple[str, ...]] = Counter()
+    for path, time in zip(scopes, sum_by(scope, times, len(scopes)).tolist(), strict=True):
+        for depth in range(len(path) + 1):
+            within[path[:depth]] += time
+    scope_time = np.array([within[path] for path in scopes], np.float64)
+    is_unsettled = np.bincount(scope[is_loose], minlength=len(scopes)) > _CROWDED
+    for share in (_SMALL, _SMALL / 4, _SMALL / 16):
+        small = is_loose & (times < share * scope_time[scope])
+        folds = sum_by(scope[small], times[small], len(scopes)) <= _MOST_FOLDED * scope_time
+        shown &= ~(small & (folds & is_unsettled)[scope])
+        is_unsettled &= ~folds
     return shown
 
 
-def _at_border(trace: Trace, shown: list[bool]) -> set[int]:
-    """The nodes next to a copy between host and device, which matter however small they are."""
-    if not any(edge.crosses for edge in trace.graph.edges):
-        return set()
-    return {end for *pair, carried in _links(trace, shown) if carried.crosses for end in pair}
+def _at_crossings(links: _Links, count: int) -> Mask:
+    return occurs(links.source[links.crosses], count) | occurs(links.target[links.crosses], count)
 
 
-def _links(trace: Trace, shown: list[bool]) -> list[tuple[int, int, _Carried]]:
-    incoming = _incoming(trace)
-    origins: dict[int, list[tuple[int, _Carried]]] = {}
+def _links(trace: Trace, is_shown: Mask) -> _Links:
+    """The edges between the shown nodes, in the order of the flow."""
+    edges, (incoming, _) = _edges(trace), _incoming(trace)
+    rank = np.argsort(flow_order(trace))
+    incoming = incoming[np.argsort(rank[edges.target[incoming]], kind="stable")]
+    is_direct = is_shown[edges.source[incoming]] & is_shown[edges.target[incoming]]
+    direct = np.flatnonzero(is_direct)
+    led_on = _through_folded(edges, incoming, np.flatnonzero(~is_direct), is_shown.tolist())
+    at, source, edge, crosses = np.array(led_on, np.int64).reshape(-1, 4).T
+    at, edge = np.append(direct, at), np.append(incoming[direct], edge)
+    source = np.append(edges.source[incoming[direct]], source)
+    crosses = np.append(edges.crosses[incoming[direct]], crosses != 0)
+    order = np.argsort(at, kind="stable")
+    return _Links(source[order], edges.target[incoming[at[order]]], edge[order], crosses[order])
+
+
+def _through_folded(
+    edges: _Links, incoming: Ints, places: Ints, shown: list[bool]
+) -> list[tuple[int, int, int, bool]]:
+    """Follow the edges at these places in ``incoming``, each of which has a folded end.
+
+    For each link that arrives at a shown node: its last edge's place, its source, and as in
+    ``_Links`` its edge and whether it crosses.
+    """
+    rows = zip(
+        places.tolist(), *(column[incoming[places]].tolist() for column in edges), strict=True
+    )
+    origins: dict[int, list[tuple[int, int, bool]]] = {}
     links = []
-    for node in flow_order(trace):
+    for node, own in groupby(rows, key=itemgetter(2)):
         arriving = []
-        for edge in incoming[node]:
-            if shown[edge.source]:
-                arriving.append((edge.source, _Carried(edge, edge.crosses)))
-            for origin, carried in origins.get(edge.source, ()):
-                arriving.append(
-                    (origin, _Carried(edge, not carried.crosses) if edge.crosses else carried)
-                )
+        for at, source, _, edge, crosses in own:
+            if shown[source]:
+                arriving.append((at, source, edge, crosses))
+            for origin, first, has_crossed in origins.get(source, ()):
+                arriving.append((at, origin, edge if crosses else first, has_crossed != crosses))
         if shown[node]:
-            links += [(origin, node, carried) for origin, carried in arriving]
+            links += arriving
         elif arriving:
-            origins[node] = list(dict.fromkeys(arriving))[:_MOST_ORIGINS]
+            origins[node] = list(dict.fromkeys(link[1:] for link in arriving))[:_MOST_ORIGINS]
     return links
 
 
-def _columns(shown: list[bool], links: list[tuple[int, int, _Carried]]) -> Flow:
-    tensors: dict[tuple[int, int], int] = {}
-    rows = [
-        (
-            source,
-            target,
-            NONE if e.port == CONTROL else tensors.setdefault((e.source, e.port), len(tensors)),
-            NONE if e.bytes is None or e.bytes >> 63 else e.bytes,
-            crosses and e.port != CONTROL,
-        )
-        for source, target, (e, crosses) in links
-    ]
-    source, target, tensor, size, crosses = np.array(rows, np.int64).reshape(-1, 5).T
-    return Flow(np.array(shown, np.bool_), source, target, tensor, size, crosses != 0)
+def _with_tensors(trace: Trace, shown: Mask, links: _Links) -> Flow:
+    edges = trace.graph.edges
+    ports = Coded.of(edges.values("port"))
+    port = ports.codes[links.edge]
+    is_data = np.array([own != CONTROL for own in ports.values], np.bool_)[port]
+    distinct, first = number_groups(_edges(trace).source[links.edge[is_data]], port[is_data])
+    tensor = np.full(len(port), NONE)
+    tensor[is_data] = np.argsort(np.argsort(first))[distinct]
+    sizes = [NONE if size is None or size >> 63 else size for size in edges.values("bytes")]
+    size = np.array(sizes, np.int64)[links.edge]
+    return Flow(shown, links.source, links.target, tensor, size, links.crosses & is_data)

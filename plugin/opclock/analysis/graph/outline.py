@@ -1,13 +1,15 @@
 """The graph's nodes as a tree of groups, none of which has too many children to lay out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from opclock.analysis.graph.flow import Detail, flow_order, graph_flow, whole_run_times
-from opclock.columns.arrays import Ints
+from opclock.analysis.graph.flow import Detail, flow_order, graph_flow, node_scopes, whole_run_times
+from opclock.columns.arrays import Ints, Mask
 from opclock.memo import memoized
 from opclock.model.trace import Trace
 
@@ -40,16 +42,10 @@ class Outline(NamedTuple):
     """The position of each node."""
 
 
-class _Summary(NamedTuple):
-    drawn: int = 0
-    rank_sum: int = 0
-    time: int = 0
-
-
 @memoized
 def graph_outline(trace: Trace, detail: Detail) -> Outline:
     groups = _scopes(trace)
-    _arrange(trace, groups, graph_flow(trace, detail).shown.tolist())
+    _arrange(trace, groups, graph_flow(trace, detail).shown)
     order: list[int] = []
     stack = [(groups[0], iter(groups[0].children))]
     while stack:
@@ -67,8 +63,8 @@ def graph_outline(trace: Trace, detail: Detail) -> Outline:
 
 def _scopes(trace: Trace) -> list[Group]:
     """All scopes, each after the one that holds it."""
-    nodes = trace.graph.nodes
-    calls = {node.call for node in nodes if node.call is not None}
+    calls, scopes = set(trace.graph.inner_nodes()[1].tolist()), node_scopes(trace)
+    paths = trace.graph.nodes.values("path")
     groups: dict[tuple[str, ...], Group] = {(): Group("", "")}
 
     def group_at(path: tuple[str, ...]) -> Group:
@@ -82,41 +78,48 @@ def _scopes(trace: Trace) -> list[Group]:
             outer.children.append(group)
         return groups[path]
 
-    for index, node in enumerate(nodes):
-        group = group_at(node.path if index in calls else node.path[:-1])
-        group.children.append(index)
+    for index, scope in enumerate(scopes.codes.tolist()):
         if index in calls:
+            group = group_at(paths[index])
             group.kind, group.call = "call", index
+        else:
+            group = groups.get(scopes.values[scope]) or group_at(scopes.values[scope])
+        group.children.append(index)
     return list(groups.values())
 
 
-def _arrange(trace: Trace, groups: list[Group], shown: list[bool]) -> None:
+def _arrange(trace: Trace, groups: list[Group], shown: Mask) -> None:
     """Sort each scope's children along the flow, or by time if there is none, and cut it up."""
-    rank = np.argsort(flow_order(trace)).tolist()
-    times, flows = whole_run_times(trace).tolist(), bool(trace.graph.edges)
-    summaries: dict[Group | int, _Summary] = {
-        node: _Summary(1, rank[node], times[node]) for node in range(len(shown)) if shown[node]
-    }
+    flows, nodes = bool(trace.graph.edges), np.flatnonzero(shown).tolist()
+    of_nodes = np.argsort(flow_order(trace)) if flows else -whole_run_times(trace)
+    # For what is drawn: how many nodes it holds, the sum of their values, and where that puts it.
+    sizes: dict[Group | int, int] = dict.fromkeys(nodes, 1)
+    sums: dict[Group | int, int] = dict(zip(nodes, of_nodes[shown].tolist(), strict=True))
+    place: dict[Group | int, float] = dict(sums)
+    paths = trace.graph.nodes.values("path")
 
-    def place(child: Group | int) -> float:
-        summary = summaries[child]
-        return summary.rank_sum / summary.drawn if flows else -summary.time
+    def label(child: Group | int) -> str:
+        return child.label if isinstance(child, Group) else str(paths[child][-1])
 
     for group in reversed(groups):
-        drawn = sorted((child for child in group.children if child in summaries), key=place)
-        folded = [child for child in group.children if child not in summaries]
+        drawn = sorted(filter(place.__contains__, group.children), key=place.__getitem__)
+        folded = list(filterfalse(place.__contains__, group.children))
         if drawn:
-            totals = zip(*(summaries[child] for child in drawn), strict=True)
-            summaries[group] = _Summary(*map(sum, totals))
+            sizes[group] = sum(map(sizes.__getitem__, drawn))
+            sums[group] = sum(map(sums.__getitem__, drawn))
+            place[group] = sums[group] / sizes[group] if flows else sums[group]
         if len(drawn) > _MOST_CHILDREN:
             kept = 0 if flows else _LARGEST_FIRST
-            labels = [_label(trace, child) for child in drawn]
-            drawn = drawn[:kept] + _cut(group.id, drawn, labels, kept, len(drawn))
+            drawn = drawn[:kept] + _cut(group.id, drawn, label, kept, len(drawn))
         group.children = drawn + folded
 
 
 def _cut(
-    scope: str, children: list[Group | int], labels: list[str], first: int, last: int
+    scope: str,
+    children: list[Group | int],
+    label: Callable[[Group | int], str],
+    first: int,
+    last: int,
 ) -> list[Group | int]:
     """Recurses only as deep as the logarithm of the number of children."""
     size = math.ceil((last - first) / min(_PARTS, math.ceil((last - first) / (2 * _PARTS))))
@@ -125,11 +128,7 @@ def _cut(
         end = min(start + size, last)
         inside = children[start:end]
         if len(inside) > _MOST_CHILDREN:
-            inside = _cut(scope, children, labels, start, end)
-        label = f"{labels[start]} to {labels[end - 1]}"
-        parts.append(Group(f"{scope}#{start}-{end}", label, "part", inside))
+            inside = _cut(scope, children, label, start, end)
+        title = f"{label(children[start])} to {label(children[end - 1])}"
+        parts.append(Group(f"{scope}#{start}-{end}", title, "part", inside))
     return parts
-
-
-def _label(trace: Trace, child: Group | int) -> str:
-    return child.label if isinstance(child, Group) else trace.graph.nodes[child].path[-1]

@@ -18,7 +18,7 @@ from opclock.analysis.operators.table import Times, chosen_calls, group_times, o
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
 from opclock.memo import memoized
-from opclock.model.graph import Tensor
+from opclock.model.graph import MergedNode, Tensor
 from opclock.model.trace import Trace
 
 _MOST_OUTPUTS = 4
@@ -119,12 +119,12 @@ def draw(
 
 def id_of(trace: Trace, item: Item) -> str:
     content = item.content
-    return f"node {trace.graph.nodes[content].key}" if isinstance(content, int) else content.id
+    keys = trace.graph.nodes.values("key")
+    return f"node {keys[content]}" if isinstance(content, int) else content.id
 
 
-def node_label(trace: Trace, node: int, label: str) -> str:
+def node_label(trace: Trace, merged: MergedNode, label: str) -> str:
     """Add to a node's label what tells it from its namesakes, such as its phase."""
-    merged = trace.graph.nodes[node]
     if short := short_keys(trace).get(merged.key):
         return short
     has_distinction = merged.key.startswith(f"{merged.node.name} [")
@@ -134,21 +134,20 @@ def node_label(trace: Trace, node: int, label: str) -> str:
 def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
     trace, content = scene.trace, item.content
     box = Box(id=id_of(trace, item), parent=parent, kind="node", label=item.label, open=is_open)
-    calls, first_calls = operator_calls(trace), _first_calls(trace)
-    position = scene.outline.position[node_of_operators(trace)[calls.op[first_calls]]]
-    held = first_calls[(position >= item.first) & (position < item.last)]
+    calls, (first_calls, position) = operator_calls(trace), _first_calls(trace, scene.detail)
+    held = first_calls[slice(*np.searchsorted(position, (item.first, item.last)))]
     devices = (calls.devices[device] for device in np.unique(calls.device[held]))
     box.device = ", ".join(sorted(filter(None, devices)))
     if isinstance(content, int):
-        merged = trace.graph.nodes[content]
+        [merged] = trace.graph.nodes.pick([content])
         box.by, box.key, box.type = "node", merged.key, merged.node.type
         box.fused, box.outputs = merged.node.fused, merged.node.outputs[:_MOST_OUTPUTS]
         box.device = box.device or merged.node.device
-        box.label = node_label(trace, content, item.label)
+        box.label = node_label(trace, merged, item.label)
         return box
     box.kind = content.kind
     if content.call is not None:
-        call = trace.graph.nodes[content.call]
+        [call] = trace.graph.nodes.pick([content.call])
         box.by, box.key, box.type = "node", call.key, call.node.type
     elif content.kind == "scope":
         scopes = group_calls(trace, "scope")
@@ -164,10 +163,13 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
 
 
 @memoized
-def _first_calls(trace: Trace) -> Ints:
-    """One call of each operator on each device that it ran on."""
+def _first_calls(trace: Trace, detail: Detail) -> tuple[Ints, Ints]:
+    """One call of each operator on each device that it ran on, and its node's position, by that."""
     calls = operator_calls(trace)
-    return number_groups(calls.op, calls.device)[1]
+    first = number_groups(calls.op, calls.device)[1]
+    position = graph_outline(trace, detail).position[node_of_operators(trace)[calls.op[first]]]
+    order = np.argsort(position)
+    return first[order], position[order]
 
 
 @memoized
@@ -205,8 +207,7 @@ def _node_flags(trace: Trace) -> tuple[Mask, Mask, Mask]:
     nodes, calls = trace.graph.nodes, operator_calls(trace)
     estimated = np.zeros(len(nodes), np.bool_)
     estimated[node_of_operators(trace)[calls.op[calls.estimated]]] = True
-    timed = np.array([bool(node.ops) for node in nodes], np.bool_)
-    return timed, np.array([node.on_device for node in nodes], np.bool_), estimated
+    return nodes.where("ops"), nodes.array("on_device", np.bool_), estimated
 
 
 def _set_counts(
@@ -240,14 +241,15 @@ def _set_counts(
 
 
 def _links(scene: Scene, owner: Ints) -> list[Link]:
-    flow, nodes = scene.flow, scene.trace.graph.nodes
+    flow = scene.flow
     rows = np.flatnonzero(owner[flow.source] != owner[flow.target])
     if not len(rows):
         return []
     source, target = owner[flow.source[rows]], owner[flow.target[rows]]
     # A call with no inner graph keeps its edges, and so stands for its device operators.
-    is_host = ~_node_flags(scene.trace)[1]
-    is_host[[node.call for node in nodes if node.call is not None and node.on_device]] = False
+    on_device, (inner, calls) = _node_flags(scene.trace)[1], scene.trace.graph.inner_nodes()
+    is_host = ~on_device
+    is_host[calls[on_device[inner]]] = False
     direction = np.where(flow.crosses[rows], np.where(is_host[flow.source[rows]], 1, 2), 0)
     link, first = number_groups(source, target, direction)
     carries = occurs(link[flow.tensor[rows] != NONE], len(first))

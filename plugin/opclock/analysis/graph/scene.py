@@ -77,7 +77,7 @@ class Scene:
 
     def first_view(self, width: int, height: int) -> set[str]:
         """Open the offload calls, then the hottest groups for as long as the picture fits."""
-        calls = {node.call for node in self.trace.graph.nodes if node.call is not None}
+        calls = set(self.trace.graph.inner_nodes()[1].tolist())
         paths = (self.path_to(call) for call in sorted(calls)[:_MOST_TRIES])
         hottest = heapq.nlargest(_MOST_CALLS_OPENED, paths, key=lambda p: self._share(p[-2:][0]))
         opened = {item for path in hottest for item in path if item.group}
@@ -134,7 +134,7 @@ class Scene:
             skipped += [content.label] if content.kind == "scope" else []
             content = drawn[0]
         position = int(self.outline.position[content])
-        label = "/".join([*skipped, self.trace.graph.nodes[content].path[-1]])
+        label = "/".join([*skipped, self.trace.graph.nodes.values("path")[content][-1]])
         return Item(content, label, position, position + 1)
 
     def _forward_pairs(self, item: Item) -> list[tuple[int, int]]:

@@ -118,13 +118,13 @@ def _unprofiled(op: Ints, executions: Spans, batching: dict[int, Batching]) -> t
 
 def _batching(trace: Trace) -> dict[int, Batching]:
     """The batch that each call was fed, and the one that its program was compiled for."""
-    calls = [
-        merged for merged in trace.graph.nodes if merged.node.inner and merged.node.inner.batch_axes
-    ]
+    nodes = trace.graph.nodes
+    inners = enumerate(nodes.values("node.inner"))
+    calls = nodes.pick([index for index, inner in inners if inner and inner.batch_axes])
     outputs = {
         merged.node.name: merged.node.outputs
-        for merged in trace.graph.nodes
-        if calls and merged.call is None
+        for merged in (nodes if calls else ())
+        if merged.call is None
     }
     found: dict[int, Batching] = {}
     for call in calls:

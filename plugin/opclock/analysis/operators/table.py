@@ -249,7 +249,7 @@ def _table(
 def _described(
     trace: Trace, by: GroupBy, keys: list[str], group: Ints, op: Ints
 ) -> dict[str, Column]:
-    """The columns that follow from each group's operators, given the group and operator of calls."""
+    """The columns that follow from the operators, given each call's group and operator."""
     count, types = len(keys), _operator_types(trace)
     _, first = number_groups(group, op)
     group, op = group[first], op[first]

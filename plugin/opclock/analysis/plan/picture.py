@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from opclock.analysis.plan.planner import Planned
 from opclock.analysis.plan.problem import ON_HOST, Placement
 from opclock.analysis.plan.support import plain_path
+from opclock.columns.records import Records
 from opclock.model.events import Events
-from opclock.model.graph import CONTROL, MergedGraph, MergedNode
+from opclock.model.graph import CONTROL, Edge, MergedGraph, MergedNode
 from opclock.model.operators import HOST, Operator, ReportedTime
 from opclock.model.trace import Trace
 from opclock.readers.tensorflow.op_types import plain_type
@@ -23,13 +24,14 @@ def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:
         for node in nodes
     }
     run = Trace(Events.of(0), [""], [], [])
+    drawn_nodes = []
     for node, time in plan.times.items():
         merged, side = graph.nodes[node], on_device[node]
         path, device = plain_path(merged), "device" if side else HOST
         kind = plain_type(merged.node.type) if side else merged.node.type
         defined = replace(merged.node, type=kind, device=device)
         drawn = MergedNode(merged.key, path, defined, [], side)
-        run.graph.nodes.append(drawn)
+        drawn_nodes.append(drawn)
         if merged.ops:
             op, moved = len(run.operators), side != plan.measured.on_device[node]
             time_ns = round(time.moved_most_ns if moved else plan.measured.time_ns[node])
@@ -39,7 +41,7 @@ def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:
             host_ns, device_ns = (None, time_ns) if side else (time_ns, None)
             run.reported.append(ReportedTime(op, 1, host_ns, device_ns, estimated=moved))
     index = {node: position for position, node in enumerate(plan.times)}
-    run.graph.edges = [
+    edges = [
         replace(
             edge,
             source=index[edge.source],
@@ -48,4 +50,5 @@ def as_run(graph: MergedGraph, plan: Planned, placement: Placement) -> Trace:
         )
         for edge in plan.flow.edges
     ]
+    run.graph = MergedGraph(Records.of(MergedNode, drawn_nodes), Records.of(Edge, edges))
     return run

@@ -1,26 +1,34 @@
 """Completes the arguments of calls with the tensors and attributes of their graph nodes."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from opclock.columns.arrays import look_up, number_groups
-from opclock.link.graph.draft import UNKNOWN, Draft
+from opclock.link.graph.draft import Draft
+from opclock.model import graph
 from opclock.model.arguments import Arguments, Tensor, Value
-from opclock.model.graph import as_outputs
 from opclock.model.recording import Interner
 from opclock.model.roles import NodeRole
 from opclock.model.trace import Trace
 
 
-def complete_arguments(trace: Trace, draft: Draft) -> None:
-    """What a call recorded itself is kept, because shapes can differ from call to call."""
+def complete_arguments(
+    trace: Trace, draft: Draft, inputs: Sequence[tuple[graph.Tensor, ...]]
+) -> None:
+    """What a call recorded itself is kept, because shapes can differ from call to call.
+
+    ``inputs`` are those of each node.
+    """
+    # The shapes of an inner graph are those of one execution, and a call may need several.
+    is_stated = [
+        merged.call is None and merged.node.call_attributes is not None for merged in draft.nodes
+    ]
     described = np.zeros(len(trace.operators), np.int8)
-    for op, index in draft.node_of.items():
-        merged = draft.nodes[index]
-        # The shapes of an inner graph are those of one execution, and a call may need several.
-        described[op] = merged.call is None and merged.node.call_attributes is not None
+    described[[op for op, index in draft.node_of.items() if is_stated[index]]] = 1
     if not described.any():
         return
     events = trace.events
@@ -28,31 +36,51 @@ def complete_arguments(trace: Trace, draft: Draft) -> None:
     calls = calls[look_up(described, events.op[calls]) == 1]
     group, first = number_groups(events.op[calls], events.arguments[calls])
     sets = Interner({arguments: index for index, arguments in enumerate(trace.arguments)})
-    completed = [
-        sets[_completed(trace.arguments_of(call), draft, draft.node_of[int(events.op[call])])]
-        for call in calls[first].tolist()
-    ]
+    constants = {
+        index for index, merged in enumerate(draft.nodes) if merged.node.role is NodeRole.CONSTANT
+    }
+
+    @cache
+    def set_of(recorded: int, *stated: Any) -> int:
+        return sets[_completed(trace.arguments[recorded], *stated)]
+
+    completed = []
+    distinct = calls[first]
+    for op, recorded in zip(
+        events.op[distinct].tolist(), events.arguments[distinct].tolist(), strict=True
+    ):
+        index = draft.node_of[op]
+        node = draft.nodes[index].node
+        # A fused node may be named after its last member, whose inputs are not those of the whole.
+        defined_as = node.attributes.get("defined as")
+        if defined_as is not None and node.type not in (defined_as, f"Fused{defined_as}"):
+            completed.append(set_of(recorded, tuple(node.outputs)))
+            continue
+        is_constant = (
+            tuple([maker in constants for maker, _ in draft.data_inputs(index)]) if recorded else ()
+        )
+        completed.append(
+            set_of(recorded, tuple(node.outputs), inputs[index], is_constant, node.call_attributes)
+        )
     events.arguments = np.array(events.arguments)
     events.arguments[calls] = np.array(completed, np.int32)[group]
     trace.arguments = list(sets)
 
 
-def _completed(recorded: Arguments, draft: Draft, index: int) -> Arguments:
-    node = draft.nodes[index].node
+def _completed(
+    recorded: Arguments,
+    made: tuple[graph.Tensor, ...],
+    read: tuple[graph.Tensor, ...] | None = None,
+    is_constant: tuple[bool, ...] = (),
+    stated: tuple[tuple[str, Value], ...] = (),
+) -> Arguments:
+    """Add a node's outputs, and if ``read`` is given, its inputs and attributes."""
     inputs, attributes, outputs = recorded.inputs, recorded.attributes, recorded.outputs
-    # A fused node may be named after its last member, whose inputs are not those of the whole.
-    defined_as = node.attributes.get("defined as", node.type)
-    if node.type in (defined_as, f"Fused{defined_as}"):
-        sources = draft.data_inputs(index)
-        stated = [draft.tensor(source).as_argument() for source in sources]
-        is_constant = [
-            maker != UNKNOWN and draft.nodes[maker].node.role == NodeRole.CONSTANT
-            for maker, _ in sources
-        ]
-        inputs = _aligned(inputs, stated, is_constant)
-        attributes = tuple((dict(node.call_attributes or ()) | dict(attributes)).items())
-    if not outputs and any(tensor.shape is not None for tensor in node.outputs):
-        outputs = as_outputs(node.outputs)
+    if read is not None:
+        inputs = _aligned(inputs, [tensor.as_argument() for tensor in read], is_constant)
+        attributes = tuple((dict(stated) | dict(attributes)).items())
+    if not outputs and any(tensor.shape is not None for tensor in made):
+        outputs = graph.as_outputs(made)
     return replace(recorded, inputs=inputs, outputs=outputs, attributes=attributes)
 
 

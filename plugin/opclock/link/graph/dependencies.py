@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, latest_before, look_up, number_groups
+from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, number_groups, occurs
 from opclock.model.dependencies import DependencyKind
 from opclock.model.events import HOST_WORK
 from opclock.model.graph import MergedGraph
@@ -15,16 +15,12 @@ def add_data_dependencies(trace: Trace) -> None:
     """A call reads from its source's latest call that ended before it began, in the same step."""
     events = trace.events
     calls = np.flatnonzero(events.of_kind(*HOST_WORK) & (events.op != NONE))
-    has_calls = np.bincount(events.op[calls], minlength=len(trace.operators)) > 0
-    pairs = _operator_pairs(trace.graph, set(np.flatnonzero(has_calls).tolist()))
-    if not pairs:
+    reader, source = _operator_pairs(trace.graph, occurs(events.op[calls], len(trace.operators)))
+    if not len(reader):
         return
-    reader, source = np.array(sorted(pairs), np.int64).T
     # Repeat each call once for each operator that it reads.
-    first = np.searchsorted(reader, events.op[calls])
-    count = np.searchsorted(reader, events.op[calls], "right") - first
-    target = np.repeat(np.arange(len(calls)), count)
-    wanted = source[np.arange(len(target)) + np.repeat(first - np.cumsum(count) + count, count)]
+    target, pair = _join(events.op[calls], reader)
+    wanted = source[pair]
     period, _ = number_groups(trace.rank_of(calls), events.step[calls])
     width = len(trace.operators)
     found = latest_before(
@@ -38,20 +34,46 @@ def add_data_dependencies(trace: Trace) -> None:
     trace.dependencies.add(look_up(calls, found), calls[target], DependencyKind.DATA, inferred=True)
 
 
-def _operator_pairs(graph: MergedGraph, timed: set[int]) -> set[tuple[int, int]]:
-    """Each reader with each of its sources. Edges lead on through nodes that were not timed."""
-    sources: dict[int, list[int]] = defaultdict(list)
-    for edge in graph.edges:
-        sources[edge.target].append(edge.source)
-    ops = [timed.intersection(merged.ops) if merged.call is None else () for merged in graph.nodes]
-    pairs: set[tuple[int, int]] = set()
-    for index, readers in enumerate(ops):
-        pending = list(sources[index]) if readers else []
-        seen = {index, *pending}
+def _join(wanted: Ints, sorted_keys: Ints) -> tuple[Ints, Ints]:
+    """Every pair of positions at which the two hold the same value."""
+    first = np.searchsorted(sorted_keys, wanted)
+    count = np.searchsorted(sorted_keys, wanted, "right") - first
+    rows = np.repeat(np.arange(len(wanted)), count)
+    return rows, np.arange(len(rows)) + np.repeat(first - np.cumsum(count) + count, count)
+
+
+def _operator_pairs(graph: MergedGraph, has_calls: Mask) -> tuple[Ints, Ints]:
+    """Each reader with each of its sources, sorted."""
+    node, op = graph.nodes.members("ops")
+    counts = has_calls[op] & ~occurs(graph.inner_nodes()[0], len(graph.nodes))[node]
+    node, op = node[counts], op[counts]
+    target, source = _node_pairs(graph, occurs(node, len(graph.nodes)))
+    pair, reading = _join(target, node)
+    pair, read = _join(source[pair], node)
+    readers, sources = op[reading[pair]], op[read]
+    _, distinct = number_groups(readers, sources)
+    return readers[distinct], sources[distinct]
+
+
+def _node_pairs(graph: MergedGraph, is_timed: Mask) -> tuple[Ints, Ints]:
+    """Targets and sources: the edges, and where they lead through nodes that were not timed."""
+    target, source = graph.edges.array("target", np.int64), graph.edges.array("source", np.int64)
+    is_loose = ~is_timed[target]
+    behind: dict[int, list[int]] = defaultdict(list)
+    for node, maker in zip(target[is_loose].tolist(), source[is_loose].tolist(), strict=True):
+        behind[node].append(maker)
+    leads_on = ~is_loose & occurs(target[is_loose], len(is_timed))[source]
+    starts: dict[int, list[int]] = defaultdict(list)
+    for node, maker in zip(target[leads_on].tolist(), source[leads_on].tolist(), strict=True):
+        starts[node].append(maker)
+    timed, pairs = is_timed.tolist(), list[tuple[int, int]]()
+    for reader, pending in starts.items():
+        seen = {reader, *pending}
         while pending:
-            node = pending.pop()
-            pairs.update((reader, source) for reader in readers for source in ops[node])
-            if not ops[node]:
-                pending += (further := set(sources[node]) - seen)
+            if timed[node := pending.pop()]:
+                pairs.append((reader, node))
+            else:
+                pending += (further := set(behind[node]) - seen)
                 seen |= further
-    return pairs
+    readers, makers = np.array(pairs, np.int64).reshape(-1, 2).T
+    return np.append(target, readers), np.append(source, makers)

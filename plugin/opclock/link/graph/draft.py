@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ Source = tuple[int, int]
 UNKNOWN = -1
 """In place of a node that no graph holds. It keeps the later inputs at their positions."""
 UNKNOWN_PORT = 1 << 30
+_UNKNOWN_TENSOR = Tensor()
 
 
 @dataclass
@@ -33,21 +35,27 @@ class Draft:
 
     def add_graph(self, nodes: Iterable[Node], call: int | None = None) -> dict[str, int]:
         """Add nodes and the edges between them. Of two with one name, the first is kept."""
-        by_name: dict[str, int] = {}
+        kept: dict[str, Node] = {}
         for node in nodes:
-            if node.name not in by_name:
-                by_name[node.name] = self.add(node, path_of(node.name, node.scope), call)
-        for index in by_name.values():
-            for source in self.nodes[index].node.inputs:
-                self.inputs[index].append(self._source(by_name, source.node, source.port))
+            kept.setdefault(node.name, node)
+        by_name = dict(zip(kept, count(len(self.nodes))))
+        self.nodes += [
+            MergedNode("", path_of(name, node.scope), node, [], False, call)
+            for name, node in kept.items()
+        ]
+        self.inputs += [
+            [self._source(by_name, source.node, source.port) for source in node.inputs]
+            for node in kept.values()
+        ]
         return by_name
 
     def add_operator(self, op: int, scope: str | None, call: int | None = None) -> int:
         """Give an operator that no graph holds a node of its own."""
         operator = self.operators[op]
         node = Node(operator.name, operator.type, role=operator.role)
-        index = self.add(node, path_of(operator.name, scope), call)
-        self.attach(op, index)
+        self.node_of[op] = index = len(self.nodes)
+        self.nodes.append(MergedNode("", path_of(operator.name, scope), node, [op], False, call))
+        self.inputs.append([])
         return index
 
     def attach(self, op: int, index: int) -> None:
@@ -79,10 +87,19 @@ class Draft:
     def tensor(self, source: Source) -> Tensor:
         index, port = source
         outputs = self.nodes[index].node.outputs if index != UNKNOWN else ()
-        return outputs[port] if 0 <= port < len(outputs) else Tensor()
+        return outputs[port] if 0 <= port < len(outputs) else _UNKNOWN_TENSOR
 
     def data_inputs(self, index: int) -> list[Source]:
         return [source for source in self.inputs[index] if source[1] != CONTROL]
+
+    def input_tensors(self) -> list[tuple[Tensor, ...]]:
+        """By node: what its data inputs carry."""
+        return [
+            tuple([self.tensor(source) for source in sources if source[1] != CONTROL])
+            if sources
+            else ()
+            for sources in self.inputs
+        ]
 
     def _source(self, by_name: Mapping[str, int], name: str, port: int) -> Source:
         if name in by_name:

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from opclock.model.graph import Graph, Node, Stage
 from opclock.readers.tensorflow.names import unnumbered, unwrapped
@@ -13,7 +14,7 @@ _AS_GOOD = 0.98
 _SPELLINGS: tuple[Callable[[str], str], ...] = (str, unnumbered, unwrapped)
 
 
-class Ran(NamedTuple):
+class Ran(Struct, gc=False):
     """Something to find a node for."""
 
     name: str
@@ -28,12 +29,12 @@ class Match:
     """By position among the things that ran."""
 
     def time(self, ran: Sequence[Ran]) -> int:
-        return time_of(ran[index] for index in self.nodes)
+        return time_of(map(ran.__getitem__, self.nodes))
 
 
 def time_of(ran: Iterable[Ran]) -> int:
     """Everything counts for something, also where a coarse clock gave it no time."""
-    return sum(item.time or 1 for item in ran)
+    return sum([item.time or 1 for item in ran])
 
 
 class Candidates:
@@ -49,8 +50,8 @@ class Candidates:
     def best(self, ran: Sequence[Ran]) -> list[Match]:
         """The graph that fits best, then any that hold more of what ran, such as other fetches."""
         matches = self._matches(ran) if ran else []
-        if not matches:
-            return []
+        if len(matches) < 2:
+            return matches
         enough = _AS_GOOD * max(match.time(ran) for match in matches)
 
         def merit(match: Match) -> tuple[int, ...]:
@@ -88,42 +89,48 @@ class Candidates:
     def _matches(self, ran: Sequence[Ran], besides: Graph | None = None) -> list[Match]:
         matches: dict[int, Match] = {}
         taken: set[tuple[int, str]] = set()
-        names = {item.name for item in ran}
+        names = [item.name for item in ran]
+        latest = max((graph.stage for graph in self.graphs), default=None)
         for level, spell in enumerate(_SPELLINGS):
-            index, uses = self._index(level), Counter(map(spell, names))
-            claimed = []
-            for position, item in enumerate(ran):
-                spelled = spell(item.name)
-                if uses[spelled] > 1:
+            index, ambiguous = self._index(level), _ambiguous(names, spell) if level else ()
+            for position, spelled in enumerate(map(spell, names)):
+                if spelled not in index or spelled in ambiguous:
                     continue
-                for number, node in index.get(spelled, {}).items():
+                ran_type = ran[position].type
+                for number, node in index[spelled].items():
                     graph = self.graphs[number]
-                    if not node or graph is besides or (number, node.name) in taken:
+                    if not node or graph is besides or (taken and (number, node.name) in taken):
                         continue
-                    if _fits(item.type, node, graph):
+                    if ran_type == node.type or _fits(ran_type, node, graph):
                         match = matches.get(number) or matches.setdefault(number, Match(graph))
-                        if match.nodes.setdefault(position, node) is node:
-                            claimed.append((number, node.name))
-            latest = max((graph.stage for graph in self.graphs), default=None)
+                        match.nodes.setdefault(position, node)
             if any(len(m.nodes) == len(ran) and m.graph.stage == latest for m in matches.values()):
                 break
-            taken.update(claimed)
+            taken = {
+                (n, node.name) for n, match in matches.items() for node in match.nodes.values()
+            }
         return list(matches.values())
 
     def _index(self, level: int) -> dict[str, dict[int, Node | None]]:
         """Name, then graph, to node. None where two nodes of a graph are spelled alike."""
         if level not in self._indexes:
             index: dict[str, dict[int, Node | None]] = defaultdict(dict)
+            spell = _SPELLINGS[level]
             for number, graph in enumerate(self.graphs):
                 for node in graph.nodes:
-                    holders = index[_SPELLINGS[level](node.name)]
+                    holders = index[spell(node.name)]
                     holders[number] = None if level and number in holders else node
             self._indexes[level] = index
         return self._indexes[level]
 
 
+def _ambiguous(names: Iterable[str], spell: Callable[[str], str]) -> set[str]:
+    return {spelled for spelled, uses in Counter(map(spell, set(names))).items() if uses > 1}
+
+
 def _fits(ran_type: str, node: Node, graph: Graph) -> bool:
-    if not ran_type or not node.type or ran_type == node.type:
+    """Whether something of another type than the node's can have been that node."""
+    if not ran_type or not node.type:
         return True
     # A fused or rewritten node keeps the name of its last member, under a private type.
     return graph.stage != Stage.EXECUTED and (ran_type.startswith("_") or "Fused" in ran_type)

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
 from opclock.columns.arrays import NONE
+from opclock.columns.records import Records
 from opclock.link.graph.arguments import complete_arguments
 from opclock.link.graph.calls import Call, find_calls
 from opclock.link.graph.dependencies import add_data_dependencies
@@ -16,7 +18,7 @@ from opclock.link.graph.modules import add_module_graph
 from opclock.link.graph.names import path_of
 from opclock.link.graph.wiring import Wiring
 from opclock.link.graph.work import work_of
-from opclock.model.graph import Graph, MergedGraph, Node, Stage, Tensor
+from opclock.model.graph import Edge, Graph, MergedGraph, MergedNode, Node, Stage, Tensor
 from opclock.model.trace import Trace
 from opclock.readers.tensorflow.names import unwrapped
 
@@ -33,13 +35,17 @@ class _Fit:
     """The operators, then any calls that were recorded only from the device's side."""
     matches: list[Match]
 
-    @property
+    @cached_property
+    def expected(self) -> int:
+        return time_of(self.ran)
+
+    @cached_property
     def found(self) -> int:
         return sum(match.time(self.ran) for match in self.matches)
 
     @property
     def holds(self) -> bool:
-        return bool(self.matches) and 2 * self.found >= time_of(self.ran)
+        return bool(self.matches) and 2 * self.found >= self.expected
 
 
 def merge_graphs(trace: Trace, graphs: list[Graph]) -> None:
@@ -82,24 +88,25 @@ class _Merger:
             self._add_strays(ops, beside_graph=stage is not None)
         self._open_calls()
         edges = self.wiring.edges()
-        self._complete_operators()
-        complete_arguments(self.trace, self.draft)
+        inputs = self.draft.input_tensors()
+        self._complete_operators(inputs)
+        complete_arguments(self.trace, self.draft, inputs)
         self._assign_keys()
         if stage is None and not self.mismatch:
             stage = max((graph.stage for graph in self.used), default=None)
         share = self.found_time / self.expected_time if self.expected_time else None
-        self.trace.graph = MergedGraph(self.draft.nodes, edges, stage, share, self.mismatch)
+        nodes = Records.of(MergedNode, self.draft.nodes)
+        self.trace.graph = MergedGraph(nodes, Records.of(Edge, edges), stage, share, self.mismatch)
         # Modules run in program order, so only an executor waits for its data.
         if edges and not self.module_graphs:
             add_data_dependencies(self.trace)
 
     def _fit(self, graphs: Candidates, ops: Iterable[int], more: Sequence[Ran] = ()) -> _Fit:
-        expected = [op for op in ops if self.operators[op].in_graph]
-        ran = [
-            Ran(self.operators[op].name, self.operators[op].type, self.work.time[op])
-            for op in expected
-        ]
-        return _Fit(expected, [*ran, *more], graphs.best([*ran, *more]))
+        operators, time = self.operators, self.work.time
+        expected = [op for op in ops if operators[op].in_graph]
+        ran = [Ran(operators[op].name, operators[op].type, time[op]) for op in expected]
+        ran += more
+        return _Fit(expected, ran, graphs.best(ran))
 
     def _add_modules(self, ops: list[int]) -> Stage | None:
         found, expected = add_module_graph(
@@ -122,7 +129,7 @@ class _Merger:
             program: self._fit(self.given, ops, () if program else unseen)
             for program, ops in members.items()
         }
-        expected = sum(time_of(fit.ran) for fit in fits.values())
+        expected = sum(fit.expected for fit in fits.values())
         if self.given.graphs and expected:
             self.expected_time = expected
             self.found_time = sum(fit.found for fit in fits.values() if fit.holds)
@@ -177,17 +184,17 @@ class _Merger:
             # An optimizer can change a node's type, but an eager call only shares its name.
             if operator.in_graph or operator.type in ("", self.draft.nodes[index].node.type):
                 self.draft.attach(op, index)
-                if operator.name in rebuilt:
-                    self.draft.learn_outputs(index, rebuilt[operator.name].outputs, measured=True)
+                if (timed := rebuilt.get(operator.name)) and timed.outputs:
+                    self.draft.learn_outputs(index, timed.outputs, measured=True)
         return by_name
 
     def _add_strays(
         self, ops: Iterable[int], call: int | None = None, *, beside_graph: bool
     ) -> None:
         for op in ops:
-            operator = self.operators[op]
             if op in self.draft.node_of:
                 continue
+            operator = self.operators[op]
             # Beside a graph, scopes follow the names, as those of the graph's nodes do.
             is_spelled = beside_graph and operator.in_graph and "/" in operator.name
             index = self.draft.add_operator(op, None if is_spelled else operator.scope, call)
@@ -238,9 +245,9 @@ class _Merger:
             self.found_time += fit.found
         elif graphs:
             subject = f"The inner graph of {self.draft.nodes[host].node.name}"
-            self._report_mismatch(subject, fit.found / time_of(fit.ran), rebuilt=False)
+            self._report_mismatch(subject, fit.found / fit.expected, rebuilt=False)
         if is_usable or graphs:
-            self.expected_time += time_of(fit.ran)
+            self.expected_time += fit.expected
         self._add_strays(call.ops, host, beside_graph=True)
 
     def _report_mismatch(self, subject: str, share: float, rebuilt: bool) -> None:
@@ -251,17 +258,14 @@ class _Merger:
             f"The times hold; shown instead: {shown}. Record graph and profile in one process.",
         )
 
-    def _complete_operators(self) -> None:
-        draft = self.draft
-        for op, index in draft.node_of.items():
-            operator = self.operators[op]
-            inputs = [draft.tensor(source) for source in draft.data_inputs(index)]
-            is_known = any(tensor.shape is not None for tensor in inputs)
-            self.operators[op] = replace(
-                operator,
-                type=operator.type or draft.nodes[index].node.type,
-                shape=operator.shape or ("; ".join(map(_shape_text, inputs)) if is_known else ""),
-            )
+    def _complete_operators(self, inputs: Sequence[tuple[Tensor, ...]]) -> None:
+        operators, nodes = self.operators, self.draft.nodes
+        for op, index in self.draft.node_of.items():
+            operator = operators[op]
+            op_type = operator.type or nodes[index].node.type
+            shape = operator.shape or _shapes_text(inputs[index])
+            if op_type != operator.type or shape != operator.shape:
+                operators[op] = replace(operator, type=op_type, shape=shape)
 
     def _assign_keys(self) -> None:
         keys = self.trace.operator_keys
@@ -282,12 +286,11 @@ def _with_added_nodes(
     nodes: list[Node], rebuilt: Mapping[str, Node], missing: Iterable[str]
 ) -> list[Node]:
     """Splice in what the runtime added, such as transposes, where the timings put it."""
-    known = {node.name for node in nodes}
-    added = {
-        name: rebuilt[name]
-        for name in missing
-        if name in rebuilt and name not in known and rebuilt[name].inputs
-    }
+    added = {name: rebuilt[name] for name in missing if name in rebuilt and rebuilt[name].inputs}
+    for node in nodes if added else ():
+        added.pop(node.name, None)
+    if not added:
+        return nodes
     return [
         replace(node, inputs=rebuilt[node.name].inputs)
         if node.name in rebuilt and any(s.node in added for s in rebuilt[node.name].inputs)
@@ -299,6 +302,12 @@ def _with_added_nodes(
 def _without_prefix(path: tuple[str, ...], scopes: tuple[str, ...]) -> tuple[str, ...]:
     is_within = len(path) > len(scopes) and path[: len(scopes)] == scopes
     return path[len(scopes) :] if is_within else path
+
+
+@lru_cache(maxsize=4096)
+def _shapes_text(tensors: tuple[Tensor, ...]) -> str:
+    is_known = any(tensor.shape is not None for tensor in tensors)
+    return "; ".join(map(_shape_text, tensors)) if is_known else ""
 
 
 def _shape_text(tensor: Tensor) -> str:

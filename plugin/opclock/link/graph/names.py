@@ -1,5 +1,7 @@
 """Where a node is drawn."""
 
+from functools import lru_cache
+
 from opclock.readers.tensorflow.names import as_written, sender_of
 
 
@@ -10,5 +12,9 @@ def path_of(name: str, scope: str | None = None) -> tuple[str, ...]:
     spelled, _, label = stem.rpartition("/")
     if scope == "" or not label:
         return (name,)
-    scopes = filter(None, (spelled if scope is None else scope).split("/"))
-    return (*scopes, label + name[len(stem) :])
+    return (*_levels(spelled if scope is None else scope), label + name[len(stem) :])
+
+
+@lru_cache(maxsize=4096)
+def _levels(scope: str) -> tuple[str, ...]:
+    return tuple(filter(None, scope.split("/")))

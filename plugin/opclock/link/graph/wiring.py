@@ -12,6 +12,7 @@ from opclock.model.graph import (
     Edge,
     Graph,
     Input,
+    MergedNode,
     Tensor,
 )
 from opclock.model.operators import HOST
@@ -55,34 +56,39 @@ class Wiring:
 
     def edges(self) -> list[Edge]:
         """Also settles each node's side, and the outputs of nodes that only hand a tensor on."""
-        self._pass_tensors_on()
+        draft = self.draft
+        passing = [i for i, merged in enumerate(draft.nodes) if merged.node.role in _PASS_THROUGH]
+        self._pass_tensors_on(passing)
         links = [
             (source, self._moved.get(source, source), target)
-            for target, sources in enumerate(self.draft.inputs)
-            for source in dict.fromkeys(sources)
-            if source[0] not in (UNKNOWN, target)
+            for target, sources in enumerate(draft.inputs)
+            for source in (dict.fromkeys(sources) if len(sources) > 1 else sources)
+            if source[0] != UNKNOWN and source[0] != target
         ]
-        sides = self._place([(maker, target) for _, (maker, _), target in links])
+        sides, passes_on = self._place(links), set(passing)
         edges = []
-        for read, (maker, port), target in links:
+        for read, made, target in links:
+            maker, port = made
             crosses = sides[maker] != sides[target]
-            size = self.draft.tensor(read).bytes
-            for stand_in in ((maker, port), (target, 0)) if port != CONTROL else ():
-                is_same = stand_in[0] == maker or self._passes_on(target)
-                is_whole = not crosses or stand_in[0] not in self._per_execution
-                if size is None and is_same and is_whole:
-                    size = self.draft.tensor(stand_in).bytes
+            size = draft.tensor(read).bytes
+            if size is None and port != CONTROL:
+                if made is not read:
+                    size = self._whole_bytes(made, crosses)
+                if size is None and (target in passes_on or target == maker):
+                    size = self._whole_bytes((target, 0), crosses)
             edges.append(Edge(maker, target, 0 if port == UNKNOWN_PORT else port, size, crosses))
         return edges
 
-    def _passes_on(self, index: int) -> bool:
-        return self.draft.nodes[index].node.role in _PASS_THROUGH
+    def _whole_bytes(self, source: Source, crosses: bool) -> int | None:
+        is_part = crosses and source[0] in self._per_execution
+        return None if is_part else self.draft.tensor(source).bytes
 
-    def _pass_tensors_on(self) -> None:
+    def _pass_tensors_on(self, passing: Sequence[int]) -> None:
         draft = self.draft
         readers: dict[int, list[tuple[int, Source]]] = defaultdict(list)
-        for index, merged in enumerate(draft.nodes):
-            if not self._passes_on(index) or draft.tensor((index, 0)).bytes is not None:
+        for index in passing:
+            merged = draft.nodes[index]
+            if draft.tensor((index, 0)).bytes is not None:
                 continue
             if merged.ops and (size := self.work.copy_bytes[merged.ops[0]]) != NONE:
                 own = draft.tensor((index, 0))
@@ -98,15 +104,15 @@ class Wiring:
                 if draft.tensor((index, 0)) != before:
                     pending.append(index)
 
-    def _place(self, links: Sequence[tuple[int, int]]) -> list[bool]:
+    def _place(self, links: Sequence[tuple[Source, Source, int]]) -> list[bool]:
         """Set ``on_device``. Returns the side that each node's tensors are on."""
         nodes = self.draft.nodes
-        sides = [self._stated_side(index) for index in range(len(nodes))]
+        sides = list(map(self._stated_side, nodes))
         calls: dict[int, bool] = defaultdict(bool)
         for merged, side in zip(nodes, sides, strict=True):
             if merged.call is not None:
                 calls[merged.call] |= bool(side) if merged.ops else False
-        for index, merged in enumerate(nodes):
+        for index, merged in enumerate(nodes if calls else ()):
             # A copy within a program does not say on which side the program runs.
             if merged.call is not None and all(self.work.only_copies[op] for op in merged.ops):
                 offloads = nodes[merged.call].node.role == NodeRole.OFFLOAD
@@ -116,8 +122,9 @@ class Wiring:
         for call, on_device in calls.items():
             sides[call] = on_device
         # A node that never ran and names no device goes with its readers, or any neighbour.
-        backwards = [(target, source) for source, target in links]
-        for pairs in (backwards, [*links, *backwards]):
+        forwards = [(maker, target) for _, (maker, _), target in links] if None in sides else []
+        backwards = [(target, maker) for maker, target in forwards]
+        for pairs in (backwards, [*forwards, *backwards]):
             neighbours = defaultdict(list)
             for known, other in pairs:
                 if sides[other] is None and known not in calls and nodes[known].call is None:
@@ -133,12 +140,11 @@ class Wiring:
             merged.on_device = bool(sides[index]) and index not in calls
         return [bool(side) for side in sides]
 
-    def _stated_side(self, index: int) -> bool | None:
-        merged = self.draft.nodes[index]
+    def _stated_side(self, merged: MergedNode) -> bool | None:
         for op in merged.ops:
             if device := self.draft.operators[op].device:
                 return device != HOST
-        if any(self.work.has_kernels[op] for op in merged.ops):
+        if any(map(self.work.has_kernels.__getitem__, merged.ops)):
             return True
         if merged.node.device:
             return merged.node.device != HOST

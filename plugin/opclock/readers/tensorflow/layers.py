@@ -1,6 +1,7 @@
 """Reads the layer and the phase from a node's name, as TensorFlow spells them."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -29,13 +30,15 @@ _COUNTER = re.compile(r"_\d+$")
 
 def placed_by_name(operators: list[Operator]) -> list[Operator]:
     """Fill in the scopes and phases that are missing. Pass all of a run's operators together."""
-    trains = any(
-        operator.phase == "backward" or _GRADIENT.match(operator.name) for operator in operators
-    )
+    trains = any(operator.phase == "backward" or _gradient(operator.name) for operator in operators)
     return [
         replace(operator, scope=scope, phase=operator.phase or _phase(operator, scope, trains))
         for operator, scope in zip(operators, _layers(operators), strict=True)
     ]
+
+
+def _gradient(name: str) -> re.Match[str] | None:
+    return _GRADIENT.match(name) if "gradient" in name else None
 
 
 def _layers(operators: list[Operator]) -> list[str]:
@@ -51,9 +54,9 @@ def _layers(operators: list[Operator]) -> list[str]:
             continue
         name = sender_of(as_written(operator.name))
         scope = name.rpartition("/")[0]
-        if gradient := _GRADIENT.match(name):
+        if gradient := _gradient(name):
             scope = _GRADIENT_OF_NODE.sub("", scope[gradient.end() :])
-        if gradient or _VARIABLE_READ.search(name):
+        if gradient or ("/ReadVariableOp" in name and _VARIABLE_READ.search(name)):
             serving.append(index)
         scopes.append(scope)
     scopes = _without_helpers(operators, scopes)
@@ -96,12 +99,17 @@ def _without_helpers(operators: list[Operator], scopes: list[str]) -> list[str]:
     return [layer_of[scope] for scope in scopes]
 
 
+@lru_cache(maxsize=4096)
+def _is_optimizer(scope: str) -> bool:
+    return bool(_OPTIMIZER.search(scope))
+
+
 def _phase(operator: Operator, scope: str, trains: bool) -> Phase:
-    if _APPLIES_GRADIENT.match(operator.type):
+    if "Apply" in operator.type and _APPLIES_GRADIENT.match(operator.type):
         return "optimizer"
-    if _GRADIENT.match(operator.name):
+    if _gradient(operator.name):
         return "backward"
-    if _OPTIMIZER.search(scope):
+    if _is_optimizer(scope):
         return "optimizer"
     # In a training step, a node outside every layer could belong to any pass.
     unplaced = operator.scope is None and (not scope or _GRAPPLER.match(scope))

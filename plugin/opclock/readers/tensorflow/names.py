@@ -36,7 +36,7 @@ def as_written(name: str) -> str:
 
 def sender_of(name: str) -> str:
     """A receive is named after the node that made the tensor: ``x/_1`` comes from ``x``."""
-    return _ADDED_SUFFIX.sub("", name)
+    return _ADDED_SUFFIX.sub("", name) if "/_" in name else name
 
 
 def _may_be_wrapped(name: str) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from opclock.model.arguments import Value
 from opclock.model.graph import CONTROL, Input, Node
 from opclock.model.roles import NodeRole
@@ -21,6 +23,8 @@ _CALL_ATTRIBUTES = (
     "is_training", "ksize", "padding", "strides", "transpose_a", "transpose_b",
 )  # fmt: skip
 """The attributes that decide how much work a call does."""
+_HOLDS_DATA = frozenset({"Const", "HostConst", "NeuronOp"})
+"""Types whose attributes can be large, and are seldom alike."""
 _NEFF_UUID = slice(204, 220)
 
 _NAMED_OUTPUTS = {
@@ -42,8 +46,10 @@ _LIST_OUTPUTS = frozenset({"output", "outputs", "components", "output_tensors", 
 
 def parse_input(text: str) -> Input:
     """Read ``a``, ``a:1`` or ``^a``."""
-    if text.startswith("^"):
+    if text[:1] == "^":
         return Input(text[1:], CONTROL)
+    if ":" not in text:
+        return Input(text)
     name, _, port = text.rpartition(":")
     return Input(name, int(port)) if name and port.isdecimal() else Input(text)
 
@@ -51,12 +57,25 @@ def parse_input(text: str) -> Input:
 def graph_body(node_defs: Iterable[Any], functions: Container[str]) -> Body:
     """Convert NodeDefs. ``functions`` holds the names of those that can be called."""
     body = Body([], {})
+    # Most nodes differ from an earlier one only in their name and their inputs.
+    known: dict[tuple[object, ...], tuple[Node, list[Callee]]] = {}
     for node_def in node_defs:
-        # Looking up a missing key in a protobuf map would add it.
-        attributes = dict(node_def.attr)
-        body.nodes.append(_node(node_def, attributes))
-        if callees := _callees(node_def.op, attributes, functions):
-            body.callees[node_def.name] = callees
+        op, name, stated = node_def.op, node_def.name, node_def.attr
+        key: tuple[object, ...] = (op, node_def.device)
+        if op in _HOLDS_DATA:
+            key += (len(body.nodes),)
+        elif stated:
+            key += (frozenset([(own, stated[own].SerializeToString()) for own in stated]),)
+        if key not in known:
+            # Looking up a missing key in a protobuf map would add it.
+            attributes = dict(stated)
+            known[key] = _node(node_def, attributes), _callees(op, attributes, functions)
+        alike, callees = known[key]
+        body.nodes.append(
+            replace(alike, name=name, inputs=list(map(parse_input, node_def.input[:])))
+        )
+        if callees:
+            body.callees[name] = callees
     return body
 
 
@@ -97,6 +116,7 @@ def strings_of(attributes: Mapping[str, Any], name: str) -> list[str]:
 
 
 def _node(node_def: Any, attributes: Mapping[str, Any]) -> Node:
+    """Without its inputs."""
     shown = {
         name: text
         for name, value in sorted(attributes.items())
@@ -109,7 +129,7 @@ def _node(node_def: Any, attributes: Mapping[str, Any]) -> Node:
         node_def.name,
         node_def.op,
         device_name(node_def.device),
-        [parse_input(text) for text in node_def.input],
+        [],
         outputs_of(node_def.op, attributes),
         strings_of(attributes, "fused_ops"),
         shown,

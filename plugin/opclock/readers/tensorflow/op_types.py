@@ -16,6 +16,7 @@ _INPUT = re.compile(
 )
 _RECEIVES = ("_Recv", "_HostRecv", "Recv", "RecvTensor")
 _ADDED_BY_RUNTIME = ("_Arg", "_DeviceArg", "_Retval", "_DeviceRetval", "_Send", "_HostSend")
+_OUTSIDE_THE_GRAPH = frozenset({*_ADDED_BY_RUNTIME, *_RECEIVES})
 _BLOCKING_OFFLOADS = ("NeuronOp",)
 _LAUNCHING_OFFLOADS = ("TRTEngineOp", "XlaLaunch", "XlaLaunchV2", "_XlaLaunch", "_XlaRun")
 _ROLES = {
@@ -61,6 +62,7 @@ def role_of(op_type: str) -> NodeRole:
     return NodeRole.COMPUTE
 
 
+@lru_cache(maxsize=4096)
 def host_kind(op_type: str, *, on_gpu: bool = False) -> tuple[Kind, int]:
     """The kind and flags of an operator's host event. ``on_gpu``: it only launches kernels."""
     if _CALLS.fullmatch(op_type):
@@ -77,4 +79,4 @@ def host_kind(op_type: str, *, on_gpu: bool = False) -> tuple[Kind, int]:
 
 def is_in_graph(name: str, op_type: str) -> bool:
     """False for the nodes that the runtime adds, which the user's graph does not hold."""
-    return name not in ("_SOURCE", "_SINK") and op_type not in (*_ADDED_BY_RUNTIME, *_RECEIVES)
+    return name not in ("_SOURCE", "_SINK") and op_type not in _OUTSIDE_THE_GRAPH

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints
-from opclock.model.arguments import Arguments
+from opclock.model.arguments import NO_ARGUMENTS, Arguments
 from opclock.model.events import COPIES, Kind
 from opclock.model.graph import CONTROL, Graph, Input, Node, Stage, Tensor, as_outputs
 from opclock.model.operators import HOST, Lane, Operator
@@ -87,26 +87,30 @@ def _add_host_lane(
     device = device_name(lane.device) or HOST
     # This lane is the host tracer's view of what the devices' own lanes hold already.
     is_tracer = lane.device.startswith("/host:")
-    labels = []
+    on_gpu, labels = device.startswith("GPU"), []
     for name, label in lane.entries:
         if is_tracer:
             labels.append(Label(Kind.BOOKKEEPING, label or name))
             continue
         call = _CALL_LABEL.match(label)
-        named = _NODE_AND_TYPE.fullmatch(name)
+        named = _NODE_AND_TYPE.fullmatch(name) if ":" in name else None
         name, op_type = named.groups() if named else (name, call[2] if call else "")
         op_type = op_type or ("RecvTensor" if name == "RecvTensor" else "")
-        kind, flags = host_kind(op_type, on_gpu=device.startswith("GPU"))
+        kind, flags = host_kind(op_type, on_gpu=on_gpu)
         operator = None if kind == Kind.CONTAINER else _operator(name, op_type, device)
-        if call and (device, name) not in nodes:
+        node = nodes.get((device, name))
+        if call and not node:
             # A send or a receive lists its tensor, not inputs, after `@`.
             listed = call[3].rstrip(")") if "@" not in call[3] else ""
-            inputs = [parse_input(text.strip()) for text in listed.split(",") if text.strip()]
-            nodes[device, name] = Node(
+            inputs = list(map(parse_input, filter(None, map(str.strip, listed.split(",")))))
+            node = nodes[device, name] = Node(
                 name, op_type, device, inputs, lane.outputs.get(name, []), role=role_of(op_type)
             )
-        node = nodes.get((device, name))
-        arguments = _measured_tensors(node.inputs if node else [], outputs.get(name, []), outputs)
+        arguments = NO_ARGUMENTS
+        if outputs:
+            arguments = _measured_tensors(
+                node.inputs if node else [], outputs.get(name, []), outputs
+            )
         labels.append(Label(kind, name, operator, flags, arguments=arguments))
     columns = label_columns(recording, labels, lane.entry)
     if lane.memory is not None:

@@ -14,7 +14,7 @@ from opclock.decode.json_document import json_head, load_json
 from opclock.io.source import ReadOptions, Source
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.graph import Tensor
-from opclock.model.recording import Interner, Recording
+from opclock.model.recording import Recording
 from opclock.readers.reader import Reader, Role
 from opclock.readers.tensorflow import printed_steps
 from opclock.readers.tensorflow.devices import device_name
@@ -89,17 +89,18 @@ def _decode_lane(recording: Recording, data: wire.Buffer) -> tuple[LaneStats, Al
         message = message_class("DeviceStats").FromString(bytes(data))
     except DecodeError:
         message = _salvage(recording, data)
-    entries: Interner[tuple[bytes, bytes]] = Interner()
+    entries: dict[tuple[bytes, bytes], int] = {}
     outputs: dict[bytes, list[Tensor]] = {}
     values: list[int] = []
     use = AllocatorUse()
     for node in message.node_stats:
         name, label, memory = node.node_name, node.timeline_label, node.memory
         if name not in outputs:
-            outputs[name] = _outputs(node)
+            outputs[name] = _outputs(node) if node.output else []
+        # The bracket holds this call's memory, and would make every call a new entry.
+        label = label.rpartition(b"] ")[2] if label[:1] == b"[" else label
         values += (
-            # The bracket holds this call's memory, and would make every call a new entry.
-            entries[name, label.rpartition(b"] ")[2] if label[:1] == b"[" else label],
+            entries.setdefault((name, label), len(entries)),
             node.all_start_nanos or node.all_start_micros * 1000,
             node.all_end_rel_nanos or (node.all_end_rel_micros or node.op_end_rel_micros) * 1000,
             node.thread_id,
@@ -117,7 +118,7 @@ def _decode_lane(recording: Recording, data: wire.Buffer) -> tuple[LaneStats, Al
         thread=thread,
         memory=allocated,
         thread_names={thread: _text(name) for thread, name in message.thread_names.items()},
-        outputs={_text(name): tensors for name, tensors in outputs.items()},
+        outputs={_text(name): tensors for name, tensors in outputs.items() if tensors},
     )
     return lane, use
 
@@ -141,7 +142,7 @@ def _salvage(recording: Recording, data: wire.Buffer) -> Any:
 
 
 def _text(data: bytes) -> str:
-    return data.decode(errors="replace")
+    return data.decode("utf-8", "replace")
 
 
 def _outputs(node: Any) -> list[Tensor]:
