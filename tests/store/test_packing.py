@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from answers import spelled_out
 from opclock.model.diagnostics import Diagnostic, Diagnostics
 from opclock.model.events import Events
-from opclock.model.graph import Graph, Node, Stage
-from opclock.model.operators import Lane
-from opclock.model.recording import Interner
+from opclock.model.graph import Graph, Input, Node, Stage
+from opclock.model.operators import Lane, Operator
+from opclock.model.recording import Interner, Recording
 from opclock.query.operators import OperatorsQuery
 from opclock.store.entry import Entry, read_entry
 from opclock.store.packing import pack, unpack
@@ -44,6 +44,16 @@ def test_arrays_come_back_from_a_file_whether_read_or_mapped(tmp_path, count):
     assert spelled_out(again) == spelled_out(value)
     again[0].start += 1
     assert spelled_out(read_entry(str(tmp_path / "entry"), mapped=True)) == spelled_out(value)
+
+
+def test_long_lists_of_nodes_and_operators_come_back_from_their_columns():
+    names = [f"n{index}" for index in range(100)]
+    nodes = [Node(name, "Add", inputs=[Input(name)] * (len(name) % 3)) for name in names]
+    recording = Recording("path", "format", graphs=[Graph(nodes)])
+    recording.operators.update({Operator(name): index for index, name in enumerate(names)})
+    pickled, arrays = pack(recording)
+    assert len(arrays) > len(pack(Recording("path", "format"))[1])
+    assert spelled_out(unpack(pickled, arrays)) == spelled_out(recording)
 
 
 def test_what_was_shared_stays_shared():

@@ -13,8 +13,11 @@ ATTENTION = ("attention", "softmax")
 
 def calls_of(trace: Trace, words: tuple[str, ...], rows: Ints) -> Mask:
     """Which of these events call an operator whose type holds one of the words."""
-    matches = [any(word in operator.type.lower() for word in words) for operator in trace.operators]
-    return np.array([*matches, False])[trace.events.op[rows]]
+    types = [operator.type.lower() for operator in trace.operators]
+    matches = np.zeros(len(types) + 1, np.bool_)
+    for word in words:
+        matches[:-1] |= np.array([word in op_type for op_type in types], np.bool_)
+    return matches[trace.events.op[rows]]
 
 
 def embedded_tokens(trace: Trace, row: int) -> tuple[Tensor, int] | None:

@@ -1,12 +1,11 @@
 """Says what each operator computes, in the terms that all producers share."""
 
-from collections import Counter, defaultdict
-from functools import cache
+from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
-from opclock.columns.arrays import NONE, look_up, number_groups, occurs, sum_by
+from opclock.columns.arrays import NONE, Ints, look_up, number_groups, occurs, run_starts, sum_by
 from opclock.model.events import Kind
 from opclock.model.graph import Node
 from opclock.model.operators import NO_OPERATOR, Operator, OperatorKind
@@ -16,63 +15,69 @@ from opclock.readers.common.kinds import kind_by_words
 from opclock.readers.vocabulary import vocabularies
 
 _MOSTLY = 0.75
-_INCIDENTAL = {"elementwise", "reduction", "layout", "other"}
+_KINDS: tuple[OperatorKind, ...] = get_args(OperatorKind)
+_CODES = {kind: code for code, kind in enumerate(_KINDS)}
+_INCIDENTAL = [_CODES["elementwise"], _CODES["reduction"], _CODES["layout"], _CODES["other"]]
 """The kinds of the kernels that prepare or finish another's work."""
 
 
 def assign_kinds(trace: Trace) -> None:
     known = vocabularies(source.format for source in trace.sources)
-    nodes = {op: merged.node for merged in trace.graph.nodes for op in merged.ops}
-    by_words = cache(kind_by_words)
+    defined, (node, op) = trace.graph.nodes.values("node"), trace.graph.nodes.members("ops")
+    nodes = dict(zip(op.tolist(), map(defined.__getitem__, node.tolist()), strict=True))
 
     def kind_of(operator: Operator, node: Node | None) -> OperatorKind:
         if operator.type == NO_OPERATOR:
             return "other"
-        stated = (vocabulary.kind_of(operator.type, node) for vocabulary in known)
-        kind = next(filter(None, stated), None) or by_words(operator.type)
+        for vocabulary in known:
+            if kind := vocabulary.kind_of(operator.type, node):
+                break
+        else:
+            kind = kind_by_words(operator.type)
         # Most optimizers are written as plain arithmetic.
-        return "optimizer" if (kind, operator.phase) == ("elementwise", "optimizer") else kind
+        return "optimizer" if kind == "elementwise" and operator.phase == "optimizer" else kind
 
+    operators = trace.operators
+    kinds = np.array([_CODES[kind_of(own, nodes.get(op))] for op, own in enumerate(operators)], int)
+    _adopt_lookups(trace, kinds)
+    _adopt_kernels_kinds(trace, kinds)
     trace.operators = [
-        replace(operator, kind=kind_of(operator, nodes.get(op)))
-        for op, operator in enumerate(trace.operators)
+        replace(operator, kind=_KINDS[kind])
+        for operator, kind in zip(operators, kinds.tolist(), strict=True)
     ]
-    _adopt_lookups(trace)
-    _adopt_kernels_kinds(trace)
 
 
-def _adopt_kernels_kinds(trace: Trace) -> None:
+def _adopt_kernels_kinds(trace: Trace, kinds: Ints) -> None:
     """An operator whose type says nothing takes the kind that its kernels' names agree on.
 
     One that replays a whole graph runs several kinds, and stays ``other``.
     """
     events = trace.events
     rows = np.flatnonzero(events.of_kind(Kind.KERNEL, Kind.COLLECTIVE))
-    is_unknown = np.array([operator.kind == "other" for operator in trace.operators], np.bool_)
-    rows = rows[is_unknown[events.op[rows]]]
+    rows = rows[(kinds == _CODES["other"])[events.op[rows]]]
     group, first = number_groups(events.op[rows], events.name[rows], events.kind[rows])
-    sums = sum_by(group, events.duration[rows], len(first))
-    times: dict[int, Counter[OperatorKind]] = defaultdict(Counter)
-    for row, time in zip(rows[first].tolist(), sums.tolist(), strict=True):
-        kind: OperatorKind = "communication"
-        if events.kind[row] == Kind.KERNEL:
-            kind = kind_by_kernel_name(trace.strings[events.name[row]])
-        times[int(events.op[row])][kind] += time
-    for op, by_kind in times.items():
-        [(kind, time)] = by_kind.most_common(1)
-        if time >= _MOSTLY * by_kind.total() and by_kind.keys() <= {kind, *_INCIDENTAL}:
-            trace.operators[op] = replace(trace.operators[op], kind=kind)
+    times, rows = sum_by(group, events.duration[rows], len(first)), rows[first]
+    named = (kind_by_kernel_name(trace.strings[name]) for name in events.name[rows].tolist())
+    kind = np.array([_CODES[own] for own in named], int)
+    kind[events.kind[rows] == Kind.COLLECTIVE] = _CODES["communication"]
+    group, first = number_groups(events.op[rows], kind)
+    op, kind, times = events.op[rows[first]], kind[first], sum_by(group, times, len(first))
+    longest_first = np.lexsort((first, -times, op))
+    op, kind, times = op[longest_first], kind[longest_first], times[longest_first]
+    is_longest = run_starts(op)
+    is_mixed = occurs(op[~is_longest & ~np.isin(kind, _INCIDENTAL)], len(kinds))
+    agreed = is_longest & ~is_mixed[op] & (times >= _MOSTLY * sum_by(op, times, len(kinds))[op])
+    kinds[op[agreed]] = kind[agreed]
 
 
-def _adopt_lookups(trace: Trace) -> None:
+def _adopt_lookups(trace: Trace, kinds: Ints) -> None:
     """A gather that only ever runs inside an embedding is that embedding's work."""
-    kinds = np.array([operator.kind for operator in trace.operators])
-    if "embedding" not in kinds.tolist():
+    is_embedding = kinds == _CODES["embedding"]
+    if not is_embedding.any():
         return
     events = trace.events
     calls = np.flatnonzero(events.call == np.arange(len(events)))
     around = look_up(events.op, look_up(events.call, events.parent[calls]))
-    elsewhere = np.where(look_up(kinds == "embedding", around, False), NONE, events.op[calls])
+    elsewhere = np.where(look_up(is_embedding, around, False), NONE, events.op[calls])
     only_inside = occurs(events.op[calls], len(kinds)) & ~occurs(elsewhere, len(kinds))
-    for op in np.flatnonzero(only_inside & (kinds == "layout")).tolist():
-        trace.operators[op] = replace(trace.operators[op], kind="embedding")
+    kinds[only_inside & (kinds == _CODES["layout"])] = _CODES["embedding"]

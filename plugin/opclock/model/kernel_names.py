@@ -52,6 +52,8 @@ def demangled(name: str) -> str:
 def parse_kernel_name(name: str) -> KernelName:
     """A name that is no C++ signature is all ``function``."""
     text = _NOISE.sub("", demangled(name)[:_LONGEST_PARSED])
+    if "(" not in text and "<" not in text:
+        return KernelName("", text, "", "")
     outline = _without_brackets(text)
     # The last word that opens a bracket is the function; before it stands the return type.
     found = re.search(r"(?:^| )([\w:]+)(\0+)$", outline)

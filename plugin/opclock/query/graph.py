@@ -120,7 +120,7 @@ def _slowest(times: Ints, among: Mask, count: int) -> list[int]:
 @memoized
 def _short_name(trace: Trace, node: int) -> str:
     """Return a node's label, prefixed by the nearest scope that tells it from its namesakes."""
-    paths = trace.graph.nodes.values("path")
+    paths: list[tuple[str, ...]] = trace.graph.nodes.values("path")
     *scopes, label = path = paths[node]
     timed = compress(paths, trace.graph.nodes.where("ops").tolist())
     alike = [other for other in timed if other[-1] == label]

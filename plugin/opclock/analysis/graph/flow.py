@@ -127,7 +127,7 @@ def graph_flow(trace: Trace, detail: Detail, pinned: int | None = None) -> Flow:
     if (feeding := is_end & occurs(links.source, len(nodes))).sum() <= _MOST_ENDS:
         shown |= feeding
     kept = shown[links.source] & shown[links.target]
-    return _with_tensors(trace, shown, _Links(*(column[kept] for column in links)))
+    return _with_tensors(trace, shown, _Links._make(column[kept] for column in links))
 
 
 @memoized
@@ -154,7 +154,7 @@ def _incoming(trace: Trace) -> tuple[Ints, Ints]:
 def _main_nodes(trace: Trace) -> Mask:
     times, (scopes, scope) = whole_run_times(trace), node_scopes(trace)
     is_large = times > _SMALL * times.sum()
-    shown = trace.graph.nodes.where("ops") & (~_has_role(trace, _PLUMBING) | is_large)
+    shown: Mask = trace.graph.nodes.where("ops") & (~_has_role(trace, _PLUMBING) | is_large)
     # Nodes next to a copy between host and device matter however small they are.
     is_loose = shown.copy()
     if _edges(trace).crosses.any():
@@ -185,10 +185,10 @@ def _links(trace: Trace, is_shown: Mask) -> _Links:
     is_direct = is_shown[edges.source[incoming]] & is_shown[edges.target[incoming]]
     direct = np.flatnonzero(is_direct)
     led_on = _through_folded(edges, incoming, np.flatnonzero(~is_direct), is_shown.tolist())
-    at, source, edge, crosses = np.array(led_on, np.int64).reshape(-1, 4).T
+    at, source, edge, crossed = np.array(led_on, np.int64).reshape(-1, 4).T
     at, edge = np.append(direct, at), np.append(incoming[direct], edge)
     source = np.append(edges.source[incoming[direct]], source)
-    crosses = np.append(edges.crosses[incoming[direct]], crosses != 0)
+    crosses = np.append(edges.crosses[incoming[direct]], crossed != 0)
     order = np.argsort(at, kind="stable")
     return _Links(source[order], edges.target[incoming[at[order]]], edge[order], crosses[order])
 

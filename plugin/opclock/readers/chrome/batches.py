@@ -69,7 +69,8 @@ class TypeIndex(dict[TypeKey, int]):
     def __missing__(self, key: TypeKey) -> int:
         phase, category, name, pid, tid, attributes = key
         phase = _OLD_PHASES.get(phase, _text(phase))
-        track = self._tracks.setdefault((pid, tid), Track(_text(pid), _text(tid)))
+        if (track := self._tracks.get((pid, tid))) is None:
+            track = self._tracks[pid, tid] = Track(_text(pid), _text(tid))
         shown = _text(name) or (UNNAMED if phase == COMPLETE else "")
         self.types.append(EventType(phase, _text(category), shown, track, attributes))
         is_blank = not phase and name is None
@@ -137,6 +138,8 @@ def _given_name(args: Args | dict[str, Any]) -> str | None:
 
 
 def _text(value: Id) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else str(value)

@@ -1,6 +1,8 @@
 """Tells kernels, collectives and copies apart, by the names that GPU tracers give them."""
 
 import re
+from functools import lru_cache
+from string import digits
 
 from opclock.columns.arrays import NONE
 from opclock.model.collectives import is_collective_kernel
@@ -17,6 +19,11 @@ _SIZE = re.compile(r"\b(?:size|num_bytes): ?(\d{1,18})\b|\b(\d{1,18}) bytes")
 
 
 def kind_of(name: str) -> Kind:
+    return _kind_of_unnumbered(name.rstrip(digits))
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_unnumbered(name: str) -> Kind:
     if is_copy(name):
         return copy_kind(name)
     return Kind.COLLECTIVE if is_collective_kernel(name) else Kind.KERNEL

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from string import digits
 
 from opclock.model.kernel_names import parse_kernel_name
 from opclock.model.operators import OperatorKind
@@ -36,16 +37,24 @@ def kind_by_kernel_name(name: str) -> OperatorKind:
     parsed = parse_kernel_name(name)
     if "/" in parsed.function:  # A node's path, whose words are those of its layers.
         return "other"
-    if inductor := _INDUCTOR.match(parsed.function):
-        possible = _SHAPE_OF_LOOP[inductor[1]]
-        kinds = map(_kind_of, [parsed.function, *parsed.function.split("_")])
-        return next((kind for kind in kinds if kind in possible), possible[0])
+    if _INDUCTOR.match(parsed.function):
+        return _inductor_kind(parsed.function.rstrip(digits))
     if parsed.function == "reduce_kernel":
         return "reduction"
     kinds = map(_kind_of, (parsed.functor, parsed.function, parsed.namespace))
     return next((kind for kind in kinds if kind != "other"), "other")
 
 
+@lru_cache(maxsize=4096)
+def _inductor_kind(function: str) -> OperatorKind:
+    """Without its serial number, which tells apart kernels that fuse the same operators."""
+    parts = function.split("_")
+    possible = _SHAPE_OF_LOOP[parts[1]]
+    kinds = map(_kind_of, [function, *parts])
+    return next((kind for kind in kinds if kind in possible), possible[0])
+
+
+@lru_cache(maxsize=4096)
 def _kind_of(text: str) -> OperatorKind:
     known = (kind for kind, pattern in _PATTERNS.items() if pattern.search(text))
     return next(known, None) or kind_by_words(text)

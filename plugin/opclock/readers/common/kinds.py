@@ -1,6 +1,8 @@
 """Tells an operator's kind from the field's ordinary words in its type."""
 
 import re
+from functools import lru_cache
+from string import digits
 
 from opclock.model.operators import OperatorKind
 
@@ -35,6 +37,12 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 def kind_by_words(op_type: str) -> OperatorKind:
     """``_FusedConv2D`` is a convolution, and ``aten::native_layer_norm`` a normalization."""
+    return _kind_by_letters(op_type.rstrip(digits))
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_letters(op_type: str) -> OperatorKind:
+    """Compilers number what they generate, and the number says nothing."""
     words = f"_{'_'.join(_WORD.findall(op_type)).lower()}_"
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(words)), "other")
 

@@ -117,6 +117,7 @@ class Memory(NamedTuple):
     device_id: int
 
 
+@lru_cache(maxsize=4096)
 def call_of(attributes: tuple[Any, ...]) -> Call:
     if attributes[0] is not Call:
         return Call()
@@ -125,6 +126,7 @@ def call_of(attributes: tuple[Any, ...]) -> Call:
     return Call(dims, types, values, forward_thread, message, stack)
 
 
+@lru_cache(maxsize=4096)
 def work_of(attributes: tuple[Any, ...]) -> Work:
     if attributes[0] is not Work:
         return Work()

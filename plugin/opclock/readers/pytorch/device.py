@@ -1,8 +1,11 @@
 """What the events on a device's streams are, on any of Kineto's back ends."""
 
 import re
+from functools import lru_cache
+from typing import Any
 
 from opclock.columns.arrays import NONE
+from opclock.model.arguments import Arguments
 from opclock.model.events import COPIES, Kind
 from opclock.model.operators import Lane
 from opclock.readers.chrome.layout import whole_number
@@ -22,11 +25,21 @@ _STREAM = re.compile(r"(?:stream )?(-?\d+)", re.IGNORECASE)
 
 
 def is_on_device(event_type: EventType) -> bool:
-    return bool(_WORK.fullmatch(event_type.category) or _NOTES.fullmatch(event_type.category))
+    return _is_of_a_device(event_type.category)
 
 
 def is_work(event_type: EventType) -> bool:
-    return bool(_WORK.fullmatch(event_type.category)) and event_type.name not in _MTIA_NOTES
+    return _is_of_work(event_type.category) and event_type.name not in _MTIA_NOTES
+
+
+@lru_cache(maxsize=256)
+def _is_of_a_device(category: str) -> bool:
+    return _is_of_work(category) or bool(_NOTES.fullmatch(category))
+
+
+@lru_cache(maxsize=256)
+def _is_of_work(category: str) -> bool:
+    return bool(_WORK.fullmatch(category))
 
 
 def device_label(event_type: EventType) -> Label:
@@ -43,7 +56,14 @@ def device_label(event_type: EventType) -> Label:
         return Label(
             kind, event_type.name, flags=gpu_work.memory_flags(event_type.name), value=work.copied
         )
-    return Label(kind, event_type.name, detail=work.geometry, arguments=work.arguments)
+    geometry, arguments = _launched_with(event_type.attributes)
+    return Label(kind, event_type.name, detail=geometry, arguments=arguments)
+
+
+@lru_cache(maxsize=4096)
+def _launched_with(attributes: tuple[Any, ...]) -> tuple[str, Arguments]:
+    work = work_of(attributes)
+    return work.geometry, work.arguments
 
 
 def device_lane(table: EventTable, event_type: EventType) -> Lane:
