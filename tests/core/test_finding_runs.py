@@ -11,7 +11,7 @@ from built import codes
 from chrome.spans import span
 from offload_files import HEADER, pair, write_device, write_host
 from opclock.server.runs import RunIndex
-from opclock.store import recognition
+from opclock.store import discovery, recognition
 from opclock.store.discovery import find_runs
 from small_runs import write_step
 
@@ -150,6 +150,21 @@ def test_a_later_process_opens_no_unrelated_file_until_it_changes(tmp_path, monk
     monkeypatch.setattr(recognition, "recognise", lambda f: opened.append(f) or recognise(f))
     assert list(found(logs)) == ["7", "first"]
     assert len(opened) == 2
+
+
+def test_a_folder_is_searched_again_only_when_a_file_has_changed(tmp_path, monkeypatch):
+    (logs := tmp_path / "logs").mkdir()
+    searches, search = [], discovery.search_among
+    monkeypatch.setattr(discovery, "search_among", lambda *it: searches.append(it) or search(*it))
+
+    def calls():
+        return opclock.load(logs).ops()[0]["calls"]
+
+    write_trace(logs / "a.json", 0, 2)
+    (logs / "b.json").write_text("{}")
+    assert (calls(), calls(), len(searches)) == (1, 1, 1)
+    write_trace(logs / "b.json", 1, 2)
+    assert (calls(), calls(), len(searches)) == (2, 2, 2)
 
 
 def test_a_run_keeps_its_name_when_another_is_copied_beside_it(tmp_path):

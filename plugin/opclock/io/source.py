@@ -171,4 +171,5 @@ def decode_text(data: bytes) -> str:
     except UnicodeDecodeError:
         # What is not UTF-8 and has no mark was most likely saved by a Windows program.
         text = data.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # Looking for one character is many times faster than for two.
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -65,7 +65,7 @@ class RunIndex:
         listing = Listing({}, [])
         for prefix, folder in self._folders:
             try:
-                found, faults = search(folder)
+                found, faults, _ = search(folder)
             except (InputError, OSError) as error:
                 listing.problems.append(str(error))
                 continue

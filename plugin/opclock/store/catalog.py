@@ -1,5 +1,7 @@
 """A run, as found on disk and before it is read."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 
@@ -18,3 +20,11 @@ class RunEntry(Struct, frozen=True):
     files: tuple[RunFile, ...]
     alias: str = ""
     """The name that it has when its folder holds only it, or else when it holds several runs."""
+
+
+class Search(NamedTuple):
+    runs: list[RunEntry]
+    faults: list[str]
+    """A message for each file that seems to be a broken trace, and is in no run."""
+    is_sound: bool
+    """Every file could be opened, and none seems to be a broken trace."""

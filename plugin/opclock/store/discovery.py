@@ -5,31 +5,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import PurePath
-from typing import NamedTuple
 
 from opclock.io import storage
 from opclock.io.source import Source
 from opclock.model.errors import InputError
 from opclock.readers.reader import Reader, Role
-from opclock.readers.registry import readers
 from opclock.schemas import MANIFEST_NAME
 from opclock.store.captures import is_manifest
-from opclock.store.catalog import RunEntry, RunFile
+from opclock.store.catalog import RunEntry, RunFile, Search
 from opclock.store.grouping import FoundFile, runs_in_folder
+from opclock.store.listing import list_folders
 from opclock.store.recognition import recognise, relevant_files
 
 _PLUGINS = ("opclock", "profile")
-_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 _MOST_FAULTS_LISTED = 5
 
 _Parts = tuple[str, ...]
 """A folder's path below the one that is searched."""
-
-
-class Search(NamedTuple):
-    runs: list[RunEntry]
-    faults: list[str]
-    """A message for each file that seems to be a broken trace, and is in no run."""
 
 
 def find_runs(folder: str) -> list[RunEntry]:
@@ -38,7 +30,11 @@ def find_runs(folder: str) -> list[RunEntry]:
 
 def search(folder: str) -> Search:
     """The runs at any depth, by name. Calling it again looks only at files that have changed."""
-    listed = _walk(folder)
+    return search_among(folder, list_folders(folder))
+
+
+def search_among(folder: str, folders: list[storage.Folder]) -> Search:
+    listed = _files_by_folder(folder, folders)
     captures = {parts for parts, files in listed.items() if _is_capture(parts, files)}
     loose = [file for parts, files in listed.items() if parts not in captures for file in files]
     relevant = relevant_files(folder, loose)
@@ -68,10 +64,13 @@ def search(folder: str) -> Search:
         for run in runs_in_folder(parts, found, unknown.get(parts, ()))
     ]
     used = {file for run in runs for file in run.files}
-    faults = [f"{file.path}: {fault}" for file, fault in broken.items() if file not in used]
+    faults = [
+        f"{file.path}: {fault}" for file, fault in broken.items() if fault and file not in used
+    ]
     if (unlisted := len(faults) - _MOST_FAULTS_LISTED) > 1:
         faults[_MOST_FAULTS_LISTED:] = [f"{unlisted:,} more files in {folder} cannot be read."]
-    return Search(sorted(runs, key=lambda run: run.name), faults)
+    is_sound = all(isinstance(reader, Reader) and reader.format for reader in relevant.values())
+    return Search(sorted(runs, key=lambda run: run.name), faults, is_sound)
 
 
 def runs_among(files: Iterable[RunFile], *, separate: bool = False) -> list[RunEntry]:
@@ -86,11 +85,7 @@ def runs_among(files: Iterable[RunFile], *, separate: bool = False) -> list[RunE
     return [RunEntry(file.name, (file.file,)) for file in found if file.role != Role.GRAPH]
 
 
-def _walk(root: str) -> dict[_Parts, list[RunFile]]:
-    try:
-        folders = list(storage.walk(root, _is_skipped))
-    except OSError as error:
-        raise InputError(root, str(error)) from error
+def _files_by_folder(root: str, folders: list[storage.Folder]) -> dict[_Parts, list[RunFile]]:
     listed = {}
     for parts, stamps in folders:
         prefix = storage.join(root, *parts, "")
@@ -98,12 +93,6 @@ def _walk(root: str) -> dict[_Parts, list[RunFile]]:
             RunFile(prefix + name, *stamp) for name, stamp in stamps.items() if name[:1] != "."
         ]
     return listed
-
-
-def _is_skipped(folder_name: str) -> bool:
-    if folder_name.startswith("."):
-        return all(reader.grouping.hidden_folder != folder_name for reader in readers())
-    return folder_name in _SKIPPED_FOLDERS
 
 
 def _plugins_index(parts: _Parts) -> int | None:

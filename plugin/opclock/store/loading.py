@@ -18,6 +18,7 @@ from opclock.model.errors import InputError
 from opclock.model.trace import SourceFile, Trace
 from opclock.store.cache import Cache, TraceResultCache, key_of
 from opclock.store.inputs import Inputs, canonical, respeller
+from opclock.store.listing import cached_search
 from opclock.store.progress import current_progress
 
 _DEFAULTS = ReadOptions()
@@ -65,12 +66,10 @@ def files_of_recording(path: str) -> list[str]:
 
 
 def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
-    from opclock.store.decoding import is_graph
-    from opclock.store.discovery import search
-    from opclock.store.recordings import recordings_as_runs
-
-    runs, faults = search(folder)
+    runs, faults, _ = cached_search(folder)
     if run is not None and all(entry.name != run for entry in runs):
+        from opclock.store.recordings import recordings_as_runs
+
         recordings = [recording for entry in runs for recording in recordings_as_runs(entry)]
         runs += recordings if alone else []
     chosen = [entry for entry in runs if run in (None, entry.name)] or (runs if not alone else [])
@@ -83,6 +82,8 @@ def _files_of(folder: str, run: str | None, *, alone: bool) -> list[str]:
         )
     if runs:
         raise InputError(folder, f"it holds no run named {run!r}. Its runs are:{names}")
+    from opclock.store.decoding import is_graph
+
     files = (storage.join(folder, name) for name in storage.file_names(folder))
     if graphs := [] if alone else [path for path in files if is_graph(path)]:
         return graphs

@@ -21,9 +21,9 @@ _LIKELY_TRACE = re.compile(r".*\.json\.gz|.*(?:trace|profile|timeline).*\.json",
 
 
 def relevant_files(root: str, files: Sequence[RunFile]) -> dict[RunFile, Reader | str]:
-    """The reader of each file that has one, and the fault of each that seems a broken trace.
+    """What ``recognise`` says of each file that is not unrelated.
 
-    The other files are noted in the cache under ``root``, so that later processes skip them.
+    The unrelated files are noted in the cache under ``root``, so that later processes skip them.
     """
     cache, key = Cache.of_user(), key_of("unrelated files", storage.absolute(root))
     is_cached = len(files) >= _FILES_WORTH_CACHING
@@ -50,7 +50,7 @@ def relevant_files(root: str, files: Sequence[RunFile]) -> dict[RunFile, Reader 
     # A log that grows is always new, and must not cause a write on every search.
     if len(unrelated - skipped) >= _FILES_WORTH_CACHING:
         cache.put(key, unrelated)
-    return {file: verdict for file, verdict in relevant.items() if verdict}
+    return relevant
 
 
 def recognise(file: RunFile) -> Reader | str | None:

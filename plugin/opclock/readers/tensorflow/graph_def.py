@@ -155,9 +155,12 @@ def _is_node(data: wire.Buffer) -> bool:
 
 
 def _is_graph(data: wire.Buffer) -> bool:
-    outline = {(number, wire_type) for number, wire_type, _ in wire.fields(data)}
     known = {(3, wire.VARINT), *((number, wire.BYTES) for number in (1, 2, 4, 5))}
-    return outline <= known and _is_node(wire.first(data, 1) or wire.first(data, 2, 1, 3))
+    return _holds_only(data, known) and _is_node(wire.first(data, 1) or wire.first(data, 2, 1, 3))
+
+
+def _holds_only(data: wire.Buffer, known: set[tuple[int, int]]) -> bool:
+    return all((number, wire_type) in known for number, wire_type, _ in wire.fields(data))
 
 
 def _is_meta_graph(data: wire.Buffer) -> bool:
@@ -175,8 +178,8 @@ def _is_meta_graph(data: wire.Buffer) -> bool:
 
 
 def _is_saved_model(data: wire.Buffer) -> bool:
-    outline = {(number, wire_type) for number, wire_type, _ in wire.fields(data)}
-    return outline <= {(1, wire.VARINT), (2, wire.BYTES)} and _is_meta_graph(wire.first(data, 2))
+    known = {(1, wire.VARINT), (2, wire.BYTES)}
+    return _holds_only(data, known) and _is_meta_graph(wire.first(data, 2))
 
 
 def _reader(
