@@ -4,8 +4,11 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +17,24 @@ import numpy as np
 from opclock.columns.arrays import NONE, Ints
 from opclock.io import storage
 from opclock.io.source import Source
+from opclock.io.worker import usable_cores
 
 MAGIC = b"SQLite format 3\0"
 
-_ROWS_PER_BATCH = 1 << 16
+_ROWS_PER_BATCH = 1 << 15
+_MOST_THREADS = 4
+"""The one thread that takes the batches cannot keep up with more."""
 _HEADER_SIZE = 100
 
 
 class Database:
     """A table that is absent reads as empty. Callers name tables and columns, never the file."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(
+        self, connection: sqlite3.Connection, connect: Callable[[], sqlite3.Connection]
+    ) -> None:
+        """``connect`` gives the threads that read batches connections of their own."""
+        self._connection, self._connect = connection, connect
         listed = connection.execute("select name from sqlite_master where type = 'table'")
         self.tables = {name for (name,) in listed}
 
@@ -67,17 +76,36 @@ class Database:
             f"select count(*), {', '.join(joined)} from {table} "
             f"where rowid between ? and ? and ({where})"
         )
+        for count, *values, texts in self._answers(query, self._row_ranges(table)):
+            if count:
+                columns = (_whole_numbers(table, joined, count) for joined in values)
+                absent = {name: np.full(count, NONE) for name in numbers if name not in present}
+                yield dict(zip(present, columns, strict=True)) | absent, texts or ""
+
+    def _row_ranges(self, table: str) -> Iterator[tuple[int, int]]:
         following = f"select min(rowid) from {table} where rowid > ?"
         last = NONE
         while (first := self._connection.execute(following, [last]).fetchone()[0]) is not None:
             if first <= last:
                 raise sqlite3.DatabaseError(f"the rows of {table} are out of order")
             last = first + _ROWS_PER_BATCH - 1
-            count, *values, texts = self._connection.execute(query, [first, last]).fetchone()
-            if count:
-                columns = (_whole_numbers(table, joined, count) for joined in values)
-                absent = {name: np.full(count, NONE) for name in numbers if name not in present}
-                yield dict(zip(present, columns, strict=True)) | absent, texts or ""
+            yield first, last
+
+    def _answers(self, query: str, ranges: Iterator[tuple[int, int]]) -> Iterator[Any]:
+        """The query's row for each range, in order. SQLite runs without the interpreter's lock."""
+
+        def answer(rows: tuple[int, int]) -> Any:
+            with closing(self._connect()) as connection:
+                return connection.execute(query, rows).fetchone()
+
+        thread_count = min(usable_cores(), _MOST_THREADS)
+        ahead: deque[Future[Any]] = deque()
+        with ThreadPoolExecutor(thread_count) as threads:
+            for rows in ranges:
+                ahead.append(threads.submit(answer, rows))
+                if len(ahead) > thread_count:
+                    yield ahead.popleft().result()
+            yield from (future.result() for future in ahead)
 
     def whole(self, table: str, numbers: Mapping[str, str], where: str = "1") -> dict[str, Ints]:
         """All batches as one."""
@@ -123,16 +151,20 @@ def open_database(source: Source, converted: str | None = None) -> Iterator[Data
                 "Copy or export it again."
             )
         try:
-            # Immutable: SQLite then takes no lock, and makes no journal beside the file.
-            address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-            connection = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
-            connection.text_factory = lambda data: data.decode(errors="replace")
-            yield Database(connection)
+            with closing(_connect(path)) as connection:
+                yield Database(connection, partial(_connect, path))
         except (sqlite3.Error, UnicodeDecodeError) as error:
             raise source.error(
                 f"this SQLite database is damaged, or not laid out as expected ({error}). "
                 "Copy or export it again."
             ) from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    # Immutable: SQLite then takes no lock, and makes no journal beside the file.
+    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    return connection
 
 
 def _stated_size(path: Path) -> int:
