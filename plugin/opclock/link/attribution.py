@@ -9,6 +9,8 @@ from opclock.columns.arrays import (
     look_up,
     match,
     number_groups,
+    occurs,
+    places_of,
     run_starts,
 )
 from opclock.columns.hierarchy import nearest
@@ -34,9 +36,12 @@ def attribute_work(trace: Trace) -> None:
     op = np.where(events.op[work] == NONE, caller_op, events.op[work])
     call = np.where(op == caller_op, caller, NONE)
 
+    started_by = np.where(launch != NONE, launch, work)
+    early_count = int(((execution == NONE) & (events.start[work] < events.start[started_by])).sum())
     by_name = (call == NONE) & (op != NONE) & (execution == NONE)
-    launched_at = np.where(launch != NONE, events.start[launch], events.start[work])
-    call[by_name] = _call_by_name(trace, work[by_name], op[by_name], launched_at[by_name])
+    launched_at = events.start[started_by[by_name]]
+    call[by_name] = _call_by_name(trace, work[by_name], op[by_name], launched_at)
+    del cause, caller, caller_op, started_by
 
     events.op[work] = op
     _name_orphans(trace, work[op == NONE])
@@ -48,7 +53,7 @@ def attribute_work(trace: Trace) -> None:
         "kernel_before_launch",
         "Device work starts before its launch, so the host's and the device's clocks disagree a "
         "little. It is linked by id and its duration holds; do not trust the gap between them.",
-        int(((execution == NONE) & (events.start[work] < launched_at)).sum()),
+        early_count,
     )
 
 
@@ -75,8 +80,9 @@ def _call_by_name(trace: Trace, work: Ints, op: Ints, launched_at: Ints) -> Ints
 
 def _name_orphans(trace: Trace, rows: Ints) -> None:
     """Work that no operator is known to have launched gets a row under its own name."""
-    names, index = np.unique(trace.events.name[rows], return_inverse=True)
-    trace.events.op[rows] = len(trace.operators) + index
+    name_of = trace.events.name[rows]
+    is_used = occurs(name_of, len(trace.strings))
+    trace.events.op[rows] = (len(trace.operators) + places_of(is_used))[name_of]
     trace.operators += [
         Operator(
             trace.strings[name] or NO_OPERATOR,
@@ -85,7 +91,7 @@ def _name_orphans(trace: Trace, rows: Ints) -> None:
             phase="other",
             in_graph=False,
         )
-        for name in names
+        for name in np.flatnonzero(is_used)
     ]
     trace.diagnostics.add(
         "work_without_operator",
@@ -133,6 +139,7 @@ def _adopt_launches(events: Events, work: Ints, launch: Ints) -> None:
     """A launch outside every host operator is host time of the operator whose work it started."""
     free = (launch != NONE) & (events.call[launch] == NONE) & (events.kind[launch] == Kind.LAUNCH)
     work, launch = work[free], launch[free]
-    shared = np.unique(launch[events.call[work] != events.call[work[match(launch, launch)]]])
-    sole = ~np.isin(launch, shared)
-    events.call[launch[sole]] = events.call[work[sole]]
+    call = events.call[work]
+    events.call[launch] = call
+    # A launch that started several calls belongs to none of them.
+    events.call[launch[events.call[launch] != call]] = NONE

@@ -9,6 +9,7 @@ from opclock.columns.arrays import NONE, Ints, Mask, look_up, match
 from opclock.link.benchmarks import gather_benchmarks
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Events, Kind, is_constant
+from opclock.model.growing_events import GrowingEvents
 from opclock.model.operators import Lane, Operator
 from opclock.model.recording import Interner, Recording, argument_table, string_table
 from opclock.model.trace import SourceFile, Trace
@@ -50,7 +51,7 @@ def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
     operators: Interner[Operator] = Interner()
     trace = Trace(Events.of(0), [], [], [])
     gather_benchmarks(trace, recordings)
-    parts, batches, count = [], [], 0
+    parts, combined, count = [], GrowingEvents(), 0
     for recording in recordings:
         events = recording.take_events()
         trace.diagnostics.extend(recording.diagnostics)
@@ -79,9 +80,9 @@ def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
             events.of_kind(Kind.KERNEL, Kind.COLLECTIVE).any()
         )
         parts.append(Part(recording, slice(count, count + len(events))))
-        batches.append(events)
         count += len(events)
-    trace.events = Events.concatenate(batches)
+        combined.append(events)
+    trace.events = combined.whole()
     trace.strings, trace.lanes, trace.operators = list(strings), list(lanes), list(operators)
     trace.arguments, trace.devices = list(arguments), list(dict.fromkeys(trace.devices))
     trace.sources = list(

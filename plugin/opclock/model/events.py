@@ -158,18 +158,6 @@ class Events:
             made[name] = column if column.ndim else np.broadcast_to(column, count)
         return cls(**made)
 
-    @classmethod
-    def concatenate(cls, parts: Sequence["Events"]) -> "Events":
-        parts = [part for part in parts if len(part)]
-        if len(parts) == 1:
-            return parts[0]
-        joined: dict[str, Ints | int] = {}
-        for name in COLUMNS if parts else ():
-            columns = [getattr(part, name) for part in parts]
-            alike = all(is_constant(column) and column[0] == columns[0][0] for column in columns)
-            joined[name] = columns[0][0] if alike else np.concatenate(columns)
-        return cls.of(sum(map(len, parts)), **joined)
-
     def __len__(self) -> int:
         return len(self.start)
 

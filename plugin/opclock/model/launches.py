@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from opclock.columns.arrays import Ints, Mask, look_up
+from opclock.columns.arrays import Ints, Mask, look_up, occurs
 from opclock.model.events import Events, Kind
 from opclock.model.trace import Trace
 
@@ -17,6 +17,8 @@ def launch_of(events: Events, work: Ints) -> Ints:
 
 def named(trace: Trace, rows: Ints, pattern: re.Pattern[str]) -> Mask:
     """Mark those of these events whose name holds the pattern."""
-    names, index = np.unique(trace.events.name[rows], return_inverse=True)
-    matches = [bool(pattern.search(trace.strings[name])) for name in names.tolist()]
-    return np.array(matches, np.bool_)[index]
+    name_of = trace.events.name[rows]
+    matches = occurs(name_of, len(trace.strings))
+    names = np.flatnonzero(matches)
+    matches[names] = [bool(pattern.search(trace.strings[name])) for name in names.tolist()]
+    return matches[name_of]

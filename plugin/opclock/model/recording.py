@@ -16,6 +16,7 @@ from opclock.model.devices import Device
 from opclock.model.diagnostics import Diagnostics
 from opclock.model.events import Events, Kind
 from opclock.model.graph import Graph
+from opclock.model.growing_events import GrowingEvents
 from opclock.model.operators import Lane, Operator, ReportedTime
 
 T = TypeVar("T", bound=Hashable)
@@ -97,7 +98,7 @@ class Recording:
     """Bytes, by device."""
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
 
-    _batches: list[Events] = field(default_factory=list)
+    _events: GrowingEvents = field(default_factory=GrowingEvents)
     _rows: "array[int]" = field(default_factory=lambda: array("q"))
 
     def add(
@@ -129,7 +130,7 @@ class Recording:
     def extend(self, start: Ints, **columns: Ints | int) -> None:
         """Add a batch of events, given as the columns of ``Events``."""
         self._close_batch()
-        self._batches.append(Events.of(len(start), start=start, **columns))
+        self._events.append(Events.of(len(start), start=start, **columns))
 
     def step_arguments(self, numbers: Ints) -> Ints:
         """The ``arguments`` column for events with these step numbers, where NONE is unknown."""
@@ -143,19 +144,17 @@ class Recording:
     @property
     def event_count(self) -> int:
         """The position that the next event will have."""
-        return sum(map(len, self._batches)) + len(self._rows) // len(_ROW)
+        return len(self._events) + len(self._rows) // len(_ROW)
 
     @property
     def events(self) -> Events:
         """All events so far, in the order added."""
         self._close_batch()
-        if len(self._batches) != 1:
-            self._batches = [Events.concatenate(self._batches)]
-        return self._batches[0]
+        return self._events.whole()
 
     def take_events(self) -> Events:
         """Hand the events over, so that their memory is freed as linking replaces the columns."""
-        events, self._batches = self.events, []
+        events, self._events = self.events, GrowingEvents()
         return events
 
     def _close_batch(self) -> None:
@@ -166,5 +165,5 @@ class Recording:
             name: int(column[0]) if (column == column[0]).all() else column.copy()
             for name, column in zip(_ROW, table.T, strict=True)
         }
-        self._batches.append(Events.of(len(table), **columns))
+        self._events.append(Events.of(len(table), **columns))
         self._rows = array("q")
