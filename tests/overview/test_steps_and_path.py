@@ -7,7 +7,7 @@ import opclock
 from built import Built, by_name, codes, opclock_json
 from built import opclock as command
 from offload_files import CALL, HEADER, pair, write_device, write_host
-from opclock.analysis.replay.critical_path import critical_path
+from opclock.analysis.replay.critical_path import critical_paths
 from opclock.link.repetition import find_period
 from opclock.model.events import COPIES, HOST_WORK, KERNELS, Kind
 from opclock.query.filters import Filter
@@ -49,7 +49,7 @@ def test_every_split_of_a_random_run_adds_up_to_its_wall_time(built):
 @given(random_runs())
 def test_the_critical_path_is_one_chain_of_real_work(built):
     trace = built.trace()
-    path = critical_path(trace)
+    [path] = critical_paths(trace, [0])
     assert (path.start[1:] >= path.end[:-1]).all()
     assert (path.end <= trace.events.end[path.event]).all()
 

@@ -6,9 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from built import Built
+from opclock.analysis.replay.chains import chains_of
+from opclock.analysis.replay.critical_path import slack_of_calls
 from opclock.analysis.replay.graph import dependency_graph
-from opclock.analysis.replay.schedule import last_points, replay, slack_of_stretches, unchanged
+from opclock.analysis.replay.schedule import (
+    last_points,
+    replay,
+    slack_of_stretches,
+    times_of_points,
+)
 from opclock.analysis.replay.selections import ACTIVITIES
+from opclock.columns import blocks
+from opclock.memo import Results
 from opclock.model.events import COPIES, HOST_WORK, KERNELS
 from opclock.query.whatif import WhatIfQuery, whatif
 from opclock.store.loading import load_paths
@@ -81,11 +90,36 @@ def test_slack_is_exactly_how_much_longer_a_stretch_may_take(trace, draw):
     point = draw.choice(np.flatnonzero(graph.length > 0).tolist())
     slack = int(slack_of_stretches(trace)[point])
     later = []
-    for extra in (slack, slack + 7):
-        length = graph.length.copy()
+    for extra in (0, slack, slack + 7):
+        length = graph.length.astype(np.int64)
         length[point] += extra
-        later.append(replay(trace, length).time[end] - unchanged(trace).time[end])
-    assert later == [0, 7]
+        later.append(times_of_points(trace, replay(trace, length))[end])
+    assert np.diff(later).tolist() == [0, 7]
+
+
+@seeded
+@given(random_traces(), st.integers(0, 99))
+def test_series_give_the_times_that_going_edge_by_edge_gives(trace, seed):
+    chains, length = chains_of(trace), dependency_graph(trace).length
+    schedule = replay(trace, length * np.random.default_rng(seed).integers(0, 4, len(length)))
+    began = chains.earliest.copy()
+    for _ in began:
+        np.maximum.at(began, chains.target, began[chains.source] + schedule.weight)
+    assert schedule.began.tolist() == began.tolist()
+
+
+@settings(seeded, max_examples=25)
+@given(random_traces())
+def test_the_size_of_a_block_changes_no_answer(trace):
+    def answers():
+        trace.results = Results()
+        changed = predicted(trace, "host=1000", "python=0.3", change=("cuda-graph",))
+        return changed, slack_of_calls(trace).tolist()
+
+    whole = answers()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "BLOCK_ROWS", 3)
+        assert answers() == whole
 
 
 CHANGES = [

@@ -31,6 +31,24 @@ def places_of(marked: Mask) -> Ints:
     return places
 
 
+def ranges(first: Ints, counts: Ints) -> Ints:
+    """So many consecutive numbers from each first one, all in one column."""
+    numbers = np.repeat(first - np.cumsum(counts) + counts, counts)
+    numbers += np.arange(len(numbers))
+    return numbers
+
+
+def narrowed(lengths: Ints) -> Ints:
+    """Lengths, which are never negative, in 32 bits if they all fit."""
+    return lengths.astype(np.int32) if lengths.max(initial=0) < 1 << 31 else lengths
+
+
+def distinct(values: Ints) -> Ints:
+    """In rising order. With many different values, ``np.unique`` takes many times as long."""
+    values = np.sort(values)
+    return values[run_starts(values)]
+
+
 def sorted_by(group: Ints, values: Ints) -> tuple[Ints, Ints]:
     """Both columns, in order of group and then of value."""
     if (packing := _Packing.of([group], [values])) is None:

@@ -3,16 +3,18 @@
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, look_up
+from opclock.columns.blocks import blocks
 
 
 def nearest(parent: Ints, wanted: Mask) -> Ints:
     """For each event: itself if it is wanted, else its nearest wanted ancestor, else NONE."""
     found = np.where(wanted, np.arange(len(parent), dtype=np.int32), parent)
-    open_rows = np.flatnonzero(~wanted & (found != NONE))
-    while len(open_rows):
-        open_rows = open_rows[~wanted[found[open_rows]]]
-        found[open_rows] = found[found[open_rows]]
-        open_rows = open_rows[found[open_rows] != NONE]
+    for block in blocks(len(parent)):
+        open_rows = block.start + np.flatnonzero(~wanted[block] & (found[block] != NONE))
+        while len(open_rows):
+            open_rows = open_rows[~wanted[found[open_rows]]]
+            found[open_rows] = found[found[open_rows]]
+            open_rows = open_rows[found[open_rows] != NONE]
     return found
 
 

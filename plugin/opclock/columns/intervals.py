@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.columns.arrays import Ints, run_starts, sorted_by, sum_by
+from opclock.columns.arrays import Ints, distinct, run_starts, sorted_by, sum_by
+from opclock.columns.blocks import in_blocks
 
 
 class Intervals(NamedTuple):
@@ -19,16 +20,19 @@ class Intervals(NamedTuple):
 
     def covered(self, start: Ints, end: Ints) -> Ints:
         """How much of each given interval these cover."""
-        return self._covered_before(end) - self._covered_before(start)
-
-    def _covered_before(self, times: Ints) -> Ints:
         if not len(self.start):
-            return np.zeros(len(times), np.int64)
+            return np.zeros(len(start), np.int64)
         lengths = self.end - self.start
-        last = np.maximum(np.searchsorted(self.start, times, "right") - 1, 0)
         before = np.cumsum(lengths) - lengths
-        covered: Ints = before[last] + np.clip(times - self.start[last], 0, lengths[last])
-        return covered
+
+        def covered_before(times: Ints) -> Ints:
+            last: Ints | int = 0
+            if len(lengths) > 1:
+                last = np.maximum(np.searchsorted(self.start, times, "right") - 1, 0)
+            covered: Ints = before[last] + np.clip(times - self.start[last], 0, lengths[last])
+            return covered
+
+        return in_blocks(lambda start, end: covered_before(end) - covered_before(start), start, end)
 
 
 def union(start: Ints, end: Ints) -> Intervals:
@@ -50,7 +54,7 @@ def join(*parts: Intervals) -> Intervals:
 
 def without(kept: Intervals, removed: Intervals) -> Intervals:
     """The time that ``kept`` covers and ``removed`` does not."""
-    edges = np.unique(np.concatenate([*kept, *removed]))
+    edges = distinct(np.concatenate([*kept, *removed]))
     start, end = edges[:-1], edges[1:]
     remains = kept.covered(start, end) > removed.covered(start, end)
     return union(start[remains], end[remains])

@@ -10,12 +10,7 @@ from opclock.analysis.findings import Finding, findings
 from opclock.analysis.ledger.accounts import Ledger, as_ledger, ledger
 from opclock.analysis.ledger.reconciliation import Reconciliation, reconcile
 from opclock.analysis.operators.launch_cost import CostlyLaunch, costly_launches
-from opclock.analysis.replay.critical_path import (
-    by_activity,
-    by_operator,
-    critical_path,
-    measured_times,
-)
+from opclock.analysis.replay.critical_path import critical_paths, measured_times, path_times
 from opclock.analysis.source.places import Place, idle_places
 from opclock.analysis.steps.drift import Shift, find_shifts
 from opclock.analysis.steps.series import OperatorSeries, StepRow, operator_series, step_rows
@@ -128,11 +123,12 @@ def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:
 
 
 def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
-    path, covered = critical_path(trace), measured_times(trace, subset)
-    times = by_operator(trace, path, covered) // len(covered)
+    covered = measured_times(trace, subset)
+    by_activity, by_operator = path_times(trace, critical_paths(trace, list(covered)), covered)
+    times = by_operator // len(covered)
     largest = np.argsort(-times, kind="stable")[: min(_ROWS_LISTED, (times > 0).sum())]
     return CriticalPath(
-        as_ledger(trace, by_activity(path, covered), len(covered))[1],
+        as_ledger(trace, by_activity, len(covered))[1],
         [
             CriticalOperator(trace.operator_keys[op], trace.operators[op].name, int(times[op]))
             for op in largest.tolist()

@@ -84,7 +84,7 @@ def whatif(trace: Trace, query: WhatIfQuery) -> WhatIf:
     prediction = (
         predict(trace, Scenario(changes, query.peaks)) if changes else with_effects(trace, ())
     )
-    before, after = (Periods.of(trace, one.time) for one in (unchanged(trace), prediction.schedule))
+    before, after = (Periods.of(trace, one) for one in (unchanged(trace), prediction.schedule))
     replayed, predicted = before.wall_ns(trace, subset), after.wall_ns(trace, subset)
 
     def rows(outcomes: Iterable[tuple[Change, Outcome]]) -> list[WhatIfRow]:

@@ -110,7 +110,8 @@ class Evidence:
         trace, ranks, total = self.trace, self.subset.ranks(self.trace), 0
         for rank in ranks:
             own = rows[trace.rank_of(rows) == rank]
-            running = union(trace.events.start[own], trace.events.end[own])
+            start = trace.events.start[own]
+            running = union(start, start + trace.events.duration[own])
             time = covered_time(trace, self.subset, rank)
             hidden = self.computing(rank) if exposed else Intervals(own[:0], own[:0])
             total += int(time.covered(*join(running, hidden)).sum() - time.covered(*hidden).sum())

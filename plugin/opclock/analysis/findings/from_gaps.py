@@ -10,12 +10,12 @@ from opclock.analysis.findings.from_source import called_from, where_during
 from opclock.analysis.ledger.accounts import ACTIVITIES, activities, split_time
 from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause, Gaps, capturing
 from opclock.analysis.ledger.start_up import SLOW_CALL_NS, set_up_calls, slow_runtime_calls
-from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.ledger.threads import lanes_of, pieces_on, work_pieces
 from opclock.analysis.source.stacks import has_frames
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, max_by, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, distinct, look_up, max_by, sum_by
 from opclock.columns.hierarchy import at_or_under
 from opclock.columns.intervals import Intervals, union
-from opclock.model.events import Flag, Kind
+from opclock.model.events import Flag, Kind, is_among
 from opclock.model.launches import launch_of, named
 from opclock.model.operators import HOST
 from opclock.model.units import format_time
@@ -31,6 +31,7 @@ _DRAIN_NS = 50_000
 """A copy may outlast the call that waited for it by this long."""
 _MANY_GAPS = 10
 _GRAPH_LAUNCH = re.compile("GraphLaunch")
+_HOSTS_OWN = (Kind.OPERATOR, Kind.INNER_CPU, Kind.LAUNCH)
 _COLUMNS = [*ACTIVITIES, "idle_ns"]
 
 
@@ -78,7 +79,7 @@ def _launch_bound(run: Evidence, title: str, evidence: str, late_ns: int) -> Fin
         rank: (gaps.cause == Cause.LATE_LAUNCH) & (gaps.whole_ns < _SHORT_GAP_NS)
         for rank, gaps in run.gaps.items()
     }
-    work = np.unique(np.concatenate([run.gaps[rank].work[short[rank]] for rank in short]))
+    work = distinct(np.concatenate([run.gaps[rank].work[short[rank]] for rank in short]))
     host = _host_time(run, short)
     if len(work) < _MANY_GAPS or not host.launching_ns or 2 * sum(host) < late_ns:
         return None
@@ -113,8 +114,8 @@ def _host_bound(
         if 2 * edge > sum(host):
             evidence += f" {format_time(edge)} of it lies {where} work."
     slow = slow_runtime_calls(trace)
-    in_slow = _overlap(run, late, slow, events.start[slow], events.end[slow])
-    slow_ns = _busy_in_gaps(run, late, slow, events.start[slow], events.end[slow])
+    during = events.start[slow], events.start[slow] + events.duration[slow]
+    in_slow, slow_ns = _overlap(run, late, slow, *during), _busy_in_gaps(run, late, slow, *during)
     if 2 * slow_ns > sum(host):
         call = trace.strings[int(sum_by(events.name[slow], in_slow, len(trace.strings)).argmax())]
         evidence += (
@@ -135,19 +136,29 @@ def _host_bound(
             advice += "Find the gaps in the timeline, or record Python's stacks to name them."
             link = Link("timeline")
     else:
-        event, kind, start, end = work_pieces(trace)
-        own = np.isin(kind, (Kind.OPERATOR, Kind.INNER_CPU, Kind.LAUNCH))
-        op = look_up(events.op, events.call[event[own]])
-        times = _overlap(run, late, event[own], start[own], end[own])
-        by_op = sum_by(op + 1, times, len(trace.operators) + 1)[1:]
+        by_op = _by_operator(run, late)
         key = trace.operator_keys[int(by_op.argmax())] if by_op.any() else None
         if key:
-            rows = np.flatnonzero(own)[op == by_op.argmax()]
+            event, kind, start, end = work_pieces(trace)
+            is_its_own = look_up(events.op, events.call) == by_op.argmax()
+            rows = np.flatnonzero(is_among(kind, _HOSTS_OWN) & is_its_own[event])
             largest_ns = _busy_in_gaps(run, late, event[rows], start[rows], end[rows])
             evidence += f" {key} has the largest part, {format_time(largest_ns)}."
         advice = "Shorten the host's work in those operators, or overlap it with the device's."
         link = Link("operators", key)
     return run.finding("host_bound", title, evidence, advice, sum(host), link)
+
+
+def _by_operator(run: Evidence, chosen: dict[int, Mask]) -> Ints:
+    """For each operator, how much of its time on the host lies in the chosen gaps."""
+    trace, events = run.trace, run.trace.events
+    sums = np.zeros(len(trace.operators) + 1, np.int64)
+    for rank, gaps in run.gaps.items():
+        event, kind, start, end = pieces_on(trace, lanes_of(trace, rank))
+        idle = Intervals(gaps.start[chosen[rank]], gaps.end[chosen[rank]])
+        times = idle.covered(start, end) * is_among(kind, _HOSTS_OWN)
+        sums += sum_by(look_up(events.op, events.call[event]), times, len(sums))
+    return sums[:-1]
 
 
 def start_up(run: Evidence) -> Finding | None:
@@ -224,7 +235,8 @@ def blocking_sync(run: Evidence) -> Finding | None:
         return None
     trace, events = run.trace, run.trace.events
     event, kind, start, end = work_pieces(trace)
-    waits = np.flatnonzero((kind == Kind.WAIT) & ~events.flagged(Flag.OFFLOAD)[event])
+    waits = np.flatnonzero(kind == Kind.WAIT)
+    waits = waits[~events.flagged(Flag.OFFLOAD)[event[waits]]]
     if not len(waits):
         return None
     # The autograd thread launches on behalf of the thread that called it.
@@ -247,7 +259,7 @@ def blocking_sync(run: Evidence) -> Finding | None:
         ahead = max_by(row[stalls], ahead[stalls], len(late.end), 0)
         lost += int(np.minimum(late.whole_ns, ahead).sum())
         stalling.append(wait[stalls])
-    rows, saving = np.unique(np.concatenate(stalling)), lost // len(run.gaps)
+    rows, saving = distinct(np.concatenate(stalling)), lost // len(run.gaps)
     if saving < _SYNC_SHARE * run.wall_ns:
         return None
     key = run.largest(rows)

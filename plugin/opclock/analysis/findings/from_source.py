@@ -9,7 +9,7 @@ from opclock.analysis.findings.remedies import Remedy
 from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause
 from opclock.analysis.ledger.start_up import compilations
-from opclock.analysis.replay.changes import Effect, scaled, without_events
+from opclock.analysis.replay.changes import Effect, without_events
 from opclock.analysis.replay.graph import GAP, dependency_graph
 from opclock.analysis.source.enclosing import on_main_thread, parents
 from opclock.analysis.source.own_time import Stretches, innermost, is_users_frame
@@ -96,7 +96,7 @@ def _without_gaps(run: Evidence, name: str) -> Remedy:
     def effect() -> Effect:
         graph = dependency_graph(trace)
         long_gaps = (graph.kind == GAP) & (graph.length > _LONG_GAP_NS)
-        return scaled(long_gaps, without_events(trace, rows).factor)
+        return without_events(trace, rows).within(long_gaps)
 
     return Remedy("without that time", effect=effect)
 

@@ -54,7 +54,7 @@ def forecast(trace: Trace, subset: Subset, remedy: Remedy) -> tuple[int, Forecas
     if not prediction.changed.any():
         return None
     before, after = (
-        Periods.of(trace, schedule.time).wall_ns(trace, subset)
+        Periods.of(trace, schedule).wall_ns(trace, subset)
         for schedule in (unchanged(trace), prediction.schedule)
     )
     limit = limit_of(trace, prediction.schedule, subset)

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger.host_communication import collective_callers, host_collectives
-from opclock.analysis.ledger.threads import Pieces, work_pieces
+from opclock.analysis.ledger.threads import Pieces, pieces_on
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import Ints
 from opclock.columns.intervals import Intervals, join, union, without
@@ -45,32 +45,35 @@ ACTIVITIES: dict[str, tuple[Kind, ...]] = {
 }
 
 
-@stored_per_rank
 def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
     """When each activity is going on anywhere on one rank. They overlap one another.
 
     With a ``device``, the other devices' work is left out. A collective on a host thread is
     communication only while no other work goes on.
     """
-    return activities_in(trace, work_pieces(trace), rank, device)
+    # A rank with one device needs no second copy for it.
+    is_all = {lane.device for lane in trace.lanes if lane.rank == rank} <= {device, HOST}
+    return _activities(trace, rank, None if is_all else device)
 
 
-def activities_in(
-    trace: Trace, pieces: Pieces, rank: int, device: str | None
-) -> dict[str, Intervals]:
-    """Like ``activities``, for any stretches of the trace's events, such as those of a replay."""
-    event, kind, start, end = pieces
+@stored_per_rank
+def _activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
     counted = [
         lane.rank == rank and (device is None or lane.device in (device, HOST))
         for lane in trace.lanes
     ]
-    chosen = np.array(counted, np.bool_)[trace.events.lane[event]]
-    of_activity = {name: chosen & is_among(kind, kinds) for name, kinds in ACTIVITIES.items()}
-    on_host = chosen & host_collectives(trace)[event]
+    return activities_in(trace, pieces_on(trace, np.array(counted, np.bool_)))
+
+
+def activities_in(trace: Trace, pieces: Pieces) -> dict[str, Intervals]:
+    """Like ``activities``, for any stretches of one rank's events, such as those of a replay."""
+    event, kind, start, end = pieces
+    of_activity = {name: is_among(kind, kinds) for name, kinds in ACTIVITIES.items()}
+    on_host = host_collectives(trace)[event]
     of_activity["host_ops_ns"] &= ~on_host
     active = {name: union(start[rows], end[rows]) for name, rows in of_activity.items()}
     if on_host.any():
-        working = chosen & ~on_host & ~collective_callers(trace)[event] & (kind != Kind.WAIT)
+        working = ~on_host & ~collective_callers(trace)[event] & (kind != Kind.WAIT)
         alone = without(union(start[on_host], end[on_host]), union(start[working], end[working]))
         active["communication_ns"] = join(active["communication_ns"], alone)
     return active

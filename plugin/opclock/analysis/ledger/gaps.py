@@ -8,7 +8,7 @@ import numpy as np
 from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.ledger.start_up import compilations, set_up_calls
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, occurs
+from opclock.columns.arrays import NONE, Ints, Mask, distinct, look_up, occurs
 from opclock.columns.intervals import Intervals, join, union
 from opclock.link.lost_work import find_lost_work, graph_captures
 from opclock.memo import memoized
@@ -77,7 +77,7 @@ def device_gaps(trace: Trace, subset: Subset, rank: int) -> Gaps:
     start_up = join(one_offs, capturing(trace, rank))
 
     ends_a_gap = np.searchsorted(began, busy.start)
-    cuts = np.unique(np.concatenate([*busy, *time, *lost, *start_up, launched[ends_a_gap]]))
+    cuts = distinct(np.concatenate([*busy, *time, *lost, *start_up, launched[ends_a_gap]]))
     start, end = cuts[:-1], cuts[1:]
     idle = (time.covered(start, end) > 0) & (busy.covered(start, end) == 0)
     start, end = start[idle], end[idle]

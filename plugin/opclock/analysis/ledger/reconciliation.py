@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger.accounts import covered_time, host_recorded
-from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.ledger.threads import lanes_of, pieces_on
 from opclock.analysis.subset import Subset
 from opclock.columns.intervals import join, union
 from opclock.model.events import COPIES, Kind, is_among
@@ -54,12 +54,9 @@ def reconcile(trace: Trace, subset: Subset) -> Reconciliation | None:
 
 
 def _terms(trace: Trace, subset: Subset, rank: int) -> list[int]:
-    event, kind, start, end = work_pieces(trace)
+    _, kind, start, end = pieces_on(trace, lanes_of(trace, rank))
     time = covered_time(trace, subset, rank)
-    on_rank = trace.rank_of(event) == rank
-    host, device, waiting = (
-        on_rank & is_among(kind, kinds) for kinds in (_HOST, _DEVICE, (Kind.WAIT,))
-    )
+    host, device, waiting = (is_among(kind, kinds) for kinds in (_HOST, _DEVICE, (Kind.WAIT,)))
 
     sums = [int(time.covered(start[rows], end[rows]).sum()) for rows in (host, device)]
     on_host, on_device, waits = (union(start[rows], end[rows]) for rows in (host, device, waiting))

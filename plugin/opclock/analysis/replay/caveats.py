@@ -8,7 +8,7 @@ from opclock.analysis.ledger.gaps import events_with_lost_work
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.limits import unexplained_share
 from opclock.analysis.replay.links import Reason
-from opclock.analysis.replay.prediction import Prediction
+from opclock.analysis.replay.prediction import Periods, Prediction
 from opclock.columns.arrays import NONE
 from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
@@ -44,8 +44,8 @@ def caveats_of_change(trace: Trace, prediction: Prediction, named: list[str]) ->
     graph, notes = dependency_graph(trace), []
     length = prediction.schedule.length
     is_input = graph.kind == Kind.INPUT
-    hidden = int((graph.length - length)[is_input].sum())
-    windows = prediction.schedule.time[graph.window_points]
+    hidden = int(graph.length[is_input].sum() - length[is_input].sum())
+    windows = Periods.of(trace, prediction.schedule).windows
     wall = max(int(np.diff(windows).sum()), 1)
     if hidden > 0:
         notes.append(

@@ -11,10 +11,9 @@ from opclock.analysis.efficiency.counts import call_counts, has_tensors
 from opclock.analysis.efficiency.limits import call_limits
 from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
 from opclock.analysis.efficiency.sums import LATENCY_NS
-from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.replay.graph import GAP, dependency_graph
 from opclock.analysis.replay.links import Reason
-from opclock.analysis.replay.selections import selected_stretches
+from opclock.analysis.replay.selections import calls_of_events, selected_stretches
 from opclock.analysis.subset import WHOLE_RUN
 from opclock.columns.arrays import (
     NONE,
@@ -27,8 +26,11 @@ from opclock.columns.arrays import (
     min_by,
     number_groups,
     occurs,
+    places_of,
+    ranges,
     sum_by,
 )
+from opclock.columns.blocks import blocks, in_blocks
 from opclock.columns.hierarchy import nearest, nearest_above
 from opclock.columns.intervals import union
 from opclock.model.errors import QueryError
@@ -56,10 +58,17 @@ class Scenario(NamedTuple):
 
 
 class Effect(NamedTuple):
-    factor: Floats
-    """For each point of the graph. NaN where the change does not touch it."""
+    stretches: Mask
+    """For each point of the graph, whether the change touches it."""
+    factor: float | Floats
+    """One for all of those points, or one for each."""
     removed: Mask | None = None
     """For each edge."""
+
+    def within(self, stretches: Mask) -> "Effect":
+        """The same factors, on these stretches alone."""
+        kept = stretches[self.stretches]
+        return Effect(self.stretches & stretches, np.broadcast_to(self.factor, len(kept))[kept])
 
 
 def parse_changes(scales: Iterable[str], named: Iterable[str]) -> tuple[Change, ...]:
@@ -81,7 +90,7 @@ def parse_changes(scales: Iterable[str], named: Iterable[str]) -> tuple[Change, 
 
 def effect_of(trace: Trace, change: Change, peaks: GivenPeaks = NOT_GIVEN) -> Effect:
     if change.factor is not None:
-        return scaled(selected_stretches(trace, change.what), change.factor)
+        return Effect(selected_stretches(trace, change.what), change.factor)
     name, colon, what = change.what.partition(":")
     if name == "roof":
         return _at_roof(trace, selected_stretches(trace, what) if colon else None, peaks)
@@ -95,43 +104,45 @@ def effect_of(trace: Trace, change: Change, peaks: GivenPeaks = NOT_GIVEN) -> Ef
     return _WITHOUT_ARGUMENT[name](trace)
 
 
-def scaled(stretches: Mask, factor: float | Floats) -> Effect:
-    return Effect(np.where(stretches, factor, np.nan))
-
-
 def without_events(trace: Trace, rows: Ints) -> Effect:
     """These events take no time, nor does anything on their threads while they last."""
     graph, events = dependency_graph(trace), trace.events
-    track, start = graph.tracks.track_of(rows), events.start[rows]
-    gone = union(
-        *(graph.tracks.key(track, time) for time in (start, start + events.duration[rows]))
-    )
-    covered = gone.covered(graph.key, graph.key + graph.length)
-    return scaled(covered > 0, 1 - covered / np.maximum(graph.length, 1))
+    track, start = graph.axis.track_of(rows), events.start[rows]
+    gone = union(*(graph.axis.key(track, time) for time in (start, start + events.duration[rows])))
+    first = np.maximum(np.searchsorted(graph.key, gone.start, "right") - 1, 0)
+    touched = occurs(ranges(first, np.searchsorted(graph.key, gone.end) - first), len(graph.key))
+    key, length = graph.key[touched], graph.length[touched]
+    covered = gone.covered(key, key + length)
+    touched[np.flatnonzero(touched)] = covered > 0
+    return Effect(touched, 1 - covered[covered > 0] / length[covered > 0])
 
 
 def scaled_events(trace: Trace, rows: Ints, factors: Floats) -> Effect:
     """Each of these events' own time is multiplied by its factor."""
-    of_event = np.full(len(trace.events) + 1, np.nan)
-    of_event[rows] = factors
-    return Effect(of_event[dependency_graph(trace).event])
+    row_of_event = np.full(len(trace.events), NONE, np.int32)
+    row_of_event[rows] = np.arange(len(rows))
+    return _by_row(look_up(row_of_event, dependency_graph(trace).event), factors)
 
 
 def scaled_counts(trace: Trace, rows: Ints, factors: Floats) -> Effect:
     """The time that each of these rows of ``CallCounts`` stands for is multiplied by its factor."""
     graph, counts = dependency_graph(trace), call_counts(trace)
-    of_row = np.full(len(counts.call) + 1, np.nan)
+    of_row = np.full(len(counts.call), np.nan)
     of_row[rows] = factors
-    points = np.flatnonzero(graph.event != NONE)
-    row = look_up(counts.counted_under, operator_calls(trace).of_events(trace, graph.event[points]))
+    row = look_up(look_up(counts.counted_under, calls_of_events(trace)), graph.event)
     computes = np.where(
-        np.append(counts.on_device, False)[row],
-        graph.kind[points] == Kind.KERNEL,
-        is_among(graph.kind[points], (Kind.OPERATOR, Kind.INNER_CPU)),
+        look_up(counts.on_device, row, False),
+        graph.kind == Kind.KERNEL,
+        is_among(graph.kind, (Kind.OPERATOR, Kind.INNER_CPU)),
     )
-    factor = np.full(len(graph.key), np.nan)
-    factor[points[computes]] = of_row[row[computes]]
-    return Effect(factor)
+    row[~computes] = NONE
+    return _by_row(row, of_row)
+
+
+def _by_row(row: Ints, factors: Floats) -> Effect:
+    """Each point takes its row's factor, unless the row is NONE or the factor NaN."""
+    touched = look_up(~np.isnan(factors), row, False)
+    return Effect(touched, factors[row[touched]])
 
 
 def _as_cuda_graph(trace: Trace) -> Effect:
@@ -142,24 +153,27 @@ def _as_cuda_graph(trace: Trace) -> Effect:
     # A launch of several kernels is a graph's already.
     singles = np.flatnonzero(np.bincount(launch, minlength=1) == 1)
     if not len(singles):
-        return scaled(np.zeros(len(graph.key), np.bool_), 0)
+        return Effect(np.zeros(len(graph.key), np.bool_), 0)
     rank, called = trace.rank_of(singles), events.start[singles]
     step, first = number_groups(rank, events.step[singles])
     since = min_by(step, called, len(first))
     until = max_by(step, called + events.duration[singles], len(first), int(called.min()))
-    around = latest_before(rank[first], since, graph.rank, graph.time)
-    captured = graph.on_thread & (around != NONE) & (graph.time < until[around])
-    captured &= is_among(graph.kind, (Kind.OPERATOR, Kind.LAUNCH, Kind(int(GAP))))
-    captured &= ~look_up(
-        occurs(launch, len(events)) & ~occurs(singles, len(events)), graph.event, 0
-    )
-
     is_work = events.of_kind(*HOST_WORK)
     outermost = nearest(events.parent, is_work & (nearest_above(events.parent, is_work) == NONE))
     computes = (events.duration > _LONGEST_DISPATCH_NS) & ~occurs(outermost[launch], len(events))
-    captured &= ~look_up(computes, look_up(outermost, graph.event), False)
-    captured &= (graph.kind != GAP) | (graph.length <= _LONGEST_DISPATCH_NS)
-    return scaled(captured, 0)
+    stays = look_up(computes, outermost, False)
+    stays |= occurs(launch, len(events)) & ~occurs(singles, len(events))
+
+    captured = is_among(graph.kind, (Kind.OPERATOR, Kind.LAUNCH))
+    captured |= (graph.kind == GAP) & (graph.length <= _LONGEST_DISPATCH_NS)
+    captured[graph.thread_points :] = False
+    captured &= ~look_up(stays, graph.event, False)
+    for block in blocks(graph.thread_points):
+        points = block.start + np.flatnonzero(captured[block])
+        time = graph.time_of(points)
+        around = latest_before(rank[first], since, graph.rank_of(points), time)
+        captured[points] = (around != NONE) & (time < until[around])
+    return Effect(captured, 0)
 
 
 def _without_syncs(trace: Trace, operator: str | None) -> Effect:
@@ -187,11 +201,11 @@ def _without_syncs(trace: Trace, operator: str | None) -> Effect:
         chosen = nearest(events.parent, heads)[call] != NONE
     waits = graph.is_wait & look_up(occurs(call[chosen], len(events)), graph.event, False)
     removed = occurs(rows[chosen], len(edges.source)) if chosen.any() else None
-    return Effect(scaled(waits, 0).factor, removed)
+    return Effect(waits, 0, removed)
 
 
 def _prefetched(trace: Trace) -> Effect:
-    return scaled(selected_stretches(trace, "input"), 0)
+    return Effect(selected_stretches(trace, "input"), 0)
 
 
 def _with_hidden_copies(trace: Trace) -> Effect:
@@ -201,7 +215,7 @@ def _with_hidden_copies(trace: Trace) -> Effect:
     computing = int(graph.length[graph.kind == Kind.KERNEL].sum())
     # The two directions have an engine each.
     copying = max(int(graph.length[graph.kind == kind].sum()) for kind in (Kind.H2D, Kind.D2H))
-    return scaled(copies, max(1 - computing / max(copying, 1), 0))
+    return Effect(copies, max(1 - computing / max(copying, 1), 0))
 
 
 def knows_roofs(trace: Trace, peaks: GivenPeaks) -> bool:
@@ -219,7 +233,7 @@ def _at_roof(trace: Trace, within: Mask | None, peaks: GivenPeaks) -> Effect:
     least = np.maximum(roof_ns, LATENCY_NS * counts.repeats)
     kept = np.minimum(least / np.maximum(counts.time_ns, 1), 1)
     effect = scaled_counts(trace, np.arange(len(kept)), kept)
-    return effect if within is None else scaled(within, effect.factor)
+    return effect if within is None else effect.within(within)
 
 
 def straggler_of(trace: Trace) -> int | None:
@@ -232,17 +246,25 @@ def _without_straggler(trace: Trace) -> Effect:
     """Each of its operators, and the time between them, is no slower than on the median rank."""
     graph, events = dependency_graph(trace), trace.events
     if (straggler := straggler_of(trace)) is None:
-        return scaled(np.zeros(len(graph.key), np.bool_), 1)
-    op: Ints = look_up(events.op, look_up(events.call, graph.event))
-    group, first = number_groups(op, graph.kind)
-    rank, ranks = graph.rank, trace.ranks
-    cell = np.searchsorted(ranks, rank) * len(first) + group
-    times = sum_by(cell, graph.length, len(ranks) * len(first)).reshape(len(ranks), -1)
+        return Effect(np.zeros(len(graph.key), np.bool_), 1)
+    op_of_event, kinds = look_up(events.op, events.call), len(Kind)
+    group = in_blocks(
+        lambda event, kind: (look_up(op_of_event, event) + 1) * kinds + kind,
+        graph.event,
+        graph.kind,
+    )
+    used = occurs(group, (len(trace.operators) + 1) * kinds)
+    group, ranks = places_of(used)[group], trace.ranks
+    times = np.zeros((len(ranks), np.count_nonzero(used)), np.int64)
+    for index, rank in enumerate(ranks):
+        on_rank = graph.on_rank(rank)
+        times[index] = sum_by(group[on_rank], graph.length[on_rank], times.shape[1])
     own = times[ranks.index(straggler)]
     usual = np.median(np.delete(times, ranks.index(straggler), axis=0), axis=0)
-    factor = (usual / np.maximum(own, 1))[group]
-    slower = (rank == straggler) & (factor < 1) & ~selected_stretches(trace, "communication")
-    return scaled(slower, factor)
+    factor = usual / np.maximum(own, 1)
+    slower = graph.on_rank(straggler) & (factor < 1)[group]
+    slower &= ~selected_stretches(trace, "communication")
+    return Effect(slower, factor[group[slower]])
 
 
 _WITHOUT_ARGUMENT: dict[str, Callable[[Trace], Effect]] = {

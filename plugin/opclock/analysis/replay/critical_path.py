@@ -1,5 +1,6 @@
 """The chain of work that the end of the run waited for, and how much the other work could grow."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,51 +16,75 @@ from opclock.analysis.replay.schedule import (
     slack_of_stretches,
     unchanged,
 )
+from opclock.analysis.replay.selections import calls_of_events
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import NONE, Ints, look_up, min_by, occurs, sum_by
+from opclock.columns.arrays import NONE, Ints, Mask, look_up
+from opclock.columns.blocks import blocks
 from opclock.columns.intervals import Intervals
-from opclock.memo import memoized, stored
-from opclock.model.events import Kind, is_among
+from opclock.memo import stored
+from opclock.model.events import Kind
 from opclock.model.trace import Trace
 
 
 class CriticalPath(NamedTuple):
-    """Stretches of events: each rank's path in order of time. Those of one path do not overlap."""
+    """The stretches of events that one rank's end waited for, in order. They do not overlap."""
 
+    rank: int
+    """Its times are on this rank's clock. A stretch may have run on another."""
     event: Ints
     kind: Ints
     start: Ints
     end: Ints
-    rank: Ints
-    """Whose end waited for it, and on whose clock its times are. It may have run on another."""
     point: Ints
     """Its point in the dependency graph."""
 
 
+class PathTimes(NamedTuple):
+    """Added up over the ranks."""
+
+    by_activity: Ints
+    """For each of the ledger's activities, and then for the gaps."""
+    by_operator: Ints
+    """For each of ``trace.operators``."""
+
+
+def critical_paths(trace: Trace, ranks: list[int]) -> Iterator[CriticalPath]:
+    """They are not kept: each may be as long as all the work of its rank."""
+    return paths_in(trace, unchanged(trace), ranks)
+
+
+def paths_in(trace: Trace, schedule: Schedule, ranks: list[int]) -> Iterator[CriticalPath]:
+    graph = dependency_graph(trace)
+    ends = {rank: end for rank, end in last_points(trace).items() if rank in ranks}
+    for rank, path in zip(ends, longest_paths(trace, schedule, list(ends.values())), strict=True):
+        event, kind = graph.event[path.point], graph.kind[path.point]
+        kind[host_collectives(trace)[event]] = Kind.COLLECTIVE
+        yield CriticalPath(rank, event, kind, path.start, path.end, path.point)
+
+
 @stored
-def critical_path(trace: Trace) -> CriticalPath:
-    return path_in(trace, unchanged(trace))
+def critical_events(trace: Trace) -> Mask:
+    marked = np.zeros(len(trace.events), np.bool_)
+    for path in critical_paths(trace, trace.ranks):
+        marked[path.event] = True
+    return marked
 
 
-def path_in(trace: Trace, schedule: Schedule) -> CriticalPath:
-    graph, ends = dependency_graph(trace), last_points(trace)
-    paths = longest_paths(trace, schedule, list(ends.values()))
-    point, start, end = map(np.concatenate, zip(np.zeros((3, 0), np.int64), *paths, strict=True))
-    ranks = np.repeat(np.array(list(ends), np.int32), [len(path.point) for path in paths])
-    works = graph.event[point] != NONE
-    point, start, end, ranks = point[works], start[works], end[works], ranks[works]
-    event = graph.event[point]
-    kind = np.where(host_collectives(trace)[event], np.uint8(Kind.COLLECTIVE), graph.kind[point])
-    return CriticalPath(event, kind, start, end, ranks, point.astype(np.int32))
-
-
-@memoized
+@stored
 def critical_time_of_calls(trace: Trace) -> Ints:
     """Over ``operator_calls``. A stretch that several ranks waited for counts once."""
-    path, calls = critical_path(trace), operator_calls(trace)
-    rows = np.unique(path.point, return_index=True)[1] if len(trace.ranks) > 1 else slice(None)
-    call = calls.of_events(trace, path.event[rows])
-    return sum_by(call[call != NONE], (path.end - path.start)[rows][call != NONE], len(calls))
+    calls = operator_calls(trace)
+    times = np.zeros(len(calls) + 1, np.int64)
+    seen = np.zeros(len(dependency_graph(trace).key), np.bool_)
+    for path in critical_paths(trace, trace.ranks):
+        rows: Ints | slice = slice(None)
+        if len(trace.ranks) > 1:
+            point, first = np.unique(path.point, return_index=True)
+            rows = first[~seen[point]]
+            seen[point] = True
+        call = calls.of_events(trace, path.event[rows])
+        np.add.at(times, call, (path.end - path.start)[rows])
+    return times[:-1]
 
 
 @stored
@@ -68,35 +93,37 @@ def slack_of_calls(trace: Trace) -> Ints:
 
     That is the slack of its kernels and copies; for a call that has none, of its time on the host.
     """
-    graph, calls = dependency_graph(trace), operator_calls(trace)
-    points = np.flatnonzero((graph.event != NONE) & (graph.length > 0))
-    call = calls.of_events(trace, graph.event[points])
-    on_thread = graph.on_thread[points]
-    counts = (call != NONE) & ~(on_thread & occurs(call[~on_thread], len(calls))[call])
-    least = min_by(call[counts], slack_of_stretches(trace)[points[counts]], len(calls))
-    return np.where(occurs(call[counts], len(calls)), least, NONE)
+    graph, slack = dependency_graph(trace), slack_of_stretches(trace)
+    of_event, nothing = calls_of_events(trace), np.iinfo(np.int64).max
+
+    def least_between(first: int, stop: int) -> Ints:
+        least = np.full(len(operator_calls(trace)) + 1, nothing)
+        works = (graph.event[first:stop] != NONE) & (graph.length[first:stop] > 0)
+        for block in blocks(len(works)):
+            points = first + block.start + np.flatnonzero(works[block])
+            np.minimum.at(least, of_event[graph.event[points]], slack[points])
+        return least[:-1]
+
+    least = least_between(graph.thread_points, len(slack))
+    np.copyto(least, least_between(0, graph.thread_points), where=least == nothing)
+    least[least == nothing] = NONE
+    return least
 
 
-def lengths_within(path: CriticalPath, times: dict[int, Intervals]) -> Ints:
-    """How much of each stretch lies in the given time of the rank that waited for it."""
-    lengths = np.zeros(len(path.event), np.int64)
-    for rank, time in times.items():
-        own = slice(*np.searchsorted(path.rank, [rank, rank + 1]))
-        lengths[own] = time.covered(path.start[own], path.end[own])
-    return lengths
-
-
-def by_activity(path: CriticalPath, times: dict[int, Intervals]) -> Ints:
-    """The paths' time by the ledger's activities, then their gaps, added up over the ranks."""
-    lengths = lengths_within(path, times)
-    parts = [lengths[is_among(path.kind, kinds)].sum() for kinds in ACTIVITIES.values()]
-    return np.array([*parts, sum(time.total for time in times.values()) - sum(parts)], np.int64)
-
-
-def by_operator(trace: Trace, path: CriticalPath, times: dict[int, Intervals]) -> Ints:
-    """The paths' time for each of ``trace.operators``, added up over the ranks."""
-    op = look_up(trace.events.op, trace.events.call[path.event])
-    return sum_by(op + 1, lengths_within(path, times), len(trace.operators) + 1)[1:]
+def path_times(
+    trace: Trace, paths: Iterable[CriticalPath], times: dict[int, Intervals]
+) -> PathTimes:
+    """Of each path, what lies in the given time of its rank."""
+    events = trace.events
+    of_kind, of_op = np.zeros(len(Kind), np.int64), np.zeros(len(trace.operators) + 1, np.int64)
+    for path in paths:
+        for block in blocks(len(path.event)):
+            lengths = times[path.rank].covered(path.start[block], path.end[block])
+            np.add.at(of_kind, path.kind[block], lengths)
+            np.add.at(of_op, look_up(events.op, events.call[path.event[block]]), lengths)
+    parts = [of_kind[list(kinds)].sum() for kinds in ACTIVITIES.values()]
+    gaps = sum(time.total for time in times.values()) - sum(parts)
+    return PathTimes(np.array([*parts, gaps], np.int64), of_op[:-1])
 
 
 def measured_times(trace: Trace, subset: Subset) -> dict[int, Intervals]:

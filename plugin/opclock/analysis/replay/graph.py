@@ -4,6 +4,7 @@ Its points are instants of threads and tasks. Work is the stretch from a point t
 its track. A wait is such a stretch with no length of its own: an edge says when it ends.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,9 +16,28 @@ from opclock.analysis.replay.links import Links, Reason
 from opclock.analysis.replay.loader import link_loader
 from opclock.analysis.replay.streams import link_tasks
 from opclock.analysis.replay.threads import link_threads
-from opclock.analysis.replay.tracks import Tracks, lay_tracks, window_at, window_bounds
+from opclock.analysis.replay.tracks import (
+    Axis,
+    Tracks,
+    Work,
+    lay_tracks,
+    window_at,
+    window_bounds,
+    windows_of,
+)
 from opclock.analysis.source.regions import regions
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, min_by, number_groups, run_starts
+from opclock.columns.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    min_by,
+    narrowed,
+    number_groups,
+    occurs,
+    ranges,
+    run_starts,
+)
+from opclock.columns.blocks import blocks, concatenated, in_blocks
 from opclock.columns.intervals import Intervals
 from opclock.memo import memoized
 from opclock.model.events import Kind
@@ -44,19 +64,20 @@ class Edges(NamedTuple):
 class DependencyGraph:
     """The columns from ``key`` to ``is_wait`` have a row for each point."""
 
-    tracks: Tracks
+    axis: Axis
     key: Ints
-    track: Ints
-    """Past the last of ``tracks`` for a lone instant, such as the end of a window."""
     window: Ints
-    time: Ints
-    """As recorded."""
+    """In the narrowest type that holds it."""
     event: Ints
     """Whose work starts at the point, or NONE."""
     kind: Ints
     length: Ints
-    """The time that the stretch from this point takes of its own."""
+    """The time that the stretch from this point takes of its own. In 32 bits, if all fit."""
     is_wait: Mask
+    first_point: Ints
+    """For each track, and then for each lone instant, such as the end of a window."""
+    time_less_key: Ints
+    """Likewise."""
     edges: Edges
     window_points: Ints
     """A row for each of ``Trace.windows``: the points of its start and its end."""
@@ -64,14 +85,25 @@ class DependencyGraph:
     """Likewise for the period of each of ``Trace.steps``."""
 
     @property
-    def on_thread(self) -> Mask:
-        marked: Mask = (self.track < self.tracks.thread_count) & (self.kind != NOTHING)
-        return marked
+    def thread_points(self) -> int:
+        """How many of the points are on threads. They are the first."""
+        return int(self.first_point[self.axis.thread_count]) if len(self.key) else 0
 
-    @property
-    def rank(self) -> Ints:
-        ranks = [window.rank for window in self.tracks.trace.windows]
-        return np.array(ranks, np.int32)[self.window]
+    def time_of(self, points: Ints) -> Ints:
+        """As recorded."""
+        tracks = self.first_point
+        if points.max(initial=0) < self.thread_points:
+            tracks = tracks[: self.axis.thread_count]
+        return self.key[points] + self.time_less_key[np.searchsorted(tracks, points, "right") - 1]
+
+    def rank_of(self, points: Ints) -> Ints:
+        ranks = [window.rank for window in self.axis.trace.windows]
+        return np.array(ranks, np.int32)[self.window[points]]
+
+    def on_rank(self, rank: int) -> Mask:
+        windows = windows_of(self.axis.trace, rank)
+        marked: Mask = (self.window >= windows.start) & (self.window < windows.stop)
+        return marked
 
     @property
     def inferred_share(self) -> float | None:
@@ -82,7 +114,8 @@ class DependencyGraph:
 
 @memoized
 def dependency_graph(trace: Trace) -> DependencyGraph:
-    tracks = lay_tracks(trace)
+    # Finding the regions takes much memory, so it comes before anything else is held.
+    of_regions, tracks = regions(trace).event, lay_tracks(trace)
     links = Links(int(tracks.first_key[-1]))
     windows, (opened, closed) = np.arange(len(trace.windows)), window_bounds(trace)
     window_start = links.add_instants(windows, opened)
@@ -94,63 +127,108 @@ def dependency_graph(trace: Trace) -> DependencyGraph:
     window_keys = np.column_stack([window_start, links.add_instants(windows, closed)])
     _link_windows(tracks, links, window_keys)
 
-    source, target, reason, inferred, usual = links.edges()
+    source, target, reason, inferred, usual = links.take_edges()
     waits = links.waits()
     source = _out_of_waits(source, waits)
-    work = tracks.on_threads
-    work_start, work_end = tracks.key(work.track, work.start), tracks.key(work.track, work.end)
-    task_start = tracks.first_key[tracks.thread_count : -1]
-    task_end = tracks.first_key[tracks.thread_count + 1 :] - 1
     lone = links.first_lone_key + np.arange(len(links.lone_time))
-    bounds = work_start, work_end, task_start, task_end, *waits, _region_bounds(tracks)
-    key = np.concatenate([*bounds, lone, source, target])
-    key.sort()
-    key = key[run_starts(key)]
-
-    first_key = np.append(tracks.first_key[:-1], lone)
-    track = _covering(key, first_key)
-    time = key + (np.append(tracks.start, links.lone_time) - first_key)[track]
-    is_last = np.roll(run_starts(track), -1)
+    key = _distinct_keys(tracks, [*waits, _region_bounds(tracks, of_regions), lone, source, target])
     event, kind = np.full(len(key), NONE, np.int32), np.full(len(key), GAP)
-    piece = _covering(key, np.append(work_start, task_start))
-    working = np.flatnonzero(key < look_up(np.append(work_end, task_end), piece))
-    event[working] = np.append(work.event, tracks.tasks.event)[piece[working]]
-    kind[working] = np.append(work.kind, tracks.tasks.kind)[piece[working]]
-    kind[is_last] = NOTHING
-    is_wait = key < look_up(np.append(waits.end, NONE), _covering(key, waits.start))
-    length = np.where(is_last | is_wait, 0, np.roll(time, -1) - time)
+    for work in (tracks.on_threads, tracks.tasks):
+        for points, rows in _points_of_work(tracks, work, key):
+            event[points], kind[points] = work.event[rows], work.kind[rows]
+    axis = tracks.axis()
+    del tracks, work
 
-    source, target = np.searchsorted(key, source), np.searchsorted(key, target)
-    is_released = np.roll(is_last, 1) | (np.roll(is_wait, 1) & ~is_wait)
-    delay = _delays(time[target] - time[source], usual, target, is_released)
+    first_key = np.append(axis.first_key[:-1], lone)
+    first_point = _places_among(key, first_key)
+    sizes = np.diff(first_point, append=len(key))
+    kind[first_point - 1] = NOTHING
+    since, until = (np.searchsorted(key, bound) for bound in waits)
+    is_wait = occurs(ranges(since, until - since), len(key))
+    window = np.append(axis.window, links.lone_window).astype(np.min_scalar_type(len(windows)))
+    time_less_key = np.append(axis.start, links.lone_time) - first_key
+
+    track = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    room = target - source
+    source, target = _places_among(key, source), _places_among(key, target)
+    room += time_less_key[track[target]] - time_less_key[track[source]]
+    del track
+    is_released = (kind[target - 1] == NOTHING) | (is_wait[target - 1] & ~is_wait[target])
+    delay = _delays(room, usual, target, is_released)
+    source, target = source.astype(np.int32), target.astype(np.int32)
     return DependencyGraph(
-        tracks,
+        axis,
         key,
-        track,
-        np.append(tracks.window, links.lone_window).astype(np.int32)[track],
-        time,
+        np.repeat(window, sizes),
         event,
         kind,
-        length,
+        _lengths(key, is_wait | (kind == NOTHING)),
         is_wait,
+        first_point,
+        time_less_key,
         _with_clock_shifts(Edges(source, target, delay, reason, inferred.astype(np.bool_)), usual),
         np.searchsorted(key, window_keys),
         np.searchsorted(key, step_keys),
     )
 
 
-def _region_bounds(tracks: Tracks) -> Ints:
+def _distinct_keys(tracks: Tracks, instants: list[Ints]) -> Ints:
+    """Of the ends of all work, and of these other instants, in order."""
+
+    def parts() -> Iterator[Ints]:
+        work = tracks.on_threads
+        for block in blocks(len(work.event)):
+            start = tracks.key(work.track[block], work.start[block])
+            end = start + work.end[block] - work.start[block]
+            yield np.append(start, end[end != np.roll(start, -1)])
+        yield tracks.first_key[tracks.thread_count : -1]
+        yield tracks.first_key[tracks.thread_count + 1 :] - 1
+        yield from instants
+
+    [key] = concatenated([part] for part in parts())
+    key.sort()
+    return key[run_starts(key)]
+
+
+def _places_among(key: Ints, wanted: Ints) -> Ints:
+    """Like ``np.searchsorted``. It is faster where those that follow one another lie close."""
+
+    def places(wanted: Ints) -> Ints:
+        first, last = np.searchsorted(key, [wanted.min(), wanted.max()])
+        found: Ints = first + np.searchsorted(key[first:last], wanted)
+        return found
+
+    return in_blocks(places, wanted) if len(wanted) else wanted
+
+
+def _points_of_work(tracks: Tracks, work: Work, key: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Points at which work goes on, and its rows. Of work that overlaps, the later one counts."""
+    for block in blocks(len(work.event)) if len(work.event) else ():
+        with_next = slice(block.start, block.stop + 1)
+        start = tracks.key(work.track[with_next], work.start[with_next])
+        end = start + work.end[with_next] - work.start[with_next]
+        limit = end[-1] if block.stop == len(work.event) else start[-1]
+        first, stop = np.searchsorted(key, [start[0], limit])
+        own = key[first:stop]
+        opened = np.bincount(np.searchsorted(own, start), minlength=len(own) + 1)
+        row = np.cumsum(opened[: len(own)]) - 1
+        working = np.flatnonzero(own < end[row])
+        yield first + working, block.start + row[working]
+
+
+def _lengths(key: Ints, is_empty: Mask) -> Ints:
+    length = np.zeros(len(key), np.int64)
+    np.subtract(key[1:], key[:-1], out=length[:-1])
+    length *= ~is_empty
+    return narrowed(length)
+
+
+def _region_bounds(tracks: Tracks, rows: Ints) -> Ints:
     """With a point at each, a change can take in just the time that lies within a region."""
-    events, rows = tracks.trace.events, regions(tracks.trace).event
+    events = tracks.trace.events
     times = np.append(events.start[rows], events.start[rows] + events.duration[rows])
     keys = tracks.key(np.tile(tracks.track_of(rows), 2), times)
     return keys[np.flatnonzero(keys != NONE)]
-
-
-def _covering(key: Ints, starts: Ints) -> Ints:
-    """For each of the sorted keys, the last of the sorted ``starts`` at or before it, or NONE."""
-    opened = np.bincount(np.searchsorted(key, starts), minlength=len(key))
-    return np.cumsum(opened, dtype=np.int32) - 1
 
 
 def _out_of_waits(source: Ints, waits: Intervals) -> Ints:
@@ -164,7 +242,7 @@ def _out_of_waits(source: Ints, waits: Intervals) -> Ints:
 def _delays(room: Ints, usual: Ints, target: Ints, is_released: Mask) -> Ints:
     """The edge that a point waited for longest keeps its recorded delay; the others the usual."""
     spare = room - usual
-    decided = is_released[target] & (spare == min_by(target, spare, len(is_released))[target])
+    decided = is_released & (spare == min_by(target, spare, int(target.max(initial=0)) + 1)[target])
     return np.where(decided, room, np.minimum(usual, room))
 
 
@@ -211,21 +289,33 @@ def _link_steps(tracks: Tracks, links: Links, window_start: Ints) -> Ints:
     links.add(window_start[window[~follows]], start_key[~follows], Reason.SEQUENCE)
     links.add(start_key, end_key, Reason.SEQUENCE)
     for work in (tracks.on_threads, tracks.tasks):
-        step = trace.events.step[work.event]
-        rows = np.flatnonzero((step != NONE) & (work.end <= ended[step]))
-        lane = trace.events.lane[work.event[rows]]
-        last = rows[np.roll(run_starts(lane, step[rows]), -1)]
+        last = _last_in_steps(trace, work, ended)
         source = tracks.key(work.track[last], work.end[last])
-        links.add(source, end_key[step[last]], Reason.SEQUENCE)
+        links.add(source, end_key[trace.events.step[work.event[last]]], Reason.SEQUENCE)
         # A period that follows no other begins after whatever came before it.
         for index in np.flatnonzero(~follows).tolist():
-            since, until = np.searchsorted(work.window, [window[index], window[index] + 1])
-            before = since + np.flatnonzero(work.end[since:until] <= began[index])
-            if len(before):
-                latest = before[[work.end[before].argmax()]]
-                source = tracks.key(work.track[latest], work.end[latest])
+            own = work.within(range(window[index], window[index] + 1))
+            if len(before := np.flatnonzero(own.end <= began[index])):
+                latest = before[[own.end[before].argmax()]]
+                source = tracks.key(own.track[latest], own.end[latest])
                 links.add(source, start_key[[index]], Reason.SEQUENCE)
     return np.column_stack([start_key, end_key])
+
+
+def _last_in_steps(trace: Trace, work: Work, ended: Ints) -> Ints:
+    """The rows at which a lane's work for a step stops, of the work that ends within its period."""
+    events = trace.events
+
+    def last_of(rows: Ints) -> Ints:
+        event = work.event[rows]
+        return rows[np.roll(run_starts(events.lane[event], events.step[event]), -1)]
+
+    def in_time(block: slice) -> Ints:
+        step = events.step[work.event[block]]
+        within: Mask = (step != NONE) & (work.end[block] <= ended[step])
+        return block.start + np.flatnonzero(within)
+
+    return last_of(np.concatenate([last_of(in_time(block)) for block in blocks(len(work.event))]))
 
 
 def _link_windows(tracks: Tracks, links: Links, window_keys: Ints) -> None:
@@ -237,6 +327,7 @@ def _link_windows(tracks: Tracks, links: Links, window_keys: Ints) -> None:
     for work in (tracks.on_threads, tracks.tasks):
         is_last = np.roll(run_starts(work.window, trace.events.lane[work.event]), -1)
         # Work that outlasts what follows it on its lane could also be the last to end.
-        last = np.flatnonzero(is_last | (work.end > np.roll(work.end, -1)))
+        is_last[:-1] |= work.end[:-1] > work.end[1:]
+        last = np.flatnonzero(is_last)
         source = tracks.key(work.track[last], work.end[last])
         links.add(source, end_key[work.window[last]], Reason.SEQUENCE)

@@ -5,15 +5,16 @@ from msgspec import Struct
 
 from opclock.analysis.ledger.accounts import Ledger, activities_in, as_ledger, split_time
 from opclock.analysis.ledger.threads import Pieces
-from opclock.analysis.replay.critical_path import by_activity, by_operator, path_in
+from opclock.analysis.replay.chains import chains_of
+from opclock.analysis.replay.critical_path import path_times, paths_in
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
 from opclock.analysis.replay.prediction import Periods
 from opclock.analysis.replay.schedule import (
     Schedule,
-    chains_of,
     deciding_edges,
     last_points,
+    times_of_points,
     unchanged,
 )
 from opclock.analysis.subset import Subset
@@ -52,39 +53,40 @@ class Limit(Struct):
 
 
 def limit_of(trace: Trace, schedule: Schedule, subset: Subset) -> Limit | None:
-    path, times = path_in(trace, schedule), Periods.of(trace, schedule.time).times(trace, subset)
-    parts = by_activity(path, times)
+    times = Periods.of(trace, schedule).times(trace, subset)
+    parts, of_operators = path_times(trace, paths_in(trace, schedule, list(times)), times)
     if (whole := int(parts.sum())) <= 0:
         return None
     largest = int(parts.argmax())
     share = int(parts[largest]) / whole
     words = f"{_WORDS[largest]}, with {share:.0%} of the critical path"
-    of_operators, operator = by_operator(trace, path, times), None
+    operator = None
     if of_operators.max(initial=0) >= _NOTABLE_SHARE * whole:
         operator = trace.operator_keys[int(of_operators.argmax())]
         words += f"; {operator} has {of_operators.max() / whole:.0%}"
     return Limit(Ledger.__struct_fields__[largest], share, operator, words)
 
 
-def pieces_in(trace: Trace, schedule: Schedule) -> tuple[Ints, Pieces]:
-    """The work of a replay, in the form in which the ledger takes a recording's, and its points."""
-    graph, time = dependency_graph(trace), schedule.time
-    points = np.flatnonzero(graph.event != NONE)
-    start, end, kind = time[points], time[points + 1], graph.kind[points]
+def pieces_in(trace: Trace, schedule: Schedule, time: Ints, rank: int) -> tuple[Ints, Pieces]:
+    """A rank's work in a replay, in the form in which the ledger takes it, and its points.
+
+    ``time`` is the schedule's ``times_of_points``.
+    """
+    graph = dependency_graph(trace)
+    works = graph.on_rank(rank) & (graph.event != NONE)
+    points = np.flatnonzero(works[:-1] & (time[1:] > time[:-1]))
+    start, end, kind = time[points], time[1:][points], graph.kind[points]
     # A launch that now takes longer than its own length is blocked.
-    blocked = (kind == Kind.LAUNCH) & (end - start > schedule.length[points])
-    kind = np.where(blocked, np.uint8(Kind.WAIT), kind)
-    kept = end > start
-    return points[kept], Pieces(graph.event[points[kept]], kind[kept], start[kept], end[kept])
+    kind[(kind == Kind.LAUNCH) & (end - start > schedule.length[points])] = Kind.WAIT
+    return points, Pieces(graph.event[points], kind, start, end)
 
 
 def ledger_of(trace: Trace, schedule: Schedule, subset: Subset) -> Ledger:
-    pieces = pieces_in(trace, schedule)[1]
-    times = Periods.of(trace, schedule.time).times(trace, subset)
-    totals = [
-        split_time(activities_in(trace, pieces, rank, None), *time).sum(axis=0)
-        for rank, time in times.items()
-    ]
+    times, time = Periods.of(trace, schedule).times(trace, subset), times_of_points(trace, schedule)
+    totals = []
+    for rank, covered in times.items():
+        active = activities_in(trace, pieces_in(trace, schedule, time, rank)[1])
+        totals.append(split_time(active, *covered).sum(axis=0))
     return as_ledger(trace, np.sum(totals, axis=0), len(times))[1]
 
 

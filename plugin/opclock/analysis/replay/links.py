@@ -65,9 +65,10 @@ class Links:
         kept = (start != NONE) & (end > start)
         self._waits.append((start[kept], end[kept]))
 
-    def edges(self) -> list[Ints]:
-        """Source, target, reason, whether inferred, and usual delay."""
-        return [np.concatenate(column) for column in zip(*self._edges, strict=True)]
+    def take_edges(self) -> list[Ints]:
+        """Source, target, reason, whether inferred, and usual delay. It keeps none of them."""
+        added, self._edges = self._edges, []
+        return [np.concatenate(column) for column in zip(*added, strict=True)]
 
     def waits(self) -> Intervals:
         start, end = (np.concatenate(column) for column in zip(*self._waits, strict=True))

@@ -8,7 +8,7 @@ from opclock.analysis.ledger.host_communication import host_collectives
 from opclock.analysis.ledger.threads import Pieces
 from opclock.analysis.replay.limits import pieces_in
 from opclock.analysis.replay.prediction import Periods, Prediction
-from opclock.analysis.replay.schedule import unchanged
+from opclock.analysis.replay.schedule import times_of_points, unchanged
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, run_starts, sum_by
 from opclock.model.events import Kind
@@ -52,7 +52,7 @@ def picture_of(trace: Trace, prediction: Prediction, subset: Subset) -> Picture:
     """Of the steps that the subset covers on its first rank, the one of median length."""
     rank = subset.ranks(trace)[0]
     schedules = unchanged(trace), prediction.schedule
-    periods = [Periods.of(trace, schedule.time) for schedule in schedules]
+    periods = [Periods.of(trace, schedule) for schedule in schedules]
     steps = [
         i for i, held in enumerate(subset.holds(trace)) if held and trace.steps[i].rank == rank
     ]
@@ -67,8 +67,8 @@ def picture_of(trace: Trace, prediction: Prediction, subset: Subset) -> Picture:
 
     sides, busy = [], np.zeros(len(trace.lanes), np.int64)
     for schedule, (start, end) in zip(schedules, spans, strict=True):
-        points, pieces = pieces_in(trace, schedule)
-        shown = (pieces.start < end) & (pieces.end > start) & (trace.rank_of(pieces.event) == rank)
+        points, pieces = pieces_in(trace, schedule, times_of_points(trace, schedule), rank)
+        shown = (pieces.start < end) & (pieces.end > start)
         pieces = Pieces(*(column[shown] for column in pieces))
         busy += sum_by(trace.events.lane[pieces.event], pieces.end - pieces.start, len(busy))
         sides.append(

@@ -1,16 +1,18 @@
 """Replays a run with some changes, and reads wall time, steps and the next limit off the result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from opclock.analysis.replay.chains import chains_of
 from opclock.analysis.replay.changes import Effect, Scenario, effect_of
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
 from opclock.analysis.replay.schedule import Schedule, replay, unchanged
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import Ints, Mask
+from opclock.columns.arrays import Floats, Ints, Mask, narrowed
+from opclock.columns.blocks import blocks
 from opclock.columns.intervals import Intervals, union
 from opclock.model.trace import Trace
 
@@ -28,9 +30,10 @@ class Periods(NamedTuple):
     steps: Ints
 
     @classmethod
-    def of(cls, trace: Trace, time: Ints) -> "Periods":
-        graph = dependency_graph(trace)
-        return cls(time[graph.window_points], time[graph.step_points])
+    def of(cls, trace: Trace, schedule: Schedule) -> "Periods":
+        # Each of these points is a lone instant, and so a chain of its own.
+        graph, chain = dependency_graph(trace), chains_of(trace).of_points
+        return cls(*(schedule.began[chain(at)] for at in (graph.window_points, graph.step_points)))
 
     def times(self, trace: Trace, subset: Subset) -> dict[int, Intervals]:
         """The stretches of each rank's clock that a subset stands for."""
@@ -53,19 +56,35 @@ def predict(trace: Trace, scenario: Scenario) -> Prediction:
 
 def with_effects(trace: Trace, effects: Iterable[Effect]) -> Prediction:
     """Where two changes touch the same stretch, their factors multiply."""
-    graph = dependency_graph(trace)
-    factors, changed = np.ones(len(graph.key)), np.zeros(len(graph.key), np.bool_)
+    graph, effects = dependency_graph(trace), list(effects)
+    changed = np.zeros(len(graph.key), np.bool_)
     removed = np.zeros(len(graph.edges.source), np.bool_)
     for effect in effects:
-        touched = ~np.isnan(effect.factor)
-        np.multiply(factors, effect.factor, out=factors, where=touched)
-        changed |= touched
+        changed |= effect.stretches
         if effect.removed is not None:
             removed |= effect.removed
-    # A change to the waits for input says how long they are, in place of the loader's old pace.
-    paced = np.flatnonzero(graph.edges.reason == Reason.LOADER)
-    removed[paced] |= factors[graph.edges.target[paced] - 1] < 1
     if not changed.any() and not removed.any():
         return Prediction(unchanged(trace), changed)
-    length = np.rint(graph.length * factors).astype(np.int64)
+    length, is_faster = graph.length.copy(), np.zeros(len(changed), np.bool_)
+    for points, factor in _factors(effects, changed):
+        scaled = narrowed(np.rint(graph.length[points] * factor).astype(np.int64))
+        length = length.astype(np.promote_types(length.dtype, scaled.dtype), copy=False)
+        length[points], is_faster[points] = scaled, factor < 1
+    # A change to the waits for input says how long they are, in place of the loader's old pace.
+    paced = np.flatnonzero(graph.edges.reason == Reason.LOADER)
+    removed[paced] |= is_faster[graph.edges.target[paced] - 1]
     return Prediction(replay(trace, length, removed if removed.any() else None), changed)
+
+
+def _factors(effects: list[Effect], changed: Mask) -> Iterator[tuple[Ints, Floats]]:
+    """The changed points, a block at a time, and the product of each one's factors."""
+    left = [np.broadcast_to(one.factor, int(np.count_nonzero(one.stretches))) for one in effects]
+    for block in blocks(len(changed)):
+        points = block.start + np.flatnonzero(changed[block])
+        product = np.ones(len(points))
+        for index, effect in enumerate(effects):
+            own = effect.stretches[points]
+            count = np.count_nonzero(own)
+            product[own if count < len(points) else ...] *= left[index][:count]
+            left[index] = left[index][count:]
+        yield points, product

@@ -10,8 +10,8 @@ from opclock.analysis.operators.grouping import GROUPINGS, GroupBy, group_calls
 from opclock.analysis.operators.selection import selected_calls
 from opclock.analysis.replay.graph import GAP, dependency_graph
 from opclock.analysis.source.regions import regions
-from opclock.columns.arrays import NONE, Mask, look_up, occurs
-from opclock.columns.hierarchy import at_or_under, nearest
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, occurs
+from opclock.columns.hierarchy import nearest
 from opclock.columns.intervals import union
 from opclock.model.errors import QueryError
 from opclock.model.events import KERNELS, LAUNCHED_WORK, Kind, is_among
@@ -35,8 +35,9 @@ def selected_stretches(trace: Trace, what: str) -> Mask:
     """Over the graph's points. A name that the run lacks is an error."""
     graph = dependency_graph(trace)
     if what in ACTIVITIES:
-        communicates = look_up(host_collectives(trace), graph.event, False)
-        kind = np.where(communicates, np.uint8(Kind.COLLECTIVE), graph.kind)
+        kind = graph.kind
+        if (on_host := host_collectives(trace)).any():
+            kind = np.where(look_up(on_host, graph.event, False), np.uint8(Kind.COLLECTIVE), kind)
         return is_among(kind, ACTIVITIES[what])
     by, colon, key = what.partition(":")
     if colon and by == "kernel":
@@ -51,6 +52,11 @@ def selected_stretches(trace: Trace, what: str) -> Mask:
         f"cannot select {what!r}: write one of {', '.join(ACTIVITIES)}, or a name after one of "
         f"{prefixes}"
     )
+
+
+def calls_of_events(trace: Trace) -> Ints:
+    """For each event, its row of ``operator_calls``, or NONE."""
+    return operator_calls(trace).of_events(trace, np.arange(len(trace.events), dtype=np.int32))
 
 
 def _kernels(trace: Trace, text: str) -> Mask:
@@ -68,9 +74,11 @@ def _region(trace: Trace, name: str) -> Mask:
     visit = found.visits_among(np.array([own == name for own in found.names]))
     of_work = look_up(visit, found.of_event[events.of_kind(*LAUNCHED_WORK)])
     rows = found.event[(visit == np.arange(len(visit))) & ~occurs(of_work, len(visit))]
-    thread = graph.tracks.track_of(rows)
-    start, end = (graph.tracks.key(thread, time[rows]) for time in (events.start, events.end))
-    selected: Mask = (graph.kind == GAP) & (union(start, end).covered(graph.key, graph.key + 1) > 0)
+    thread = graph.axis.track_of(rows)
+    visited = union(*(graph.axis.key(thread, time[rows]) for time in (events.start, events.end)))
+    gaps = np.flatnonzero(graph.kind == GAP)
+    key = graph.key[gaps]
+    selected = occurs(gaps[visited.covered(key, key + 1) > 0], len(graph.key))
     if selected_calls(trace, "region", name).any():
         selected |= look_up(_work_of_row(trace, "region", name), graph.event, False)
     return selected
@@ -89,9 +97,11 @@ def _work_of_row(trace: Trace, by: GroupBy, key: str) -> Mask:
         hint = f"; there is {', '.join(map(repr, alike))}" if alike else ""
         raise QueryError(f"the run has no {by} {key!r}{hint}")
     is_head = occurs(operator_calls(trace).event[chosen], len(events))
-    inside = at_or_under(events.parent, is_head)
-    outermost = nearest(events.parent, is_head & ~look_up(inside, events.parent, False))
-    around = look_up(outermost, events.call)
+    head = nearest(events.parent, is_head)
+    heads = np.flatnonzero(is_head)
+    if len(nested := heads[look_up(head, events.parent[heads]) != NONE]):
+        head = nearest(events.parent, is_head & ~occurs(nested, len(events)))
+    around = look_up(head, events.call)
     is_work = events.of_kind(*LAUNCHED_WORK)
     selected: Mask = (around != NONE) & (is_work | ~occurs(around[is_work], len(events))[around])
     return selected if by in _WITH_NESTED_CALLS else selected & is_head[events.call]

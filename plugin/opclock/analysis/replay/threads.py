@@ -6,7 +6,7 @@ import numpy as np
 
 from opclock.analysis.ledger.host_communication import collective_callers, host_collectives
 from opclock.analysis.replay.links import Links, Reason
-from opclock.analysis.replay.tracks import Tracks
+from opclock.analysis.replay.tracks import Tracks, windows_of
 from opclock.columns.arrays import (
     NONE,
     Ints,
@@ -18,10 +18,11 @@ from opclock.columns.arrays import (
     run_starts,
     sum_by,
 )
+from opclock.columns.blocks import accumulate, blocks, in_blocks
 from opclock.columns.hierarchy import at_or_under
 from opclock.columns.intervals import union_by
 from opclock.model.dependencies import DependencyKind
-from opclock.model.events import HOST_WORK, Events, Flag, Kind
+from opclock.model.events import HOST_WORK, Events, Flag, Kind, is_among
 from opclock.model.operators import HOST
 
 _SHORTEST_PAUSE_NS = 50_000
@@ -61,21 +62,33 @@ def link_threads(tracks: Tracks, links: Links, window_start: Ints) -> None:
     explained = _link_data(tracks, links, pauses)
     long = (pauses.end - pauses.start > _SHORTEST_PAUSE_NS) | pauses.is_call
     pauses = pauses.only(long & ~explained)
-    if len(pauses.thread):
-        joins = _main_threads(tracks)[pauses.thread] | pauses.is_call
-        _link_wake_ups(tracks, links, pauses.only(~joins))
-        _link_joins(tracks, links, pauses.only(joins))
-        _link_drained_devices(tracks, links, pauses)
+    if not len(pauses.thread):
+        return
+    is_main, window = _main_threads(tracks), tracks.window[pauses.thread]
+    # A rank at a time, since these sort all the work that they are given.
+    for rank in tracks.trace.ranks:
+        windows = windows_of(tracks.trace, rank)
+        part = tracks.within(windows)
+        own = pauses.only((window >= windows.start) & (window < windows.stop))
+        joins = is_main[own.thread] | own.is_call
+        _link_wake_ups(part, links, own.only(~joins))
+        _link_joins(part, links, own.only(joins))
+        _link_drained_devices(part, links, own)
 
 
 def _main_threads(tracks: Tracks) -> Mask:
     """The thread that marks the steps; or else the busiest that autograd does not own."""
     events, work, count = tracks.trace.events, tracks.on_threads, tracks.thread_count
     marks_steps = occurs(work.track[work.kind == Kind.STEP], count)
-    serves = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
-    serves = (serves | host_collectives(tracks.trace))[work.event]
-    busy = sum_by(work.track[~serves], (work.end - work.start)[~serves], count)
     window = tracks.window[:count]
+    if np.isin(window, window[marks_steps]).all():
+        return marks_steps
+    serves = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    serves = serves | host_collectives(tracks.trace)
+    busy = np.zeros(count, np.int64)
+    for block in blocks(len(work.event)):
+        own_ns = (work.end[block] - work.start[block]) * ~serves[work.event[block]]
+        busy += sum_by(work.track[block], own_ns, count)
     order = np.lexsort((-busy, ~marks_steps, window))
     return marks_steps | occurs(order[run_starts(window[order])], count)
 
@@ -129,27 +142,35 @@ def _staged_copies(events: Events) -> Ints:
 
 
 def _pauses(tracks: Tracks, links: Links) -> _Pauses:
-    trace, work = tracks.trace, tracks.on_threads
-    start_key = tracks.first_key[work.track] + work.start - tracks.start[work.track]
-    reached = np.maximum.accumulate(start_key + work.end - work.start)
-    since = np.maximum(np.append(0, reached[:-1]), tracks.first_key[work.track])
-    gaps = np.flatnonzero(start_key > since)
+    trace, work, edges = tracks.trace, tracks.on_threads, tracks.trace.dependencies
+    reached = tracks.key(work.track, work.end)
+    accumulate(np.maximum, reached)
+    # Only a wait for an operator's input is told from its cause, however short it is.
+    shortest = 0 if (edges.kind == DependencyKind.DATA).any() else _SHORTEST_PAUSE_NS
 
-    edges = trace.dependencies
+    def rest_before(track: Ints, start: Ints, reached: Ints) -> Ints:
+        rest: Ints = tracks.key(track, start) - np.maximum(reached, tracks.first_key[track])
+        return rest
+
+    rests = in_blocks(
+        lambda *row: rest_before(*row) > shortest, work.track[1:], work.start[1:], reached[:-1]
+    )
+    gaps = np.flatnonzero(np.append(work.start[0] - tracks.start[0] > shortest, rests))
+    rest = rest_before(work.track[gaps], work.start[gaps], look_up(reached, gaps - 1))
+
     has_cause = occurs(edges.target[edges.kind == DependencyKind.HOST_WAIT], len(trace.events))
     may_wait = (work.kind == Kind.WAIT) & ~has_cause[work.event]
     if (on_host := host_collectives(trace)).any():
         callers = (collective_callers(trace) & ~on_host)[work.event]
         may_wait |= callers & (work.end - work.start > _SHORTEST_PAUSE_NS)
     calls = np.flatnonzero(may_wait)
-    call_end = start_key[calls] + work.end[calls] - work.start[calls]
+    start, end = (tracks.key(work.track[calls], time[calls]) for time in (work.start, work.end))
     # An offload call's own work explains it, and the rest of it is the call's own time.
-    explained = links.waits().covered(start_key[calls] - 1, call_end + 1) > 0
-    calls = calls[~explained]
+    calls = calls[links.waits().covered(start - 1, end + 1) == 0]
     rows = np.append(gaps, calls)
     return _Pauses(
         work.track[rows],
-        np.append(work.start[gaps] - (start_key - since)[gaps], work.start[calls]),
+        np.append(work.start[gaps] - rest, work.start[calls]),
         np.append(work.start[gaps], work.end[calls]),
         work.event[rows],
         np.arange(len(rows)) >= len(gaps),
@@ -201,8 +222,10 @@ def _link_wake_ups(tracks: Tracks, links: Links, pauses: _Pauses) -> None:
     awaited = _Instants(look_up(edges.track, found), time)
 
     on_host = host_collectives(trace)
-    asks = trace.events.flagged(Flag.COMMUNICATES) & trace.events.of_kind(*HOST_WORK) & ~on_host
-    if on_host.any() and len(calls := np.flatnonzero(asks[work.event])):
+    if on_host[pauses.following].any():
+        calls = np.flatnonzero(trace.events.flags[work.event] & Flag.COMMUNICATES)
+        event = work.event[calls]
+        calls = calls[is_among(trace.events.kind[event], HOST_WORK) & ~on_host[event]]
         found = _last_before(tracks, _Instants(work.track[calls], work.start[calls]), pauses)
         rows = np.flatnonzero(on_host[pauses.following] & (found != NONE))
         awaited.track[rows] = work.track[calls[found[rows]]]

@@ -4,13 +4,14 @@ A track is a host thread within one recorded window, or one task: a kernel, a co
 that is not on a thread. The tracks lie end to end on one axis, and a *key* is a place on it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.ledger.threads import Pieces, work_pieces
-from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, match, number_groups
+from opclock.analysis.ledger.threads import Pieces, lanes_of, pieces_on
+from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, run_starts
+from opclock.columns.blocks import concatenated, in_blocks
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST
 from opclock.model.trace import Trace
@@ -26,13 +27,17 @@ class Work(NamedTuple):
     window: Ints
     track: Ints
 
+    def within(self, windows: range) -> "Work":
+        bounds = np.array([windows.start, windows.stop], self.window.dtype)
+        first, stop = np.searchsorted(self.window, bounds)
+        return Work._make(column[first:stop] for column in self)
+
 
 @dataclass
-class Tracks:
+class Axis:
+    """Where each track lies."""
+
     trace: Trace
-    on_threads: Work
-    """The host's work less its children, and an empty stretch at each end of a step's mark."""
-    tasks: Work
     thread_lane: Ints
     """For each thread. The threads are the first tracks, and the tasks follow."""
     window: Ints
@@ -41,7 +46,7 @@ class Tracks:
     first_key: Ints
     """For each track, and then the first key that none of them uses."""
     task_of: Ints
-    """For each event, its index into ``tasks``, or NONE."""
+    """For each event, its place among the tasks, or NONE."""
 
     @property
     def thread_count(self) -> int:
@@ -51,6 +56,10 @@ class Tracks:
         """NONE where the track is. A time beyond the track stands for its nearer end."""
         if not len(self.start):
             return np.full(len(track), NONE)
+        return in_blocks(self._key, track, time)
+
+    def _key(self, track: Ints, time: Ints) -> Ints:
+        track = track.astype(np.intp, copy=False)
         first = self.start[track]
         keys = self.first_key[track] + np.clip(time, first, self.end[track]) - first
         return np.where(track == NONE, NONE, keys)
@@ -62,10 +71,33 @@ class Tracks:
         track = task + self.thread_count
         others = rows[task == NONE]
         window = window_at(trace, trace.rank_of(others), trace.events.start[others])
-        threads = self.window[: self.thread_count] * lanes + self.thread_lane
+        threads = self.window[: self.thread_count].astype(np.int64) * lanes + self.thread_lane
         found = match(threads, window * lanes + trace.events.lane[others])
         track[task == NONE] = np.where(others == NONE, NONE, found)
         return track
+
+
+@dataclass
+class Tracks(Axis):
+    """With the work on them, which is needed only until the graph is built."""
+
+    on_threads: Work
+    """The host's work less its children, and an empty stretch at each end of a step's mark."""
+    tasks: Work
+
+    def within(self, windows: range) -> "Tracks":
+        """The same tracks, with the work of only these windows."""
+        return replace(
+            self, on_threads=self.on_threads.within(windows), tasks=self.tasks.within(windows)
+        )
+
+    def axis(self) -> Axis:
+        return Axis(*(getattr(self, field.name) for field in fields(Axis)))
+
+
+def windows_of(trace: Trace, rank: int) -> range:
+    own = [index for index, window in enumerate(trace.windows) if window.rank == rank]
+    return range(own[0], own[-1] + 1) if own else range(0)
 
 
 def window_at(trace: Trace, rank: Ints, time: Ints) -> Ints:
@@ -87,55 +119,67 @@ def window_bounds(trace: Trace) -> tuple[Ints, Ints]:
 def lay_tracks(trace: Trace) -> Tracks:
     events = trace.events
     is_thread = np.array([lane.nests and lane.device == HOST for lane in trace.lanes], np.bool_)
-    event, kind, start, end = _with_step_marks(trace, is_thread)
-    lane = events.lane[event]
-    window = window_at(trace, trace.rank_of(event), start)
-    opened, closed = window_bounds(trace)
-    on_thread = is_thread[lane]
-    # What only waits beside the threads has no time of its own, and is left out.
-    only_waits = (kind == Kind.STALL) | ((kind == Kind.WAIT) & ~events.flagged(Flag.OFFLOAD)[event])
-    kept = (window != NONE) & (on_thread | ~only_waits)
-    kept &= (start <= look_up(closed, window)) & (end >= look_up(opened, window))
+    steps = np.flatnonzero(events.kind == Kind.STEP)
 
-    def work(chosen: Mask) -> Work:
-        rows = np.flatnonzero(chosen)
-        rows = rows[np.argsort(start[rows], kind="stable")]
-        queue = window[rows] * len(trace.lanes) + lane[rows]
-        rows = rows[
-            np.argsort(queue.astype(np.min_scalar_type(queue.max(initial=0))), kind="stable")
-        ]
-        inside = window[rows]
-        began, ended = (
-            np.maximum(start[rows], opened[inside]),
-            np.minimum(end[rows], closed[inside]),
-        )
-        return Work(event[rows], kind[rows], began, ended, inside, rows)
+    def thread_work(rank: int) -> list[Ints]:
+        lanes = is_thread & lanes_of(trace, rank)
+        marks = _ends_of_marks(trace, steps[lanes[events.lane[steps]]])
+        # The marks come first, so that each sorts before the work that starts with it.
+        pieces = Pieces(*map(np.concatenate, zip(marks, pieces_on(trace, lanes), strict=True)))
+        return _in_windows(trace, pieces, rank)
 
-    on_threads, tasks = work(kept & on_thread), work(kept & ~on_thread)
-    thread, first = number_groups(on_threads.window, events.lane[on_threads.event])
-    thread_window, places = on_threads.window[first], np.arange(len(tasks.event))
+    def task_work(rank: int) -> list[Ints]:
+        pieces = pieces_on(trace, ~is_thread & lanes_of(trace, rank))
+        # What only waits beside the threads has no time of its own, and is left out.
+        only_waits = (pieces.kind == Kind.WAIT) & (events.flags[pieces.event] & Flag.OFFLOAD == 0)
+        kept = ~only_waits & (pieces.kind != Kind.STALL)
+        return _in_windows(trace, Pieces(*(column[kept] for column in pieces)), rank)
+
+    event, kind, start, end, window = concatenated(map(thread_work, trace.ranks))
+    first = np.flatnonzero(run_starts(window, events.lane[event]))
+    thread = np.repeat(np.arange(len(first), dtype=np.int32), np.diff(first, append=len(event)))
+    on_threads = Work(event, kind, start, end, window, thread)
+
+    event, kind, start, end, window = concatenated(map(task_work, trace.ranks))
+    places = np.arange(len(event), dtype=np.int32)
     task_of = np.full(len(events), NONE, np.int32)
-    task_of[tasks.event] = places
-    track_start = np.append(opened[thread_window], tasks.start)
-    track_end = np.append(closed[thread_window], tasks.end)
+    task_of[event] = places
+    thread_window, (opened, closed) = on_threads.window[first], window_bounds(trace)
+    start, end = np.append(opened[thread_window], start), np.append(closed[thread_window], end)
     return Tracks(
         trace,
-        on_threads._replace(track=thread),
-        tasks._replace(track=len(first) + places),
         thread_lane=events.lane[on_threads.event[first]],
-        window=np.append(thread_window, tasks.window),
-        start=track_start,
-        end=track_end,
-        first_key=np.append(0, np.cumsum(track_end - track_start + 1)),
+        window=np.append(thread_window, window),
+        start=start,
+        end=end,
+        first_key=np.append(0, np.cumsum(end - start + 1)),
         task_of=task_of,
+        on_threads=on_threads,
+        tasks=Work(
+            event, kind, start[len(first) :], end[len(first) :], window, len(first) + places
+        ),
     )
 
 
-def _with_step_marks(trace: Trace, is_thread: Mask) -> list[Ints]:
-    """The marks come first, so that each sorts before the work that starts with it."""
+def _ends_of_marks(trace: Trace, marks: Ints) -> Pieces:
     events = trace.events
-    marks = np.flatnonzero(events.kind == Kind.STEP)
-    marks = marks[is_thread[events.lane[marks]]]
     times = np.append(events.start[marks], events.start[marks] + events.duration[marks])
-    added = Pieces(np.tile(marks, 2), np.full(len(times), Kind.STEP, np.uint8), times, times)
-    return [np.concatenate(pair) for pair in zip(added, work_pieces(trace), strict=True)]
+    kind = np.full(len(times), Kind.STEP, np.uint8)
+    return Pieces(np.tile(marks, 2).astype(np.int32), kind, times, times)
+
+
+def _in_windows(trace: Trace, pieces: Pieces, rank: int) -> list[Ints]:
+    """One rank's pieces, cut to its windows, as the columns of ``Work`` before the track."""
+    event, kind, start, end = pieces
+    if not (windows := windows_of(trace, rank)):
+        return [column[:0] for column in (*pieces, event)]
+    opened, closed = (bound[windows.start : windows.stop] for bound in window_bounds(trace))
+    rows = np.argsort(start, kind="stable")
+    window = np.searchsorted(opened[1:], start[rows], "right")
+    queue = window * len(trace.lanes) + trace.events.lane[event[rows]]
+    order = np.argsort(queue.astype(np.min_scalar_type(queue.max(initial=0))), kind="stable")
+    rows, window = rows[order], window[order]
+    start, end = np.maximum(start[rows], opened[window]), np.minimum(end[rows], closed[window])
+    columns = [event[rows], kind[rows], start, end, (window + windows.start).astype(np.int32)]
+    kept = start <= end
+    return columns if kept.all() else [column[kept] for column in columns]

@@ -7,7 +7,7 @@ import numpy as np
 from opclock.analysis.kernels.launches import KINDS, short_kernel_names
 from opclock.analysis.operators.grouping import GROUPINGS
 from opclock.analysis.operators.selection import selected_events
-from opclock.analysis.replay.critical_path import critical_path
+from opclock.analysis.replay.critical_path import critical_events
 from opclock.analysis.subset import Subset
 from opclock.analysis.timeline.layout import lay_out
 from opclock.analysis.timeline.navigation import operators_of
@@ -57,9 +57,7 @@ def _of_kinds(trace: Trace, names: str) -> Mask:
 
 
 def _on_critical_path(trace: Trace, _: str) -> Mask:
-    marked = np.zeros(len(trace.events), np.bool_)
-    marked[critical_path(trace).event] = True
-    return marked
+    return critical_events(trace)
 
 
 _OTHER_SETS = {"text": _containing, "kind": _of_kinds, "critical": _on_critical_path}

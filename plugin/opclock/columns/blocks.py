@@ -1,0 +1,52 @@
+"""Works through long columns a block at a time, so that what is made on the way stays small.
+
+That bounds the memory, and is also faster: a block stays in the processor's cache.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opclock.columns.arrays import Ints, Scalar
+
+BLOCK_ROWS = 1 << 16
+
+
+def blocks(count: int) -> list[slice]:
+    """Slices that cover so many rows, in order. There is at least one."""
+    firsts = range(0, max(count, 1), BLOCK_ROWS)
+    return [slice(first, min(first + BLOCK_ROWS, count)) for first in firsts]
+
+
+def in_blocks(function: Callable[..., NDArray[Scalar]], *columns: NDArray[Any]) -> NDArray[Scalar]:
+    """Return ``function(*columns)``, for a function that takes each row by itself."""
+    first, *others = blocks(len(columns[0]))
+    found = function(*(column[first] for column in columns))
+    if not others:
+        return found
+    whole = np.empty(len(columns[0]), found.dtype)
+    whole[first] = found
+    for block in others:
+        whole[block] = function(*(column[block] for column in columns))
+    return whole
+
+
+def accumulate(operation: np.ufunc, values: Ints) -> None:
+    """Like ``operation.accumulate``, but in place. numpy would copy the values first."""
+    for block in blocks(len(values)):
+        part = values[max(block.start - 1, 0) : block.stop]
+        part[:] = operation.accumulate(part)
+
+
+def concatenated(parts: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
+    """Join one or more tables, of which only one is held at a time. The first decides the types."""
+    whole: list[NDArray[Any]] = []
+    for part in parts:
+        whole = whole or [np.empty(0, column.dtype) for column in part]
+        for joined, column in zip(whole, part, strict=True):
+            filled = len(joined)
+            joined.resize(filled + len(column), refcheck=False)
+            joined[filled:] = column
+    return whole
