@@ -13,6 +13,8 @@ import in_browser
 import listing
 import psutil
 import reopening
+import views
+import whatif_speed
 import windows
 
 import reports
@@ -23,6 +25,8 @@ PARTS = {
     "million": gpu_traces.million,
     "parallel": gpu_traces.parallel,
     "job": gpu_traces.job,
+    "views": views.figures,
+    "replay": whatif_speed.figures,
     "tabs": gpu_traces.other_tabs,
     "scaling": against_peers.scaling,
     "huge": against_peers.huge_xplane,

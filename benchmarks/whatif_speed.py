@@ -5,8 +5,11 @@ Each answer takes the path that the command takes, from the open run to the whol
 
 import argparse
 import time
+from collections.abc import Iterator
+from statistics import median
 
 import numpy as np
+from measuring import Figure
 
 from opclock.link.pipeline import link
 from opclock.model.events import Kind
@@ -18,10 +21,11 @@ from opclock.query.summary import summary
 from opclock.query.whatif import WhatIfQuery, whatif
 
 TARGET_S = 2
+ROUNDS = 3
 TYPES, CALLS_A_STEP = 40, 2_000
 QUESTIONS = {
     "The first replay, which builds the graph": ("kernel:kernel1=0.5",),
-    "Another": ("type:op2=0.5",),
+    "Another replay": ("type:op2=0.5",),
     "Three changes, together and each alone": ("host=0.5", "type:op3=2", "launch=0"),
     "The ranking": (),
 }
@@ -60,17 +64,31 @@ def constructed(count: int) -> Trace:
     return link([recording])
 
 
+def seconds(events: int) -> list[float]:
+    """The wall time of each question, asked in turn of one newly opened run."""
+    trace, taken = constructed(events), []
+    summary(trace, Filter())
+    for scale in QUESTIONS.values():
+        began = time.perf_counter()
+        whatif(trace, WhatIfQuery(scale=scale))
+        taken.append(time.perf_counter() - began)
+    return taken
+
+
+def figures() -> Iterator[Figure]:
+    rounds = zip(*(seconds(10**6) for _ in range(ROUNDS)), strict=True)
+    for title, taken in zip(QUESTIONS, map(median, rounds), strict=True):
+        what = f"What if, 1M events: {title.lower()}"
+        yield Figure(what, f"{TARGET_S} s", f"{taken:.2f} s", taken <= TARGET_S)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time a replay of a constructed run.")
     parser.add_argument("events", type=int, nargs="?", default=1_000_000)
-    trace = constructed(parser.parse_args().events)
-    summary(trace, Filter())
-    print(f"{len(trace.events):,} events; the target for a million is {TARGET_S} s")
-    for title, scale in QUESTIONS.items():
-        wall, cpu = time.perf_counter(), time.process_time()
-        whatif(trace, WhatIfQuery(scale=scale))
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        print(f"{title}: {wall:.2f} s, {cpu:.2f} s of CPU")
+    events = parser.parse_args().events
+    print(f"{events:,} events; the target for a million is {TARGET_S} s")
+    for title, taken in zip(QUESTIONS, seconds(events), strict=True):
+        print(f"{title}: {taken:.2f} s")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ class ResultCache(Protocol):
     def get(self, question: str) -> Any:
         """None if it is not there."""
 
-    def put(self, question: str, result: object, cost_s: float) -> None: ...
+    def put(self, question: str, result: R, cost_s: float) -> R:
+        """Returns the result to go on with, which may be one that takes less memory."""
 
 
 @dataclass
@@ -69,7 +70,7 @@ class Results:
         if result is None:
             began = time.perf_counter()
             result = compute()
-            self.cache.put(question, result, time.perf_counter() - began)
+            result = self.cache.put(question, result, time.perf_counter() - began)
         return result
 
 

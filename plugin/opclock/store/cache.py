@@ -13,12 +13,14 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import opclock
 from opclock.io.environment import size_setting
 from opclock.store.entry import Entry, read_entry
 from opclock.store.inputs import Inputs
+
+R = TypeVar("R")
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ _DISK_LEFT_FREE = 256 << 20
 _TRIMS_PER_FILL = 50
 _WORTH_KEEPING_BYTES = 1 << 15
 _WORTH_KEEPING_S = 0.01
+_WORTH_MAPPING_BYTES = 32 << 20
 
 _room: Counter[tuple[str, int]] = Counter()
 """For each cache, how much this process may write before it must measure the folder again."""
@@ -82,6 +85,12 @@ class Cache:
 
     def holds(self, key: str) -> bool:
         return os.path.isfile(self._path(key))
+
+    def size_of(self, key: str) -> int:
+        """0 if it is not there."""
+        with suppress(OSError):
+            return os.path.getsize(self._path(key))
+        return 0
 
     def get(self, key: str, *, mapped: bool = True) -> Any:
         """None if it is not there, or is damaged."""
@@ -193,6 +202,11 @@ class TraceResultCache:
     def get(self, question: str) -> Any:
         return self.cache.get(key_of(self.trace_key, question))
 
-    def put(self, question: str, result: object, cost_s: float) -> None:
-        if cost_s >= _WORTH_KEEPING_S or self.cache.keeps_all:
-            self.cache.put(key_of(self.trace_key, question), result)
+    def put(self, question: str, result: R, cost_s: float) -> R:
+        """A large result is read back mapped, so that only the parts in use take memory."""
+        key = key_of(self.trace_key, question)
+        is_worth_keeping = cost_s >= _WORTH_KEEPING_S or self.cache.keeps_all
+        is_kept = is_worth_keeping and self.cache.put(key, result)
+        is_large = is_kept and self.cache.size_of(key) >= _WORTH_MAPPING_BYTES
+        mapped: R | None = self.cache.get(key) if is_large else None
+        return result if mapped is None else mapped

@@ -313,7 +313,7 @@ def _last_in_steps(trace: Trace, work: Work, ended: Ints) -> Ints:
     def in_time(block: slice) -> Ints:
         step = events.step[work.event[block]]
         within: Mask = (step != NONE) & (work.end[block] <= ended[step])
-        return block.start + np.flatnonzero(within)
+        return int(block.start) + np.flatnonzero(within)
 
     return last_of(np.concatenate([last_of(in_time(block)) for block in blocks(len(work.event))]))
 
