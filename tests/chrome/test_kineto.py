@@ -8,6 +8,7 @@ import opclock
 from built import by_name, codes
 from chrome.spans import placed_rows, process, span
 from opclock.model.events import Flag, Kind
+from opclock.readers.pytorch import numbered
 from opclock.store.loading import load_paths
 
 
@@ -42,6 +43,29 @@ def test_work_counts_under_the_innermost_operator_around_its_launch(save):
     summary = run.summary()
     assert (summary["kernels"]["sum_ns"], summary["wall_ns"]) == (17_000, 75_000)
     assert summary["ledger"]["launch_ns"] == 4000
+
+
+def test_numbered_names_read_the_same_by_families(save, monkeypatch):
+    events = []
+    for number in range(8, 12):
+        start, name = 100 * number, f"triton_red_fused_sum_{number}"
+        events += [
+            span("cpu_op", f"ProfilerStep#{number}", start, 90),
+            span("cpu_op", f"nn.Module: block{number}", start + 1, 80),
+            span("cpu_op", name, start + 5, 20, Input_Dims=[[2, number // 2]]),
+            span("cpu_op", f"AddBackward{number}", start + 30, number),
+            launch(start + 10, number),
+            work(start + 40, number, number, name),
+        ]
+
+    def answers():
+        run = opclock.load(save(events))
+        return run.ops(), run.ops(by="shape"), run.ops(by="phase"), run.kernels(), run.summary()
+
+    plain = answers()
+    assert len(plain[0]) == 8
+    monkeypatch.setattr(numbered, "MANY_TYPES", 0)
+    assert answers() == plain
 
 
 def test_the_2021_schema(save):

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, pairwise
-from operator import attrgetter
+from operator import attrgetter, ne
 from typing import Any, NamedTuple, TypeAlias, TypeVar, overload
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import DTypeLike, NDArray
 
-from opclock.columns.arrays import NONE, Ints, Mask
+from opclock.columns.arrays import NONE, Ints, Mask, places_of
 
 T = TypeVar("T", bound=Struct)
 
-Column: TypeAlias = "NDArray[Any] | list[Any] | Coded | _Lists | Records[Any]"
+Column: TypeAlias = "NDArray[Any] | list[Any] | Coded | Lists | Records[Any]"
 """In an array, NONE and NaN stand for None."""
 
 
@@ -27,15 +27,16 @@ class Coded(NamedTuple):
     @classmethod
     def of(cls, values: list[Any]) -> "Coded":
         """Equal values get one code, in order of first use."""
-        index = dict(zip(dict.fromkeys(values), count()))
-        return cls(list(index), np.fromiter(map(index.__getitem__, values), np.int32, len(values)))
+        firsts: dict[Any, int] = {}
+        first = np.fromiter(map(firsts.setdefault, values, count()), np.int32, len(values))
+        return cls(list(firsts), places_of(first == np.arange(len(values)))[first])
 
     @classmethod
     def constant(cls, value: object, size: int) -> "Coded":
         return cls([value], np.broadcast_to(np.int32(0), size))
 
 
-class _Lists(NamedTuple):
+class Lists(NamedTuple):
     """A column of lists: all their items in a row, and where each list begins and the last ends."""
 
     items: Column
@@ -60,6 +61,13 @@ class Records(Sequence[T]):
         fields = kind.__struct_fields__
         columns = {name: _column(list(map(attrgetter(name), structs))) for name in fields}
         return cls(kind, len(structs), columns, structs)
+
+    @classmethod
+    def like(cls, struct: T, size: int, **columns: Column) -> "Records[T]":
+        """Structs that differ from this one only in the given columns."""
+        fields = struct.__struct_fields__
+        alike = {name: Coded.constant(getattr(struct, name), size) for name in fields}
+        return cls(type(struct), size, {**alike, **columns})
 
     def __len__(self) -> int:
         return self.size
@@ -97,7 +105,7 @@ class Records(Sequence[T]):
     def where(self, name: str, test: Callable[[Any], object] = bool) -> Mask:
         """Mark the rows whose field passes a test."""
         column = self._find(name)
-        if isinstance(column, _Lists) and test is bool:
+        if isinstance(column, Lists) and test is bool:
             return np.diff(column.bounds) > 0
         values = column.values if isinstance(column, Coded) else _listed(column)
         passes = np.fromiter(map(bool, map(test, values)), np.bool_, len(values))
@@ -106,7 +114,7 @@ class Records(Sequence[T]):
     def members(self, name: str) -> tuple[Ints, Ints]:
         """Of a field that lists integers: each integer's row, and the integer."""
         column = self._find(name)
-        if not isinstance(column, _Lists):
+        if not isinstance(column, Lists):
             return np.zeros(0, np.int64), np.zeros(0, np.int64)
         rows = np.repeat(np.arange(self.size), np.diff(column.bounds))
         return rows, np.array(_listed(column.items), np.int64)
@@ -153,7 +161,7 @@ def _column(values: list[Any]) -> Column:
         return Coded.constant(values[0], len(values))
     if kind is list:
         bounds = np.fromiter(chain([0], map(len, values)), np.int64, len(values) + 1).cumsum()
-        return _Lists(_column(list(chain.from_iterable(values))), bounds)
+        return Lists(_column(list(chain.from_iterable(values))), bounds)
     return values if issubclass(kind, dict) else Records.of(kind, values)
 
 
@@ -171,7 +179,7 @@ def _listed(column: Column) -> list[Any]:
         if len(column.values) == 1:
             return column.values * len(column.codes)
         return _taken_list(*column)
-    if isinstance(column, _Lists):
+    if isinstance(column, Lists):
         items = _listed(column.items)
         return [items[first:last] for first, last in pairwise(column.bounds.tolist())]
     known = _is_known(column)
@@ -188,11 +196,11 @@ def _taken(column: Column, rows: Ints) -> Column:
         if len(column.values) == 1:
             return Coded.constant(column.values[0], len(rows))
         return Coded(column.values, column.codes[rows])
-    if isinstance(column, _Lists):
+    if isinstance(column, Lists):
         lengths = column.bounds[rows + 1] - column.bounds[rows]
         bounds = np.append(0, np.cumsum(lengths))
         items = np.arange(bounds[-1]) + np.repeat(column.bounds[rows] - bounds[:-1], lengths)
-        return _Lists(_taken(column.items, items), bounds)
+        return Lists(_taken(column.items, items), bounds)
     return column[rows]
 
 
@@ -205,9 +213,10 @@ def _ranks(column: Column, fold: Callable[[str], str] | None) -> Ints:
     values = column.values if isinstance(column, Coded) else _listed(column)
     if fold:
         values = [fold(value) if isinstance(value, str) else value for value in values]
-    distinct = dict.fromkeys(values)
-    distinct.pop(None, None)
-    rank = dict(zip(sorted(distinct), count()))
-    rank[None] = NONE
-    ranks = np.fromiter(map(rank.__getitem__, values), np.int64, len(values))
+    order = [index for index, value in enumerate(values) if value is not None]
+    order.sort(key=values.__getitem__)
+    ordered = list(map(values.__getitem__, order))
+    rises = np.fromiter(map(ne, ordered, [None, *ordered]), np.bool_, len(order))
+    ranks = np.full(len(values), NONE)
+    ranks[order] = np.cumsum(rises)
     return ranks[column.codes] if isinstance(column, Coded) else ranks

@@ -60,15 +60,15 @@ def combine(recordings: list[Recording]) -> tuple[Trace, list[Part]]:
         if not is_possible.all():
             events.keep(np.flatnonzero(is_possible))
         _find_causes(events, count)
-        string_ids = _ids(strings, list(recording.strings))
-        operator_ids = _ids(operators, list(recording.operators))
+        string_ids = strings.adopt(recording.strings)
+        operator_ids = operators.adopt(recording.operators)
         rank = recording.rank or 0
-        lane_ids = _ids(
-            lanes, [msgspec.structs.replace(lane, rank=rank) for lane in recording.lanes]
+        lane_ids = lanes.indexes(
+            msgspec.structs.replace(lane, rank=rank) for lane in recording.lanes
         )
         events.lane = _translate(events.lane, lane_ids)
         events.op = _translate(events.op, operator_ids)
-        events.arguments = _translate(events.arguments, _ids(arguments, list(recording.arguments)))
+        events.arguments = _translate(events.arguments, arguments.adopt(recording.arguments))
         for column in ("name", "shape", "detail"):
             setattr(events, column, _translate(getattr(events, column), string_ids))
         trace.reported += [
@@ -112,10 +112,6 @@ def _add_tables(trace: Trace, recording: Recording, kept: Mask, first_row: int) 
         trace.allocations.append(allocations)
     edges = recording.dependencies.renumbered(new_row)
     trace.dependencies.add(edges.source, edges.target, edges.kind, edges.inferred)
-
-
-def _ids(interner: Interner, values: list) -> Ints:  # type: ignore[type-arg]
-    return np.array([interner[value] for value in values], np.int32)
 
 
 def _translate(column: Ints, ids: Ints) -> Ints:

@@ -1,8 +1,10 @@
 """Tells collectives by the names that frameworks and communication libraries give them."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
+from opclock.model.kernel_names import without_serial
 from opclock.model.operators import Operator
 
 CollectiveType = Literal[
@@ -71,14 +73,21 @@ def is_backend_call(name: str) -> bool:
 
 def is_collective_operator(operator: Operator) -> bool:
     """Whether it runs or launches a collective."""
-    if is_backend_call(operator.type) or _is_collective_node(operator):
+    if operator.type.startswith("async-") and _is_collective_node(operator.name):
         return True
-    return bool(_PYTORCH_CALL.fullmatch(operator.type)) and not _COMPUTES.search(operator.type)
+    return _is_collective_type(without_serial(operator.type))
+
+
+@lru_cache(maxsize=4096)
+def _is_collective_type(op_type: str) -> bool:
+    if is_backend_call(op_type) or _is_collective_node(op_type):
+        return True
+    return bool(_PYTORCH_CALL.fullmatch(op_type)) and not _COMPUTES.search(op_type)
 
 
 def lasts_for_its_collective(operator: Operator) -> bool:
     """Whether a call of it on the host lasts while the data moves, unlike a launch."""
-    return operator.type.startswith(_HOST_BACKENDS) or _is_collective_node(operator)
+    return operator.type.startswith(_HOST_BACKENDS) or _is_collective_node(stated_name(operator))
 
 
 def stated_name(operator: Operator) -> str:
@@ -86,8 +95,7 @@ def stated_name(operator: Operator) -> str:
     return operator.name if operator.type.startswith("async-") else operator.type
 
 
-def _is_collective_node(operator: Operator) -> bool:
-    name = stated_name(operator)
+def _is_collective_node(name: str) -> bool:
     return bool(_TENSORFLOW_NODE.match(name) or _XLA_INSTRUCTION.match(name))
 
 

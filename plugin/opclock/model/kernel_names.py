@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
+from string import digits
 from typing import NamedTuple
 
 from pydemumble import demangle
@@ -40,6 +41,13 @@ class KernelName(NamedTuple):
     """What a generic function such as ``elementwise_kernel`` was instantiated to run."""
     details: str
     """Its template arguments and parameters."""
+
+
+def without_serial(name: str) -> str:
+    """With 0 for the number that ends it. Compilers number what they generate, so what is known
+    of one such name holds for many."""
+    stem = name.rstrip(digits)
+    return name if stem == name or name.startswith("_Z") else f"{stem}0"
 
 
 def demangled(name: str) -> str:

@@ -1,7 +1,7 @@
 """What a reader returns: decoded, but not yet sorted, nested or linked."""
 
 from array import array
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -34,6 +34,16 @@ class Interner(dict[T, int], Generic[T]):
     def __missing__(self, value: T) -> int:
         self[value] = index = len(self)
         return index
+
+    def indexes(self, values: Iterable[T]) -> Ints:
+        return np.array([self.setdefault(value, len(self)) for value in values], np.int32)
+
+    def adopt(self, other: "Interner[T]") -> Ints:
+        """The index here of each of the other's values."""
+        if self.items() <= other.items():
+            self.update(other)  # Many times faster, since no value is hashed again.
+            return np.arange(len(other), dtype=np.int32)
+        return self.indexes(other)
 
 
 def string_table() -> Interner[str]:

@@ -1,6 +1,6 @@
 """One row per call of an operator: what every table is added up from."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from opclock.analysis.offload.executions import find_offloads
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, places_of, sum_by
 from opclock.columns.hierarchy import nearest_above
 from opclock.columns.intervals import busy_by, union
-from opclock.memo import stored
+from opclock.memo import memoized, stored
 from opclock.model.events import COPIES, HOST_WORK, KERNELS, Events, Flag, Kind, is_constant
 from opclock.model.operators import HOST
 from opclock.model.recording import Interner
@@ -62,8 +62,15 @@ class OperatorCalls:
         return np.where(call == NONE, NONE, np.searchsorted(timed, call))
 
 
-@stored
+@memoized
 def operator_calls(trace: Trace) -> OperatorCalls:
+    calls = _stored_calls(trace)
+    return calls if calls.strings else replace(calls, strings=trace.strings)
+
+
+@stored
+def _stored_calls(trace: Trace) -> OperatorCalls:
+    """Without ``strings`` where they are the trace's, which the cache holds already."""
     devices: Interner[str] = Interner()
     calls = _timed_calls(trace, devices)
     if trace.reported:
@@ -156,7 +163,7 @@ def _timed_calls(trace: Trace, devices: Interner[str]) -> OperatorCalls:
         memory_bytes=memory,
         estimated=estimated,
         devices=[],
-        strings=trace.strings,
+        strings=[],
     )
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from opclock.columns.arrays import NONE
 from opclock.columns.records import Records
 from opclock.link.graph.arguments import complete_arguments
+from opclock.link.graph.bare import bare_graph
 from opclock.link.graph.calls import Call, find_calls
 from opclock.link.graph.dependencies import add_data_dependencies
 from opclock.link.graph.draft import Draft
@@ -50,7 +51,11 @@ class _Fit:
 
 def merge_graphs(trace: Trace, graphs: list[Graph]) -> None:
     """Set ``trace.graph``, and complete operators and arguments with what it holds."""
-    _Merger(trace, graphs).merge()
+    merger = _Merger(trace, graphs)
+    if graphs or merger.calls:
+        merger.merge()
+    else:
+        trace.graph = bare_graph(trace, merger.work)
 
 
 class _Merger:

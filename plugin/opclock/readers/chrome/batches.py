@@ -1,5 +1,6 @@
 """Turns a batch of decoded events into columns, in the reading process or in a worker."""
 
+from functools import cache, partial
 from itertools import islice, repeat
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
@@ -63,20 +64,24 @@ class TypeIndex(dict[TypeKey, int]):
     def __init__(self, layout: Layout[Any]) -> None:
         self.types: list[EventType] = []
         self.roles = bytearray()
-        self._role_of_phase = _ROLES | dict.fromkeys(layout.points, _POINT)
-        self._tracks: dict[tuple[Id, Id], Track] = {}
+        self._place = cache(partial(_place, _ROLES | dict.fromkeys(layout.points, _POINT)))
 
     def __missing__(self, key: TypeKey) -> int:
         phase, category, name, pid, tid, attributes = key
-        phase = _OLD_PHASES.get(phase, _text(phase))
-        if (track := self._tracks.get((pid, tid))) is None:
-            track = self._tracks[pid, tid] = Track(_text(pid), _text(tid))
+        phase, category, track, role = self._place(phase, category, pid, tid)
         shown = _text(name) or (UNNAMED if phase == COMPLETE else "")
-        self.types.append(EventType(phase, _text(category), shown, track, attributes))
-        is_blank = not phase and name is None
-        self.roles.append(_SKIPPED if is_blank else self._role_of_phase.get(phase, _SKIPPED))
+        self.types.append(EventType(phase, category, shown, track, attributes))
+        self.roles.append(_SKIPPED if not phase and name is None else role)
         self[key] = index = len(self)
         return index
+
+
+def _place(
+    roles: dict[str, int], phase: Any, category: Id, pid: Id, tid: Id
+) -> tuple[str, str, Track, int]:
+    """What many types share: the phase, category and track as text, and the phase's role."""
+    letter = _OLD_PHASES.get(phase, _text(phase))
+    return letter, _text(category), Track(_text(pid), _text(tid)), roles.get(letter, _SKIPPED)
 
 
 class PieceDecoder:

@@ -62,6 +62,8 @@ def _event_struct(args: type) -> type[Any]:
 
 def whole_number(value: Any) -> int:
     """The value as an integer, or NONE if it is not one, is negative or is too large."""
+    if value is None:
+        return NONE
     try:
         number = int(value)
     except (TypeError, ValueError, OverflowError):

@@ -2,9 +2,8 @@
 
 import re
 from functools import lru_cache
-from string import digits
 
-from opclock.model.kernel_names import parse_kernel_name
+from opclock.model.kernel_names import parse_kernel_name, without_serial
 from opclock.model.operators import OperatorKind
 from opclock.readers.common.kinds import kind_by_words
 
@@ -32,26 +31,23 @@ _SHAPE_OF_LOOP: dict[str, tuple[OperatorKind, ...]] = {
 neighbouring operators: ``triton_poi_fused_convolution_relu`` only adds the bias and activates."""
 
 
-@lru_cache(maxsize=4096)
 def kind_by_kernel_name(name: str) -> OperatorKind:
+    return _kind_by_name(without_serial(name))
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_name(name: str) -> OperatorKind:
     parsed = parse_kernel_name(name)
     if "/" in parsed.function:  # A node's path, whose words are those of its layers.
         return "other"
-    if _INDUCTOR.match(parsed.function):
-        return _inductor_kind(parsed.function.rstrip(digits))
+    if inductor := _INDUCTOR.match(parsed.function):
+        possible = _SHAPE_OF_LOOP[inductor[1]]
+        kinds = map(_kind_of, [parsed.function, *parsed.function.split("_")])
+        return next((kind for kind in kinds if kind in possible), possible[0])
     if parsed.function == "reduce_kernel":
         return "reduction"
     kinds = map(_kind_of, (parsed.functor, parsed.function, parsed.namespace))
     return next((kind for kind in kinds if kind != "other"), "other")
-
-
-@lru_cache(maxsize=4096)
-def _inductor_kind(function: str) -> OperatorKind:
-    """Without its serial number, which tells apart kernels that fuse the same operators."""
-    parts = function.split("_")
-    possible = _SHAPE_OF_LOOP[parts[1]]
-    kinds = map(_kind_of, [function, *parts])
-    return next((kind for kind in kinds if kind in possible), possible[0])
 
 
 @lru_cache(maxsize=4096)

@@ -73,7 +73,7 @@ def range_label(name: str, category: str, call: Call) -> Label:
     if name.startswith("Optimizer."):
         return Label(Kind.CONTAINER, name, flags=Flag.OPTIMIZER)
     if _WAITS_FOR_BATCH.match(name):
-        return Label(Kind.INPUT, name, _operator(name))
+        return Label(Kind.INPUT, name, eager_operator(name))
     if category in _OPERATORS or _COLLECTIVE.match(name):
         return _operator_label(name, call)
     is_region = category == "user_annotation" and not _FRAMEWORKS_MARK.match(name)
@@ -92,8 +92,8 @@ def _operator_label(name: str, call: Call) -> Label:
         flags = Flag.MAY_CLIP
     elif name in ("aten::detach", "detach"):
         flags = Flag.SAVES_TENSOR
-    return Label(kind, name, _operator(name), flags, shape=call.shape)
+    return Label(kind, name, eager_operator(name), flags, shape=call.shape)
 
 
-def _operator(name: str) -> Operator:
+def eager_operator(name: str) -> Operator:
     return Operator(name, name, scope="", in_graph=False)

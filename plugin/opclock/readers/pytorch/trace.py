@@ -23,6 +23,7 @@ from opclock.readers.pytorch.device import device_label, device_lane, is_on_devi
 from opclock.readers.pytorch.held import HELD_FIELD, HeldMemory
 from opclock.readers.pytorch.host import STEP_MARK, host_label, is_module_mark
 from opclock.readers.pytorch.memory import add_memory, take_memory_records
+from opclock.readers.pytorch.numbered import fold_numbered, restore_names
 from opclock.readers.pytorch.processes import split_processes
 from opclock.readers.pytorch.properties import describe_devices
 from opclock.readers.pytorch.syncs import add_recorded_waits
@@ -41,8 +42,9 @@ class _Job(Struct):
 def read(source: Source, options: ReadOptions) -> list[Recording]:
     diagnostics = Diagnostics()
     table, document = read_table(source, diagnostics, LAYOUT)
+    names = fold_numbered(table)
     recordings = [
-        _read_process(source, process, document)
+        _read_process(source, process, document, names)
         for process in split_processes(table, source.path, diagnostics)
     ]
     diagnostics.extend(recordings[0].diagnostics)
@@ -59,7 +61,9 @@ def read(source: Source, options: ReadOptions) -> list[Recording]:
     return recordings
 
 
-def _read_process(source: Source, table: EventTable, document: JsonDocument) -> Recording:
+def _read_process(
+    source: Source, table: EventTable, document: JsonDocument, names: list[str]
+) -> Recording:
     recording = Recording(source.path, FORMAT)
     recording.origin_ns = count_or_none(document.field("baseTimeNanoseconds", int))
     _adopt_legacy_events(table, recording)
@@ -70,6 +74,7 @@ def _read_process(source: Source, table: EventTable, document: JsonDocument) -> 
         table.where(lambda event_type: event_type.phase != "i" and event_type.category != "Trace")
     )
     columns = _columns(table, recording)
+    restore_names(recording, table, columns, names)
     _link_launches(table, columns)
     columns["sequence"] = _sequences(table, columns)
     if "correlation" in columns:
