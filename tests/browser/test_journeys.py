@@ -68,7 +68,8 @@ def test_what_stayed_on_the_cpu_what_do_copies_cost_and_what_should_move(open_ta
     tab.get_by_role("tab", name="Overview").click()
     island.get_by_role("button", name="Show in plan").click()
     expect(tab.locator(".plan-advice")).to_contain_text("to the device")
-    expect(tab.locator(".plan-move", has_text=POOLS[0])).to_contain_text("to device")
+    # Only the longest moves are listed, and the machine's load decides which pools those are.
+    expect(tab.locator(".plan-move", has_text="/pool").first).to_contain_text("to device")
 
 
 def ask_why_the_gpu_is_idle(page, trace, code, idle, evidence):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 from werkzeug.test import Client
@@ -214,6 +215,14 @@ def test_a_program_s_own_copies_are_copies_and_fit_into_its_step(corpus):
     assert call["h2d_busy_ns"] / call["calls"] < step < call["h2d_ns"] / call["calls"]
     assert "ms and copying out takes" in call["explanation"]
     assert "overlap one another" in call["explanation"]
+
+
+def test_the_copies_around_an_execution_are_not_the_program_s_own():
+    run = opclock.load(Path(__file__).parents[1] / "compatibility/captures/0.1.0/notifications")
+    plan = run.plan(speedup=4)
+    # The call copies for 50 µs, and then computes for 600.
+    assert plan["current"]["device_ns"] == 600_000
+    assert by_name(plan["rows"])["net/mm"]["other_side_high_ns"] == 4 * 600_000
 
 
 def test_operators_that_ran_side_by_side_share_the_time():

@@ -26,7 +26,11 @@ def program_copies(trace: Trace, subset: Subset) -> dict[str, ProgramCopies]:
     events, offloads = trace.events, find_offloads(trace)
     work, call = offloads.work, offloads.event[offloads.work_call]
     is_copy = events.of_kind(Kind.H2D, Kind.D2H)
-    chosen = look_up(events.kind, events.cause[work], 0) == Kind.EXECUTION
+    cause = events.cause[work]
+    chosen = look_up(events.kind, cause, 0) == Kind.EXECUTION
+    # The copies before and after an execution are the call's inputs and outputs.
+    since_start = events.start[work] + events.duration[work] // 2 - events.start[cause]
+    chosen &= (since_start >= 0) & (since_start <= events.duration[cause])
     chosen &= (is_copy | events.of_kind(*KERNELS))[work]
     chosen &= subset.selects(trace, events.step[call], trace.rank_of(call))
     work, op = work[chosen], events.op[call[chosen]]
