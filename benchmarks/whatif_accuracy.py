@@ -70,15 +70,18 @@ CASES = {
 
 
 def step_times(folder: Path, case: Case) -> tuple[float, ...]:
-    """Medians over the rounds: before, what the table suggests, predicted, and after."""
+    """Medians over the rounds: the step before, predicted and after, and two errors.
+
+    The errors are the prediction's and the table row's, within a round: the machine's speed drifts.
+    """
     rounds = []
     for before in sorted((folder / case.before).iterdir()):
         answer = opclock.load(before).whatif(case.scale, case.change, per_step=True)
         after = opclock.load(folder / case.after / before.name).whatif("host=1", per_step=True)
         suggested = answer["measured_ns"] - answer["rows"][0]["suggested_ns"]
-        rounds.append(
-            (answer["measured_ns"], suggested, answer["predicted_ns"], after["measured_ns"])
-        )
+        predicted, measured = answer["predicted_ns"], after["measured_ns"]
+        errors = predicted / measured - 1, suggested / measured - 1
+        rounds.append((answer["measured_ns"], predicted, measured, *errors))
     return tuple(map(median, zip(*rounds, strict=True)))
 
 
@@ -92,9 +95,9 @@ def main(folder: Path, rounds: int) -> None:
     errors = []
     for program, cases in CASES.items():
         for case in cases:
-            before, suggested, predicted, after = step_times(folder / Path(program).stem, case)
-            errors.append((predicted / after - 1, suggested / after - 1))
-            times = map(format_time, (before, predicted, after))
+            figures = step_times(folder / Path(program).stem, case)
+            errors.append(figures[3:])
+            times = map(format_time, figures[:3])
             print(f"| {case.title} | {' | '.join([*times, *map('{:+.1%}'.format, errors[-1])])} |")
     of_replay, of_table = (median(map(abs, column)) for column in zip(*errors, strict=True))
     print(

@@ -86,8 +86,9 @@ ALONE: dict[str, dict[str, Any]] = {
     "loader": {"reading_s": 0.016, "decodings": 12},
     "loader-half": {"reading_s": 0.008, "decodings": 6},
     "loader-workers": {"reading_s": 0.016, "decodings": 12, "workers": 2},
-    "starved": {"reading_s": 0.060, "workers": 1},
-    "starved-half-layer": {"reading_s": 0.060, "workers": 1, "hidden": 1024},
+    # So slow that the batches which queue up while the profiler starts are soon used up.
+    "starved": {"reading_s": 0.120, "workers": 1},
+    "starved-half-layer": {"reading_s": 0.120, "workers": 1, "hidden": 1024},
 }
 TOGETHER = {
     "gloo": (12, 24),
