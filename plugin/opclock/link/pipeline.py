@@ -6,6 +6,7 @@ from opclock.link.clocks import align_clocks
 from opclock.link.combine import combine, without_duplicates
 from opclock.link.communication import mark_communication
 from opclock.link.executions import place_executions
+from opclock.link.fusions import scope_fused_nodes
 from opclock.link.graph import merge_graphs
 from opclock.link.layers import describe_operators
 from opclock.link.lost_work import report_lost_work
@@ -36,6 +37,7 @@ def link(recordings: list[Recording]) -> Trace:
     report_lost_work(trace)
     infer_steps(trace)
     assign_steps(trace)
+    scope_fused_nodes(trace, graphs)
     describe_operators(trace)
     merge_graphs(trace, graphs)
     mark_communication(trace)
