@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from opclock.run import Run as Run
     from opclock.run import load as load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Notification",

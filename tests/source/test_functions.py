@@ -1,8 +1,11 @@
 """Time by function, on traces built by hand and on other people's."""
 
+import pytest
+
 import opclock
 from built import Built, by_name
 from opclock.model.arguments import Arguments
+from opclock.model.errors import QueryError
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Operator
 from opclock.query.event_facts import event_facts
@@ -32,6 +35,21 @@ def test_recursion_counts_once_and_libraries_fold():
     facts = [event_facts(run._trace, event) for event in range(len(run._trace.events))]
     assert (facts[0].kind, facts[0].called_from) == ("frame", ())
     assert (facts[-1].kind, facts[-1].called_from) == ("kernel", (WALK, WALK, MAIN))
+
+
+def test_a_function_s_operators_can_be_scaled():
+    built = Built()
+    frame(built, MAIN, 0, 1000)
+    built.op("before", 0, 100)
+    frame(built, WALK, 100, 900)
+    frame(built, "torch/nn/functional.py(5): relu", 150, 700)
+    built.op("relu", 200, 600)
+    built.op("after", 900, 1000)
+    run = built.run()
+    savings = [run.whatif(f"function:{name}=0.5")["saving_ns"] for name in (WALK, "walk", "main")]
+    assert savings == [200, 200, 300]
+    with pytest.raises(QueryError, match="a function 'wlak'; there is 'walk'"):
+        run.whatif("function:wlak=0.5")
 
 
 def test_libraries_are_shown_where_there_is_nothing_else():

@@ -26,7 +26,7 @@ from opclock.query.summary import diagnostics
 from opclock.query.table import Column
 
 _CRITICAL_COLUMNS = (
-    Column("name", "On the critical path (inferred)", "text"),
+    Column("key", "On the critical path (inferred)", "text"),
     Column("critical_ns", "Time", "ns"),
 )
 _IDLE_COLUMNS = (

@@ -103,6 +103,14 @@ def print_recorded(captures: list[str], logdir: str, remark: str = "") -> None:
         saving = f"{format_time(finding.saving_ns)}, {finding.saving_share:.0%}"
         print_paragraph(f"{number}. {finding.title} (could save at most {saving})", "  ")
     if not result.findings:
-        print("  No findings.")
+        print_paragraph(f"No findings.{_longest_operators(result)}", "  ")
     print(f"Open it with:  opclock view {shlex.quote(logdir)}")
     print(f"Or print it:   opclock overview {shlex.quote(own_path)}")
+
+
+def _longest_operators(result: query.Overview) -> str:
+    if not (result.wall_ns and result.critical_path and result.critical_path.operators):
+        return ""
+    longest = result.critical_path.operators[:_FINDINGS_SHOWN]
+    shares = (f"{row.key} ({row.critical_ns / result.wall_ns:.0%})" for row in longest)
+    return f" Longest on the critical path: {', '.join(shares)}."

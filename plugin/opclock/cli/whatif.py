@@ -32,7 +32,7 @@ def whatif(
             metavar="WHAT=FACTOR",
             help="Multiply durations: 0.5 is twice as fast. WHAT is kernels, host, python, launch, "
             "input, communication, h2d, d2h, kernel:TEXT, or a row of the table such as type:NAME, "
-            "scope:NAME, kind:NAME or region:NAME.",
+            "scope:NAME, kind:NAME, region:NAME or function:NAME.",
         ),
     ] = None,
     change: Annotated[
