@@ -7,10 +7,8 @@ import type { Question } from "./question";
 function partsFor(question: Question) {
   const { comparison, step, rank } = contents;
   if (!comparison) throw lacking("a comparison");
-  if (question.number("step") !== step || question.number("rank") !== rank) {
-    const chosen = `${step === null ? "all steps" : `step ${step}`}${rank === null ? "" : ` of rank ${rank}`}`;
-    throw new Error(`This report compares ${chosen} only. Choose that at the top.`);
-  }
+  if (question.number("step") !== step || question.number("rank") !== rank)
+    throw lacking("a comparison of this step and rank");
   return comparison.parts.find((it) => it.warm_up === question.flag("warm_up"))!;
 }
 

@@ -12,10 +12,14 @@ type StepChoice = RunInfo["steps"][number];
 export function Header(props: { runs: string[]; info?: RunInfo; children?: ComponentChildren }) {
   const { runs, info } = props;
   const names = runs.includes(run.value) ? runs : [run.value, ...runs];
-  const hasStep = ({ number }: StepChoice) =>
-    number === step.value || (offline?.hasFigures(number, rank.value) ?? true);
-  const hasRank = (number: number) =>
-    number === rank.value || (offline?.hasFigures(step.value, number) ?? true);
+  // A report holds only some pairs of step and rank.
+  const steps = [{ value: null, label: "All" }, ...(info?.steps ?? []).map(stepOption)].filter(
+    ({ value }) => value === step.value || (offline?.hasFigures(value, rank.value) ?? true),
+  );
+  const ranks = [
+    { value: null, label: `All ${info?.ranks.length}` },
+    ...(info?.ranks ?? []).map((value) => ({ value, label: String(value) })),
+  ].filter(({ value }) => value === rank.value || (offline?.hasFigures(step.value, value) ?? true));
   return (
     <header class="header">
       <h1 class="unseen">Opclock</h1>
@@ -25,11 +29,11 @@ export function Header(props: { runs: string[]; info?: RunInfo; children?: Compo
         options={names.map((name) => ({ value: name, label: runLabel(name), title: name }))}
         onChange={openRunOrSwap}
       />
-      {info && info.steps.length > 0 && (
+      {info && (steps.length > 1 || step.value !== null) && (
         <Select<number | null>
           label="Step"
           value={step.value}
-          options={[{ value: null, label: "All" }, ...info.steps.filter(hasStep).map(stepOption)]}
+          options={steps}
           onChange={pickStep}
         />
       )}
@@ -41,14 +45,11 @@ export function Header(props: { runs: string[]; info?: RunInfo; children?: Compo
           onChange={(value) => (warmUp.value = value)}
         />
       )}
-      {info && info.ranks.length > 1 && (
+      {info && info.ranks.length > 1 && (ranks.length > 1 || rank.value !== null) && (
         <Select<number | null>
           label="Rank"
           value={rank.value}
-          options={[
-            { value: null, label: `All ${info.ranks.length}` },
-            ...info.ranks.filter(hasRank).map((value) => ({ value, label: String(value) })),
-          ]}
+          options={ranks}
           onChange={(number) => (rank.value = number)}
         />
       )}

@@ -9,7 +9,8 @@ import { formatCount, plural } from "../format";
 const HEADLINES: Record<string, string> = {
   graph_mismatch: "Wrong graph.",
 };
-const LEADING_PATH = /^\S*[/\\]\S*: /;
+/** A file's path before a colon, or the folders of one that begins the sentence. */
+const LEADING_PATH = /^\S*[/\\](\S*: )?/;
 
 export function Notice({ title, children }: { title?: string; children: ComponentChildren }) {
   return (

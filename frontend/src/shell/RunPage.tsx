@@ -44,7 +44,9 @@ export function RunPage({ runs }: { runs: string[] }) {
   return (
     <>
       <Header runs={runs} info={info}>
-        {summary.data && info && <Figures summary={summary.data} info={info} />}
+        <dl class="figures">
+          {summary.data && info && <Figures summary={summary.data} info={info} />}
+        </dl>
       </Header>
       {ready ? (
         <>

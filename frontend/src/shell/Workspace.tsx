@@ -12,6 +12,7 @@ import type { ViewProps } from "../views/view";
 import { Notes } from "./Notices";
 import { divisor } from "./summary";
 import { TabList } from "./TabList";
+import { useToolbarsEnd } from "./useToolbarsEnd";
 import { useViewFocus } from "./useViewFocus";
 
 /** `offered` names the views that the run can answer. */
@@ -37,6 +38,7 @@ export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?:
 
   const panel = useRef<HTMLDivElement>(null);
   const focusView = useViewFocus(panel, current.id);
+  const toolbarsEnd = useToolbarsEnd(panel);
   useShortcuts("Everywhere", [
     ...tabs.map((item, index) => ({
       keys: [String(index + 1)],
@@ -82,7 +84,10 @@ export function Workspace(props: { info?: RunInfo; offered?: string[]; summary?:
           />
         </nav>
       )}
-      <main class="workspace">
+      <main
+        class={selection.value ? "workspace with-details" : "workspace"}
+        style={{ "--toolbars-end": `${toolbarsEnd}px` }}
+      >
         <div ref={panel} class="pane" role="tabpanel" aria-label={openTab.title}>
           <Guarded
             key={current.id}

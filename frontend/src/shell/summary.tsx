@@ -26,7 +26,7 @@ export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) 
   const describe = ({ name, count, sum_ns, bytes }: (typeof copies)[number]) =>
     `${name}: ${formatCount(mean(count))} in ${time(sum_ns)}${bytes ? `, ${formatBytes(mean(bytes))}` : ""}`;
   return (
-    <dl class="figures">
+    <>
       {steps > 0 && (
         <Figure name="Steps" value={formatCount(steps)} help="How many steps these figures cover" />
       )}
@@ -60,7 +60,7 @@ export function Figures({ summary, info }: { summary: Summary; info: RunInfo }) 
       )}
       <HardwareFigures />
       <GraphFigure graph={graph} rebuilt={info.graph_rebuilt} />
-    </dl>
+    </>
   );
 }
 

@@ -5,7 +5,7 @@ import re
 from opclock.model.errors import QueryError
 
 _TIME_UNITS = (("s", 10**9), ("ms", 10**6), ("µs", 10**3))
-_SIZE_UNITS = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
+_SIZE_UNITS = (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 _FLOP_PREFIXES = "kMGTP"
 _FLOP_RATE = re.compile(r"(\d+\.?\d*(?:e\+?\d+)?) *([KMGTP]?)(?:FLOPS?(?:/s)?)?", re.IGNORECASE)
 _BANDWIDTH = re.compile(r"(\d+\.?\d*(?:e\+?\d+)?) *([kKMGT]?)(i)?(B|bit|b)?(?:/s|ps)?")

@@ -7,7 +7,7 @@ import "./report.css";
 export function Report({ label, children }: { label: string; children: ComponentChildren }) {
   return (
     <div class="report" role="region" aria-label={label} tabIndex={0}>
-      {children}
+      <div class="report-page">{children}</div>
     </div>
   );
 }

@@ -8,6 +8,7 @@ const SPARE_ROWS = 10;
 
 export interface Viewport {
   scroller: RefObject<HTMLDivElement | null>;
+  /** Of the whole view, which the details panel does not change. */
   width: number;
   /** The rows to draw. */
   first: number;
@@ -20,7 +21,8 @@ export interface Viewport {
 
 export function useViewport(): Viewport {
   const scroller = useRef<HTMLDivElement>(null);
-  const { width, height } = useSize(scroller);
+  const { height } = useSize(scroller);
+  const width = scroller.current?.parentElement?.clientWidth ?? 0;
   const [top, setTop] = useState(0);
   const rowsInView = Math.max(Math.floor(height / ROW_HEIGHT) - 1, 1);
   const onScroll = () => setTop(Math.floor((scroller.current?.scrollTop ?? 0) / ROW_HEIGHT));

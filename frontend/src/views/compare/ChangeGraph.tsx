@@ -56,7 +56,7 @@ export function ChangeGraph({ largest }: { largest: ChangeRow[] }) {
   const error = graph.error ?? changes.error;
   return (
     <>
-      <div class="graph-hot-spots" role="group" aria-label="Largest changes">
+      <div class="toolbar graph-hot-spots" role="group" aria-label="Largest changes">
         <span class="muted">Largest changes</span>
         {largest
           .filter((row) => row.key !== null && row.change_ns)

@@ -101,7 +101,7 @@ export function ChangeTable() {
     <Table<Row>
       label="Changes"
       viewport={viewport}
-      columns={head ? columnsOf(head) : []}
+      columns={head ? columnsOf(head, viewport.width) : []}
       count={head?.count ?? 0}
       rowAt={(index) => {
         const change = pages.rowAt(index);
@@ -136,7 +136,7 @@ export function ChangeTable() {
   );
 }
 
-function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>[] {
+function columnsOf({ has_passes, largest_ns }: ComparisonPage, room: number): TableColumn<Row>[] {
   const column = (
     [field, title, width]: [string, string, number],
     description: string,
@@ -158,9 +158,11 @@ function columnsOf({ has_passes, largest_ns }: ComparisonPage): TableColumn<Row>
     )),
   );
   return [
-    column(["name", "Name", 240], "As in the new run, if it ran there.", (row, key) => (
-      <Name name={row.short_name ?? key} />
-    )),
+    column(
+      ["name", "Name", Math.max(240, Math.round(room * 0.3))],
+      "As in the new run, if it ran there.",
+      (row, key) => <Name name={row.short_name ?? key} />,
+    ),
     column(["base_ns", "Base", 88], "Its total time in one step, before.", time("base_ns")),
     column(["new_ns", "New", 88], "Its total time in one step, after.", time("new_ns")),
     column(["change_ns", "Change", 104], "New less base. A star marks it significant.", (row) => (

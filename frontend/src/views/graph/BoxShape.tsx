@@ -1,5 +1,7 @@
 /** One node or group, and what hovering over it tells. */
 import { Estimate } from "../../components/marks";
+import { TimeBar } from "../../components/TimeBar";
+import { COPIES } from "../../copies";
 import {
   countDevices,
   formatBytes,
@@ -9,6 +11,7 @@ import {
   plural,
   shorten,
 } from "../../format";
+import { partsOf } from "../operators/rows";
 import type { Rect } from "./geometry";
 import type { Box, Tensor } from "./picture";
 
@@ -19,6 +22,8 @@ export interface Paint {
   text?: string;
   /** Shown in place of the time. */
   value?: string;
+  /** Adds a bar of the parts of its time. */
+  split?: boolean;
 }
 
 const [NARROWEST, WIDEST] = [150, 270];
@@ -31,6 +36,11 @@ export function widthOf(box: Box): number {
     (kindOf(box).length + countDevices(box.device).length + 2) * DETAIL_LETTER + AROUND_DETAIL;
   const title = box.label.length * TITLE_LETTER + AROUND_TITLE + (box.kind === "node" ? 0 : TOGGLE);
   return Math.round(Math.min(Math.max(title, detail, NARROWEST), WIDEST) + (box.open ? 40 : 0));
+}
+
+/** Whether a bar of its time would say more than the stripe at its side. */
+function isSplit({ host_self_ns, device_busy_ns, copy_ns }: Box): boolean {
+  return Boolean(copy_ns) || Boolean(host_self_ns && device_busy_ns);
 }
 
 function kindOf(box: Box): string {
@@ -96,6 +106,9 @@ export function BoxShape({ box, rect, id, index, level, paint, selected, states 
           <span>{countDevices(box.device)}</span>
         </div>
       )}
+      {!box.open && paint.split && isSplit(box) && (
+        <TimeBar parts={partsOf(box)} whole={box.total_ns!} />
+      )}
       {box.open && box.folded > 0 && (
         <div class="graph-footer">
           {formatCount(box.folded)} folded, {formatTime(box.folded_ns)}
@@ -115,7 +128,10 @@ export function BoxFacts({ box, whole }: { box: Box; whole: number }) {
     ["Total", box.total_ns === null ? "not timed" : `${formatTime(box.total_ns)} (${share})`],
     ["Host self", time(box.host_self_ns)],
     ["Device busy", time(box.device_busy_ns)],
-    ["Copies", time(box.copy_ns)],
+    ...partsOf(box, "copy_ns").map(([color, ns]): [string, string | false] => [
+      COPIES[color === "h2d" || color === "d2h" ? color : "other"].label,
+      Boolean(ns) && time(ns),
+    ]),
     ["Calls", box.calls > 0 && formatCount(box.calls)],
     ["Outputs", box.outputs.map(describe).filter(Boolean).join("; ")],
   ];

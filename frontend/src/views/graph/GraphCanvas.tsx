@@ -7,9 +7,9 @@ import { Tooltip } from "../../components/Tooltip";
 import { useSize } from "../../components/useSize";
 import { isReserved } from "../../shortcuts";
 import { BoxFacts, BoxShape, type Paint } from "./BoxShape";
-import { Camera } from "./camera";
+import { Camera, roomOn } from "./camera";
 import { Edges } from "./Edges";
-import { centerOf, nearestToward, type Point } from "./geometry";
+import { centerOf, enclosing, nearestToward, type Point, type Rect, type Size } from "./geometry";
 import { BOX_HEIGHT } from "./layout";
 import type { Box, Link, Picture } from "./picture";
 import { useGestures } from "./useGestures";
@@ -61,7 +61,8 @@ export function GraphCanvas(props: Props) {
   const element = useRef<HTMLDivElement>(null);
   const sheet = useRef<HTMLDivElement>(null);
   const camera = useMemo(() => new Camera(), []);
-  const drawing = useLayout(props.picture);
+  camera.screen = useSize(element);
+  const drawing = useLayout(props.picture, camera.screen);
   const [cursorId, setCursorId] = useState<string>();
   const hover = useSignal<Hover | undefined>(undefined);
   const prefix = useId();
@@ -69,7 +70,6 @@ export function GraphCanvas(props: Props) {
   const rects = drawing?.layout.rects ?? [];
   const cursor = boxes.findIndex((box) => box.id === cursorId);
 
-  camera.screen = useSize(element);
   useGestures(element, camera);
   const visit = drawing?.picture === props.picture && props.visit;
   useFraming(camera, drawing, visit, cursorId);
@@ -198,7 +198,7 @@ function HoverFacts({ hover, picture }: { hover: Signal<Hover | undefined>; pict
   );
 }
 
-/** Opens on the selection or the hottest box, and holds the box in hand still when others move. */
+/** Opens on the selection or the hottest boxes, and holds the box in hand still when others move. */
 function useFraming(camera: Camera, drawing: Drawing | undefined, visit: unknown, held?: string) {
   const last = useRef<{ drawing: Drawing; visit: unknown; width: number } | undefined>(undefined);
   const { width } = camera.screen;
@@ -209,8 +209,7 @@ function useFraming(camera: Camera, drawing: Drawing | undefined, visit: unknown
     const before = last.current;
     const whole = drawing.layout.rects[0]!;
     const focus = rectOf(drawing, drawing.picture.focus);
-    const lookAround = () =>
-      camera.lookAt(focus ?? rectOf(drawing, hottest(drawing.picture)?.id) ?? whole, whole);
+    const lookAround = () => camera.lookAt(focus ?? hotArea(drawing, roomOn(camera.screen)), whole);
     if (!before || (focus && visit && visit !== before.visit)) lookAround();
     else if (drawing.layout !== before.drawing.layout) {
       const [from, to] = [rectOf(before.drawing, held), rectOf(drawing, held)];
@@ -221,6 +220,21 @@ function useFraming(camera: Camera, drawing: Drawing | undefined, visit: unknown
     } else if (focus && width < before.width) camera.bringIn(focus);
     last.current = { drawing, visit: visit || before?.visit, width };
   }, [drawing, visit, width]);
+}
+
+/** The slowest operator's box if it is drawn, and as many of the hottest as fit in with it. */
+function hotArea({ picture, layout }: Drawing, room: Size): Rect {
+  const isSlowest = (box: Box) => Number(box.key === picture.hot_spots[0]?.key);
+  const [first, ...others] = picture.boxes
+    .flatMap((box, index) => (box.open ? [] : { box, rect: layout.rects[index]! }))
+    .sort(
+      (a, b) =>
+        isSlowest(b.box) - isSlowest(a.box) || (b.box.total_ns ?? 0) - (a.box.total_ns ?? 0),
+    );
+  return others.reduce((area, { rect }) => {
+    const wider = enclosing(area, rect);
+    return wider.width <= room.width && wider.height <= room.height ? wider : area;
+  }, first?.rect ?? layout.rects[0]!);
 }
 
 export function hottest({ boxes }: Picture): Box | undefined {

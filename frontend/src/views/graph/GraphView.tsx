@@ -7,6 +7,7 @@ import { COPIES } from "../../copies";
 import { formatCount, formatShare, formatTime, shorten } from "../../format";
 import { useShortcuts } from "../../shortcuts";
 import { criticalPath, run, selection, urlChoice, urlParam } from "../../state";
+import { partsOf } from "../operators/rows";
 import { byDevice, byEfficiency, byTime } from "./colorings";
 import { CANVAS_SHORTCUTS, GraphCanvas } from "./GraphCanvas";
 import type { Box, Picture } from "./picture";
@@ -127,7 +128,7 @@ function RunGraph() {
           <GraphCanvas
             label="Graph of operators"
             picture={picture}
-            paint={coloring.paint}
+            paint={(box) => ({ ...coloring.paint(box), split: true })}
             visit={graph.visit}
             onPick={graph.pick}
             onToggle={graph.toggle}
@@ -137,13 +138,7 @@ function RunGraph() {
       </div>
       <footer class="graph-status">
         {coloring?.legend}
-        <Legend
-          items={
-            picture?.links.some((link) => link.crossing)
-              ? [...SIDES, COPIES.h2d, COPIES.d2h]
-              : SIDES
-          }
-        />
+        <Legend items={[...SIDES, ...(picture ? copiesIn(picture) : [])]} />
         <Spacer />
         {picture && <Folded whole={picture.boxes[0]} />}
         {picture && <Provenance picture={picture} />}
@@ -152,10 +147,17 @@ function RunGraph() {
   );
 }
 
+/** The kinds of copy that an edge or a box's bar shows. */
+function copiesIn({ boxes, links }: Picture) {
+  const parts = boxes.flatMap((box) => (box.open ? [] : partsOf(box, "copy_ns")));
+  const shown = new Set([...links.map((it) => it.crossing), ...parts.map(([it, ns]) => ns && it)]);
+  return [COPIES.h2d, COPIES.d2h, COPIES.other].filter(({ color }) => shown.has(color));
+}
+
 /** The slowest operators, wherever they are in the picture. */
 function HotSpots({ picture, onPick }: { picture?: Picture; onPick: (key: string) => void }) {
   return (
-    <div class="graph-hot-spots" role="group" aria-label="Hot spots">
+    <div class="toolbar graph-hot-spots" role="group" aria-label="Hot spots">
       <span class="muted">Hot spots</span>
       {picture?.hot_spots.map(({ key, label, type, total_ns }) => (
         <button

@@ -1,12 +1,16 @@
 /** Which part of the picture is on screen. */
 import { signal } from "@preact/signals";
-import { centerOf, type Point, type Rect, type Size } from "./geometry";
+import { centerOf, READABLE, type Point, type Rect, type Size } from "./geometry";
 
-/** The least scale at which the text in the boxes can still be read. */
-export const READABLE = 0.75;
 const [FARTHEST, NEAREST] = [0.05, 2.5];
 const LARGEST_FIT = 1.15;
 const MARGIN = 14;
+
+/** How much of a picture fits on a screen at a readable scale. */
+export function roomOn({ width, height }: Size): Size {
+  const shown = (length: number) => Math.round(Math.max(length - 2 * MARGIN, 0) / READABLE);
+  return { width: shown(width), height: shown(height) };
+}
 
 export class Camera {
   /** A point of the picture is on screen at `point * scale + offset`. */

@@ -1,3 +1,6 @@
+/** The least scale at which the text in the boxes can still be read. */
+export const READABLE = 0.75;
+
 export interface Point {
   x: number;
   y: number;
@@ -17,6 +20,12 @@ export function centerOf(rect: Rect): Point {
 
 export function moved<T extends Point>(point: T, by: Point): T {
   return { ...point, x: point.x + by.x, y: point.y + by.y };
+}
+
+export function enclosing(a: Rect, b: Rect): Rect {
+  const [x, y] = [Math.min(a.x, b.x), Math.min(a.y, b.y)];
+  const width = Math.max(a.x + a.width, b.x + b.width) - x;
+  return { x, y, width, height: Math.max(a.y + a.height, b.y + b.height) - y };
 }
 
 /** An SVG path that passes through every point vertically, as the flow runs. */

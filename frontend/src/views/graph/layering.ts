@@ -12,6 +12,8 @@ export interface Arrangement {
   centers: Point[];
   /** By arc: the points between its ends. */
   bends: Point[][];
+  /** By arc: where a label goes, if not halfway. */
+  labels?: Point[];
 }
 
 export type Arrange = (sizes: readonly Size[], arcs: readonly Arc[]) => Arrangement;
@@ -39,5 +41,10 @@ export const arrangeInLayers: Arrange = (sizes, arcs) => {
     }
     top += height + gap;
   }
-  return { centers, bends: arcs.map(() => []) };
+  const bends = arcs.map(({ from, to, label }) => {
+    const [start, end] = [centers[from]!, centers[to]!];
+    const y = (start.y + end.y + (sizes[from]!.height - sizes[to]!.height) / 2) / 2;
+    return label ? [{ x: (start.x + end.x) / 2, y }] : [];
+  });
+  return { centers, bends };
 };

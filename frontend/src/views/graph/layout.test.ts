@@ -9,6 +9,7 @@ function laidOut(parents: (number | null)[], links: [number, number, Wire["cross
     {
       boxes: parents.map((parent) => ({ parent, width: 150, footer: false })),
       links: links.map(([source, target, crossing = null]) => ({ source, target, crossing })),
+      room: { width: 1600, height: 700 },
     },
     arrangeInLayers,
   );

@@ -1,14 +1,16 @@
 /** Places nested boxes one open group at a time, from the inside out. */
 import { BORDER, bundlesOf, type Bundle, type Wire } from "./bundles";
-import { arrangeInColumns } from "./columns";
-import { centerOf, moved, type Point, type Rect, type Size } from "./geometry";
-import { GAP, type Arc, type Arrange } from "./layering";
+import { wrapped } from "./columns";
+import { centerOf, moved, READABLE, type Point, type Rect, type Size } from "./geometry";
+import { GAP, type Arc, type Arrange, type Arrangement } from "./layering";
 import type { Crossing } from "./picture";
 
 /** All that a layout depends on. Each box comes after the one that holds it, level by level. */
 export interface Outline {
   boxes: { parent: number | null; width: number; footer: boolean }[];
   links: Wire[];
+  /** What the screen shows at a readable scale. */
+  room: Size;
 }
 
 export interface Route {
@@ -33,8 +35,6 @@ const FOOTER = 14;
 const PADDING = 12;
 const LABEL: Size = { width: 150, height: 18 };
 const PORT: Size = { width: 2, height: 1 };
-/** The width to which boxes without edges fill their rows. */
-const SHELF = 860;
 
 /** A group's size, and within it its routes and the places where edges pass its border. */
 interface Interior extends Size {
@@ -42,7 +42,7 @@ interface Interior extends Size {
   ports: Map<string, number>;
 }
 
-export function layOut({ boxes, links }: Outline, arrange: Arrange): Layout {
+export function layOut({ boxes, links, room }: Outline, arrange: Arrange): Layout {
   const lost = new Set<number>();
   const bundles = bundlesOf(
     boxes.map((box) => box.parent),
@@ -52,11 +52,18 @@ export function layOut({ boxes, links }: Outline, arrange: Arrange): Layout {
   const rects = boxes.map(({ width }) => ({ x: 0, y: 0, width, height: BOX_HEIGHT }));
   const children = boxes.map((): number[] => []);
   boxes.forEach(({ parent }, index) => parent !== null && children[parent]!.push(index));
+  const depths: number[] = [];
+  for (const { parent } of boxes) depths.push(parent === null ? 0 : depths[parent]! + 1);
   const interiors = new Map<number, Interior>();
   for (let group = boxes.length - 1; group >= 0; group--) {
     if (!children[group]!.length) continue;
     const margins = { top: group ? HEADER : 0, footer: boxes[group]!.footer ? FOOTER : 0 };
-    const context = { rects, interiors, arrange, least: boxes[group]!.width, ...margins };
+    const inside = {
+      width: Math.max(room.width - depths[group]! * 2 * PADDING, room.width / 2),
+      height: Math.max(room.height - depths[group]! * (HEADER + PADDING), room.height / 2),
+    };
+    const least = boxes[group]!.width;
+    const context = { rects, interiors, arrange, least, room: inside, ...margins };
     const interior = layOutGroup(children[group]!, bundles.get(group) ?? [], context);
     interiors.set(group, interior);
     Object.assign(rects[group]!, { width: interior.width, height: interior.height });
@@ -80,6 +87,8 @@ interface Context {
   arrange: Arrange;
   /** The width that the group's title needs. */
   least: number;
+  /** What the frames around the group leave of the screen. */
+  room: Size;
   top: number;
   footer: number;
 }
@@ -91,9 +100,9 @@ function layOutGroup(children: number[], bundles: Bundle[], context: Context): I
   const { rects, top, footer } = context;
   const linked = new Set(bundles.flatMap(({ from, to }) => [from, to]));
   const wired = children.filter((child) => linked.has(child));
-  const { bends, ports, extent } = arrangeWired(wired, bundles, context);
+  const { bends, labels, ports, extent } = arrangeWired(wired, bundles, context);
   const apart = children.filter((child) => !linked.has(child)).map((child) => rects[child]!);
-  const content = shelve(apart, extent);
+  const content = shelve(apart, extent, context.room.width * READABLE);
   const width = Math.max(content.width + 2 * PADDING, context.least);
   const gathers = bundles.filter(({ to }) => to === BORDER).length > 1;
   const height = top + content.height + PADDING + (gathers ? FOOTER : footer);
@@ -118,7 +127,8 @@ function layOutGroup(children: number[], bundles: Bundle[], context: Context): I
     };
     const points = [end(from, "out", between[0]), ...between, end(to, "in", between.at(-1))];
     const goesOn = to === BORDER || context.interiors.get(to)?.ports.has(portOf("in", bundle));
-    const label = crossing && isInner(bundle) ? middleOf(points) : undefined;
+    const middle = labels ? moved(labels[index]!, shift) : middleOf(points);
+    const label = crossing && isInner(bundle) ? middle : undefined;
     // A lone bend only makes a short edge wobble.
     if (between.length === 1 && !label) points.splice(1, 1);
     return { points, links, crossing, arrow: rises || !goesOn, label };
@@ -127,7 +137,8 @@ function layOutGroup(children: number[], bundles: Bundle[], context: Context): I
 }
 
 /** Sets the children's places, counted from the corner of the room that they take. */
-function arrangeWired(wired: number[], bundles: Bundle[], { rects, interiors, arrange }: Context) {
+function arrangeWired(wired: number[], bundles: Bundle[], context: Context) {
+  const { rects, interiors, arrange, room } = context;
   const portsOn = (side: "in" | "out", end: "from" | "to") => [
     ...new Set(bundles.filter((it) => it[end] === BORDER).map((it) => portOf(side, it))),
   ];
@@ -164,22 +175,24 @@ function arrangeWired(wired: number[], bundles: Bundle[], { rects, interiors, ar
       ? PORT
       : { ...rects[member]!, width: rects[member]!.width + 2 * Math.abs(offCenter(member)) },
   );
-  const arranged = wired.length
-    ? (arrangeInColumns(sizes, arcs, (index) => typeof members[index] === "number") ??
-      arrange(sizes, arcs))
-    : { centers: [], bends: [] };
-  const centerAt = (member: string | number) => arranged.centers[place.get(member)!]!;
   const around = ({ x, y }: Point, { width, height }: Size): Rect => ({
     x: x - width / 2,
     y: y - height / 2,
     width,
     height,
   });
-  const boxes = wired.map((child) =>
-    around(moved(centerAt(child), { x: offCenter(child), y: 0 }), rects[child]!),
-  );
+  const boxesIn = ({ centers }: Arrangement) =>
+    wired.map((child) =>
+      around(moved(centers[place.get(child)!]!, { x: offCenter(child), y: 0 }), rects[child]!),
+    );
+  const tall = wired.length ? arrange(sizes, arcs) : undefined;
+  const arranged = tall ? wrapped(tall, boxesIn(tall), arcs, room) : { centers: [], bends: [] };
+  const centerAt = (member: string | number) => arranged.centers[place.get(member)!]!;
+  const boxes = boxesIn(arranged);
   const lines = bundles.flatMap((_, index) =>
-    arranged.bends[index]!.map((bend) => around(bend, arcs[index]!.label ?? PORT)),
+    arranged.bends[index]!.map((bend) =>
+      around(bend, (!arranged.labels && arcs[index]!.label) || PORT),
+    ),
   );
   const marks = [...entries, ...exits].map((port) => around(centerAt(port), PORT));
   const [left, right] = span([...boxes, ...lines, ...marks], "x", "width");
@@ -189,15 +202,16 @@ function arrangeWired(wired: number[], bundles: Bundle[], { rects, interiors, ar
   wired.forEach((child, index) => (rects[child] = moved(boxes[index]!, origin)));
   return {
     bends: arranged.bends.map((points) => points.map((point) => moved(point, origin))),
+    labels: arranged.labels?.map((point) => moved(point, origin)),
     ports: new Map([...entries, ...exits].map((port) => [port, centerAt(port).x - left])),
     extent: { width: right - left, height: bottom - top },
   };
 }
 
 /** Puts boxes that have no edges in rows, beside those that have. Returns the room for all. */
-function shelve(apart: Rect[], wired: Size): Size {
+function shelve(apart: Rect[], wired: Size, widest: number): Size {
   const area = apart.reduce((sum, { width, height }) => sum + width * (height + GAP.across), 0);
-  const room = wired.height ? Math.min(area / wired.height, SHELF) : SHELF;
+  const room = wired.height ? Math.min(area / wired.height, widest) : widest;
   const left = wired.width ? wired.width + 2 * GAP.across : 0;
   const whole = { ...wired };
   let [x, y, rowHeight] = [0, 0, 0];

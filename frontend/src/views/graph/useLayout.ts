@@ -1,6 +1,8 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { offline, staticUrl } from "../../api";
 import { widthOf } from "./BoxShape";
+import { roomOn } from "./camera";
+import type { Size } from "./geometry";
 import { arrangeInLayers } from "./layering";
 import { layOut, type Layout, type Outline } from "./layout";
 import type { Picture } from "./picture";
@@ -14,13 +16,16 @@ export interface Drawing {
 }
 
 /** While a new layout is worked out, the previous picture stays, with the layout that fits it. */
-export function useLayout(picture: Picture): Drawing | undefined {
-  const outline = useMemo(() => JSON.stringify(outlineOf(picture)), [picture]);
+export function useLayout(picture: Picture, screen: Size): Drawing | undefined {
+  // Fixed when first known, so that the details panel moves no box.
+  const room = useMemo(() => roomOn(screen), [screen.width > 0]);
+  const outline = useMemo(() => JSON.stringify(outlineOf(picture, room)), [picture, room]);
   const [done, setDone] = useState<{ outline: string; layout: Layout }>();
   const idle = useRef<Worker | undefined>(undefined);
   const drawing = useRef<Drawing | undefined>(undefined);
 
   useEffect(() => {
+    if (!screen.width) return;
     const request = JSON.parse(outline) as Outline;
     const worker =
       idle.current ?? new Worker(offline?.layoutWorker ?? staticUrl("layout.worker.js"));
@@ -52,8 +57,9 @@ export function useLayout(picture: Picture): Drawing | undefined {
   return drawing.current;
 }
 
-function outlineOf({ boxes, links }: Picture): Outline {
+function outlineOf({ boxes, links }: Picture, room: Size): Outline {
   return {
+    room,
     boxes: boxes.map((box) => ({
       parent: box.parent,
       width: widthOf(box),

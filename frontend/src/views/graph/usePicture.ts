@@ -2,8 +2,7 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useQuery } from "../../api";
 import { criticalPath, perStep, run, selection, urlParam, type Selection } from "../../state";
-import { READABLE } from "./camera";
-import type { Size } from "./geometry";
+import { READABLE, type Size } from "./geometry";
 import type { Box, Picture } from "./picture";
 
 /** The run, then the ids of its open groups, one a line. Empty: the server chooses. */

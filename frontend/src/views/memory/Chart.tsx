@@ -83,8 +83,12 @@ function Plot(
       REACH * pixel,
     );
   const isHere = instant >= panel.start && instant <= panel.end;
-  const stepWidth = width / Math.max(panel.steps.length, 1);
-  const stepStride = Math.ceil(LABEL_WIDTH / 1.5 / stepWidth);
+  // Steps may crowd together, as where the host runs ahead of the device.
+  const labelled: typeof panel.steps = [];
+  for (const step of panel.steps) {
+    const last = labelled.at(-1);
+    if (!last || x(step.start) - x(last.start) >= LABEL_WIDTH / 1.5) labelled.push(step);
+  }
   const axis = axisOf(panel, width / LABEL_WIDTH);
   const onKeyDown = (event: KeyboardEvent) => {
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
@@ -110,16 +114,14 @@ function Plot(
         {props.gridLines.map((top) => (
           <line key={top} x2={width} y1={top} y2={top} />
         ))}
-        {panel.steps
-          .filter((_, index) => index % stepStride === 0)
-          .map(({ number, start }) => (
-            <g key={start} transform={`translate(${x(start)})`}>
-              <line y2={FLOOR} />
-              <text x={4} y={11}>
-                Step {number}
-              </text>
-            </g>
-          ))}
+        {labelled.map(({ number, start }) => (
+          <g key={start} transform={`translate(${x(start)})`}>
+            <line y2={FLOOR} />
+            <text x={4} y={11}>
+              Step {number}
+            </text>
+          </g>
+        ))}
         {axis.ticks
           .filter(({ time }) => x(time) < width - LABEL_WIDTH / 2)
           .map(({ time, label }) => (

@@ -82,8 +82,9 @@ export function tableColumns(
   const longestDevice = Math.max(...page.devices.map(({ length }) => length));
   const widths: Record<string, number> = {
     ...WIDTHS,
-    name: between(240, room * 0.3, 560),
-    type: between(140, room * 0.14, 280),
+    // Narrow enough that the total shows beside the details.
+    name: between(240, room * 0.28, 560),
+    type: between(120, room * 0.1, 280),
     device: between(
       68,
       (by === "node" ? Math.max(longestDevice, Math.min(devices, 13)) : devices) * 7 + 16,
@@ -105,7 +106,11 @@ export function tableColumns(
             </>
           );
         if (column.field === "device" && row.device)
-          return <span title={row.device}>{countDevices(row.device)}</span>;
+          return (
+            <span class="clipped" title={row.device}>
+              {countDevices(row.device)}
+            </span>
+          );
         if (column.unit === "text") return <Text text={formatValue(column, row[column.field])} />;
         return <Amount row={row} column={column} longest={page.maxima.total_ns ?? 0} />;
       },

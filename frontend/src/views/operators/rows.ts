@@ -12,11 +12,20 @@ export const PREFETCH =
 /** The columns that add up to a row's total. */
 export const PARTS = ["host_self_ns", "outside_ns", "device_busy_ns", "copy_ns"];
 
+/** The times of a row, or of a box of the graph. */
+type Times = Pick<
+  OperatorRow,
+  "host_self_ns" | "device_busy_ns" | "copy_ns" | "h2d_ns" | "d2h_ns"
+> & {
+  outside_ns?: number | null;
+  total_ns: number | null;
+};
+
 /** What the bar of one of a row's columns is made of. Most columns have none. */
-export function partsOf(row: OperatorRow, field = "total_ns"): Part[] {
+export function partsOf(row: Times, field = "total_ns"): Part[] {
   const { h2d_ns, d2h_ns, copy_ns } = row;
   if (field === "host_self_ns") return [["host", row.host_self_ns]];
-  if (field === "outside_ns") return [["border", row.outside_ns]];
+  if (field === "outside_ns") return [["border", row.outside_ns ?? null]];
   if (field === "device_busy_ns") return [["device", row.device_busy_ns]];
   if (field === "copy_ns") {
     // Means per step leave a rounding error.

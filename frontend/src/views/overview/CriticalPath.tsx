@@ -11,7 +11,11 @@ import type { Overview } from "./overview";
 
 const OPERATORS_SHOWN = 5;
 
-export function CriticalPath(props: { path: Overview["critical_path"] & {}; divisor: number }) {
+export function CriticalPath(props: {
+  path: Overview["critical_path"] & {};
+  divisor: number;
+  ofJob: boolean;
+}) {
   const { path, divisor } = props;
   const showIn = (view: string) =>
     batch(() => {
@@ -22,7 +26,7 @@ export function CriticalPath(props: { path: Overview["critical_path"] & {}; divi
   return (
     <Section
       title="Critical path"
-      note="The chain of work that the end waited for. Some of its links are inferred."
+      note={`The chain of work that the end waited for${props.ofJob ? ", as a mean over the ranks" : ""}. Some of its links are inferred.`}
       controls={
         <>
           <Button onClick={() => showIn("graph")}>In the graph</Button>

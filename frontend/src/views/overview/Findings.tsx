@@ -102,9 +102,10 @@ function Predicted(
     });
   return (
     <p class="finding-prediction">
-      A replay saves <Estimate reason="Predicted, not measured" />
-      <strong>{formatTime(predicted_saving_ns / divisor)}</strong>
-      {divisor > 1 && " a step"} {assumes}.{limit && ` The limit is then ${shorten(limit, 200)}.`}{" "}
+      A replay saves {predicted_saving_ns > 0 && <Estimate reason="Predicted, not measured" />}
+      <strong>{predicted_saving_ns ? formatTime(predicted_saving_ns / divisor) : "nothing"}</strong>
+      {divisor > 1 && predicted_saving_ns > 0 && " a step"} {assumes}.
+      {limit && ` The limit is then ${shorten(limit, 200)}.`}{" "}
       {!offline && scale.length + change.length > 0 && (
         <button type="button" class="link" onClick={show}>
           See the prediction

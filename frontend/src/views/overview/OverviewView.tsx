@@ -1,3 +1,4 @@
+import { useRef, useState } from "preact/hooks";
 import { useQuery } from "../../api";
 import { Select } from "../../components/controls";
 import { OperatorLink, Report, Section, Stack } from "../../components/report/Report";
@@ -5,7 +6,8 @@ import { SplitBar } from "../../components/report/SplitBar";
 import { Failed, Loading } from "../../components/states";
 import { formatShare, formatTime, withUnitsJoined } from "../../format";
 import { sharesOf } from "../../ledger";
-import { perStep, run, urlParam } from "../../state";
+import { perStep, run, step, urlParam } from "../../state";
+import { sumOverRanks } from "../operators/ranks";
 import type { ViewProps } from "../view";
 import { CriticalPath } from "./CriticalPath";
 import { Findings } from "./Findings";
@@ -24,7 +26,11 @@ const LAUNCHES_SHOWN = 4;
 export function OverviewView({ info }: ViewProps) {
   const [owner, chosen] = ledgerDevice.value.split("\n");
   const device = (owner === run.value && chosen) || null;
-  const { data, error } = useQuery("overview", { per_step: perStep.value, device });
+  const { data, error, loading } = useQuery("overview", { per_step: perStep.value, device });
+  // A step's own findings take the room of those before, so that its bar stays under the pointer.
+  const findings = useRef<HTMLDivElement>(null);
+  const [room, setRoom] = useState<number>();
+  if (room && step.value === null && !loading) setRoom(undefined);
   if (error) return <Failed error={error} />;
   if (!data) return <Loading />;
   const divisor = (perStep.value && data.step_count) || 1;
@@ -46,7 +52,9 @@ export function OverviewView({ info }: ViewProps) {
   return (
     <Report label="Overview">
       <Stack>
-        <Findings overview={data} divisor={divisor} estimated={info?.estimated_ledger} />
+        <div ref={findings} class="findings-room" style={{ height: room ? `${room}px` : "auto" }}>
+          <Findings overview={data} divisor={divisor} estimated={info?.estimated_ledger} />
+        </div>
         {steps.length > 1 && (
           <Section
             title={steps[0]?.inferred ? "Steps, inferred from repetition" : "Steps"}
@@ -70,19 +78,29 @@ export function OverviewView({ info }: ViewProps) {
               )
             }
           >
-            <StepBars steps={steps} shifts={data.step_shifts} />
+            <StepBars
+              steps={steps}
+              shifts={data.step_shifts}
+              onPick={() => setRoom(findings.current?.getBoundingClientRect().height)}
+            />
           </Section>
         )}
         <IdlePlaces overview={data} divisor={divisor} />
         {data.reconciliation && <Reconciled terms={data.reconciliation} divisor={divisor} />}
         {data.costly_launches.length > 0 && (
-          <Launches rows={data.costly_launches} divisor={divisor} />
+          <Launches rows={data.costly_launches} divisor={divisor} note={sumOverRanks(info)} />
         )}
       </Stack>
       <Stack>
         {largest}
         {devices.length > 1 && <Devices devices={devices} divisor={divisor} />}
-        {data.critical_path && <CriticalPath path={data.critical_path} divisor={divisor} />}
+        {data.critical_path && (
+          <CriticalPath
+            path={data.critical_path}
+            divisor={divisor}
+            ofJob={Boolean(sumOverRanks(info))}
+          />
+        )}
         {data.operator_series.length > 0 && <Trends series={data.operator_series} steps={steps} />}
       </Stack>
     </Report>
@@ -111,9 +129,20 @@ function Devices({ devices, divisor }: { devices: Overview["devices"]; divisor: 
 /** A reason without its figures, so that a run of like ones is given once. */
 const gistOf = (row?: CostlyLaunch) => row?.reason.replace(/[\d.,]+( [nµm]?s\b)?/g, "");
 
-function Launches({ rows, divisor }: { rows: CostlyLaunch[]; divisor: number }) {
+function Launches({
+  rows,
+  divisor,
+  note = "",
+}: {
+  rows: CostlyLaunch[];
+  divisor: number;
+  note?: string;
+}) {
   return (
-    <Section title="Costlier to launch than to run">
+    <Section
+      title="Costlier to launch than to run"
+      note={`Only the calls that launched a kernel. ${note}`}
+    >
       {rows.slice(0, LAUNCHES_SHOWN).map((row, index) => (
         <div key={row.key}>
           <div class="overview-line">

@@ -22,7 +22,8 @@ const LABEL_WIDTH = 44;
 const SHIFT_LABEL_WIDTH = 84;
 const SHIFT_NAMES = { warmup: "warm-up ends", change: "jump", drift: "drift begins" };
 
-export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] }) {
+export function StepBars(props: { steps: StepRow[]; shifts: Shift[]; onPick: () => void }) {
+  const { steps, shifts } = props;
   const box = useRef<HTMLDivElement>(null);
   const { width } = useSize(box);
   const [pointer, setPointer] = useState<{ x: number; y: number; row: StepRow }>();
@@ -70,7 +71,9 @@ export function StepBars({ steps, shifts }: { steps: StepRow[]; shifts: Shift[] 
           const number = rowAt(event)?.number;
           if (number === undefined) return;
           const next = number === step.value ? null : number;
-          if (offline?.hasFigures(next, rank.value) ?? true) pickStep(next);
+          if (offline?.hasFigures(next, rank.value) === false) return;
+          props.onPick();
+          pickStep(next);
         }}
       >
         {scale.ticks.map((ns) => (

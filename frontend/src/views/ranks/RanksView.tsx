@@ -38,7 +38,7 @@ export function RanksView() {
     <Report label="Ranks">
       <Section title={slowest.length ? titleOf(data) : "Nothing to compare"}>
         <p>{data.verdict}</p>
-        <p class="muted">
+        <p class="muted" hidden={!rows.some((row) => row.collective_ns)}>
           Ranks wait for the slowest in their collectives, so a rank that communicates long is not
           the slow one. They are compared by their own time, which leaves that out
           {data.compared_steps > 0 &&
@@ -50,7 +50,7 @@ export function RanksView() {
         <Section title="The most own time">
           <PlainTable<RankRow>
             label="The slowest ranks"
-            columns={data.columns}
+            columns={data.compared_steps ? data.columns : withoutSteps(data.columns)}
             rows={slowest}
             cells={{
               rank: (row) => <RankLink number={row.rank} />,
@@ -65,6 +65,13 @@ export function RanksView() {
       <Spreads data={data} />
     </Report>
   );
+}
+
+/** Whole recordings were compared. */
+function withoutSteps(columns: Ranks["columns"]): Ranks["columns"] {
+  return columns
+    .filter(({ field }) => field !== "steps" && field !== "slowest_in")
+    .map((column) => (column.field === "excess_ns" ? { ...column, title: "Excess" } : column));
 }
 
 function titleOf({ stragglers, rows, world_size }: Ranks): string {

@@ -40,7 +40,14 @@ export function RooflineView() {
       <AnswerTable<Row>
         label="Roofline"
         query={query}
-        widths={{ precision: 88, calls: 68, bound: 84, flops_per_s: 128, saving_ns: 116 }}
+        widths={{
+          name: 370,
+          precision: 88,
+          calls: 68,
+          bound: 84,
+          flops_per_s: 128,
+          saving_ns: 116,
+        }}
         cells={{
           saving_ns: ({ saving_ns }, formatted) => (
             <>

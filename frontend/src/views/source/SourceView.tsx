@@ -63,7 +63,7 @@ export function SourceView() {
         />
         <Spacer />
         <span class="muted">
-          Redder: more of its own Python. Click to zoom in, and again to zoom out.
+          {hasHost && "Hotter: more of its own Python. "}Click to zoom in, and again to zoom out.
         </span>
       </Toolbar>
       {flames.length > 0 && (

@@ -1,6 +1,6 @@
 /** The toolbar, and the keys that do the same and more. */
 import { batch, useComputed } from "@preact/signals";
-import { Button, Checkbox, SearchBox, Spacer, Toolbar } from "../../components/controls";
+import { Button, Checkbox, SearchBox, Toolbar } from "../../components/controls";
 import { formatCount } from "../../format";
 import { useShortcuts } from "../../shortcuts";
 import { criticalPath, step } from "../../state";
@@ -79,8 +79,10 @@ export function Controls({ timeline }: { timeline: Timeline }) {
         <Button label="Next highlighted event" disabled={none} onClick={() => go(false)}>
           ›
         </Button>
-        <Occurrences timeline={timeline} />
       </span>
+      <div class="timeline-occurrences muted" role="status">
+        <Occurrences timeline={timeline} />
+      </div>
       <Checkbox
         label="Critical path"
         title="The chain of work that the end waited for, inferred from the order of events"
@@ -92,7 +94,6 @@ export function Controls({ timeline }: { timeline: Timeline }) {
           })
         }
       />
-      <Spacer />
       {captures.length > 1 && <Captures timeline={timeline} />}
       <span class="timeline-cluster">
         <Button
@@ -137,11 +138,11 @@ function Occurrences({ timeline }: { timeline: Timeline }) {
   if (!located) return null;
   const { position, count, hidden } = located;
   return (
-    <span class="muted timeline-occurrences" role="status">
+    <>
       {count ? `${formatCount(position + 1)} of ${formatCount(count)}` : "No events"}
       {step.value !== null && ` in step ${step.value}`}
       {hidden > 0 && ` (${formatCount(hidden)} in bookkeeping)`}
-    </span>
+    </>
   );
 }
 

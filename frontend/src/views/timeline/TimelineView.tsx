@@ -80,8 +80,7 @@ function Stage({ timeline }: { timeline: Timeline }) {
   const fullHeight = view.headerHeight.value + view.stack.value.height;
 
   useLayoutEffect(() => {
-    view.size.value = { width: Math.max(width - NAMES_WIDTH, 0), height };
-    view.scroll(0);
+    view.resize({ width: Math.max(width - NAMES_WIDTH, 0), height });
     scroller.current!.scrollTop = view.scrollTop.value;
   }, [width, height, fullHeight]);
   useSignalEffect(() => {

@@ -123,10 +123,13 @@ export class Timeline {
 
   selectAt(x: number, y: number): void {
     this.clicked = this.eventAt(x, y);
-    this.when("move", this.clicked, ({ event }) => this.select(event));
+    this.when("move", this.clicked, ({ event }) => {
+      if (Boolean(event) !== Boolean(selection.value)) this.view.holdScale(event ? x : 0);
+      this.select(event);
+    });
   }
 
-  /** For a double click. Its first half opens the details, which moves the event from the pointer. */
+  /** For a double click. Its first half opens the details, which may move the event. */
   fitClicked(): void {
     if (this.clicked)
       this.when("fit", this.clicked, ({ event }) => event && this.view.fit(event, 0.1));

@@ -25,6 +25,8 @@ export class Viewport {
   /** `null` until it is known where to open. */
   readonly range = signal<Span | null>(null);
   readonly scrollTop = signal(0);
+  /** What the next change of width keeps: the nanoseconds in a pixel, and one place in view. */
+  private held: { scale: number; x: number } | undefined;
   private readonly opened = signal<ReadonlyMap<string, boolean>>(new Map());
 
   readonly stack = computed(() => new Stack(this.outline.value.lanes, this.opened.value));
@@ -56,6 +58,21 @@ export class Viewport {
 
   constructor(outline: Outline) {
     this.outline = signal(outline);
+  }
+
+  /** For a click that is about to open or close the details: the events stay where they are. */
+  holdScale(x: number): void {
+    this.held = { scale: this.timeAt(1) - this.timeAt(0), x };
+  }
+
+  resize(size: { width: number; height: number }): void {
+    const held = size.width === this.size.value.width ? undefined : this.held;
+    const start = this.timeAt(held && held.x >= size.width ? held.x - size.width + READABLE : 0);
+    this.size.value = size;
+    this.scroll(0);
+    if (!held) return;
+    this.held = undefined;
+    this.show({ start, end: start + held.scale * size.width });
   }
 
   timeAt(x: number): number {

@@ -27,7 +27,7 @@ export function Changes({ offered }: { offered: readonly string[] }) {
     <Section
       wide
       title="What if"
-      note={!any && "Try a row below, or select anything in the table, graph or timeline."}
+      note={!any && "Click a row at the left, or select anything in the table, graph or timeline."}
       controls={
         <>
           {picked && !scaled.some(({ what }) => what === picked) && (

@@ -31,20 +31,29 @@ export function WhatIfView({ info, divisor }: ViewProps) {
   const tried = useQuery("whatif", tries ? { ...shared, scale, change, picture: true } : null);
   if (ranking.error) return <Failed error={ranking.error} />;
   if (!ranking.data && !tried.data) return <Loading title="Replaying the run…" />;
+  const caveats = tried.data ?? ranking.data;
   return (
-    <Report label="What if">
-      {!offline && <Changes offered={ranking.data?.named_changes.map(({ name }) => name) ?? []} />}
-      {tried.error && (
-        <p class="section-wide whatif-error" role="alert">
-          This cannot be predicted: {tried.error}
-        </p>
+    // Side by side, so that trying a row does not move the rows.
+    <div class="whatif">
+      <Report label="What is worth speeding up">
+        {ranking.data ? <Ranking answer={ranking.data} /> : <Loading />}
+      </Report>
+      {!offline && (
+        <Report label="What if">
+          <Changes offered={ranking.data?.named_changes.map(({ name }) => name) ?? []} />
+          {tried.error && (
+            <p class="section-wide whatif-error" role="alert">
+              This cannot be predicted: {tried.error}
+            </p>
+          )}
+          {tried.data && <Prediction answer={tried.data} divisor={divisor} busy={tried.loading} />}
+          {tried.data?.picture && (
+            <StepPicture picture={tried.data.picture} ranks={info?.ranks.length ?? 1} />
+          )}
+          {caveats && <Caveats answer={caveats} />}
+        </Report>
       )}
-      {tried.data && <Prediction answer={tried.data} divisor={divisor} busy={tried.loading} />}
-      {tried.data?.picture && (
-        <StepPicture picture={tried.data.picture} ranks={info?.ranks.length ?? 1} />
-      )}
-      {ranking.data && <Ranking answer={ranking.data} withCaveats={!tried.data} />}
-    </Report>
+    </div>
   );
 }
 
@@ -97,7 +106,6 @@ function Prediction(props: { answer: WhatIf; divisor: number; busy: boolean }) {
         {bar("Predicted", predicted_ledger, answer.predicted_ns, true)}
       </div>
       <Legend items={legend} />
-      <Caveats answer={answer} />
     </Section>
   );
 }
@@ -105,7 +113,7 @@ function Prediction(props: { answer: WhatIf; divisor: number; busy: boolean }) {
 function Caveats({ answer }: { answer: WhatIf }) {
   const { replay_error, inferred_share, notes } = answer;
   return (
-    <p class="muted whatif-caveats">
+    <p class="muted section-wide whatif-caveats">
       These are estimates. With no change the replay is off by {formatShare(Math.abs(replay_error))}
       {inferred_share !== null &&
         `, and ${formatShare(inferred_share)} of its dependencies are inferred`}
@@ -114,7 +122,7 @@ function Caveats({ answer }: { answer: WhatIf }) {
   );
 }
 
-function Ranking({ answer, withCaveats }: { answer: WhatIf; withCaveats: boolean }) {
+function Ranking({ answer }: { answer: WhatIf }) {
   const { rows, named_changes, limit } = answer;
   const longest = (shown: Row[]) =>
     Math.max(...shown.flatMap((row) => [row.suggested_ns, row.saving_ns]));
@@ -128,14 +136,7 @@ function Ranking({ answer, withCaveats }: { answer: WhatIf; withCaveats: boolean
           offline ? (
             <Name name={titleOf(name)} />
           ) : (
-            <button
-              type="button"
-              class="link operator-link"
-              onClick={({ currentTarget }) => {
-                choose(name);
-                currentTarget.closest(".report")?.scrollTo({ top: 0 });
-              }}
-            >
+            <button type="button" class="link operator-link" onClick={() => choose(name)}>
               <Name name={titleOf(name)} />
             </button>
           ),
@@ -163,7 +164,7 @@ function Ranking({ answer, withCaveats }: { answer: WhatIf; withCaveats: boolean
         }${offline ? " To try other changes, open the run with opclock view." : ""}`}
       >
         {table("Twice as fast", rows, tryFaster)}
-        {withCaveats && <Caveats answer={answer} />}
+        {offline && <Caveats answer={answer} />}
       </Section>
       {named_changes.length > 0 && (
         <Section wide title="Other changes" note="What each would save by itself.">

@@ -14,7 +14,7 @@ from opclock.analysis.graph.scene import Item, Scene
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import group_calls
 from opclock.analysis.operators.names import short_keys
-from opclock.analysis.operators.table import Times, chosen_calls, group_times, operator_times
+from opclock.analysis.operators.table import chosen_calls, copy_times, group_times, operator_times
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
 from opclock.memo import memoized
@@ -49,6 +49,8 @@ class Box(Struct, kw_only=True):
     host_self_ns: float | None = None
     device_busy_ns: float | None = None
     copy_ns: float | None = None
+    h2d_ns: float | None = None
+    d2h_ns: float | None = None
     total_ns: float | None = None
     roof_share: float | None = None
     """As in the operator table."""
@@ -175,20 +177,29 @@ def _first_calls(trace: Trace, detail: Detail) -> tuple[Ints, Ints]:
 @memoized
 def _range_times(
     trace: Trace, detail: Detail, subset: Subset, ranges: tuple[tuple[int, int], ...]
-) -> Times:
+) -> dict[str, Ints]:
     outline = graph_outline(trace, detail)
     at_position = np.full(len(outline.nodes), NONE)
     for index, (first, last) in enumerate(ranges):
         at_position[first:last] = index
     group = at_position[outline.position][node_of_operators(trace)][operator_calls(trace).op]
-    return group_times(trace, np.where(chosen_calls(trace, subset), group, NONE), len(ranges))
+    group = np.where(chosen_calls(trace, subset), group, NONE)
+    return group_times(trace, group, len(ranges))._asdict() | copy_times(trace, group, len(ranges))
 
 
-def _set_times(boxes: Sequence[Box], times: Times, divisor: int) -> None:
+def _set_times(boxes: Sequence[Box], times: dict[str, Ints], divisor: int) -> None:
     # A report can give times without a count of calls.
-    has_run = (times.calls > 0) | (times.total_ns > 0)
-    for name in ("calls", "host_self_ns", "device_busy_ns", "copy_ns", "total_ns"):
-        for box, value, ran in zip(boxes, getattr(times, name).tolist(), has_run, strict=True):
+    has_run = (times["calls"] > 0) | (times["total_ns"] > 0)
+    for name in (
+        "calls",
+        "host_self_ns",
+        "device_busy_ns",
+        "copy_ns",
+        "h2d_ns",
+        "d2h_ns",
+        "total_ns",
+    ):
+        for box, value, ran in zip(boxes, times[name].tolist(), has_run, strict=True):
             if ran and value != NONE:
                 setattr(box, name, value if divisor == 1 else value / divisor)
 

@@ -158,6 +158,17 @@ def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = Fals
     )
 
 
+def copy_times(trace: Trace, group: Ints, count: int) -> dict[str, Ints]:
+    """``h2d_ns`` and ``d2h_ns`` of each group of calls, NONE where it has no such copy."""
+    times = {}
+    for name, kind in (("h2d_ns", Kind.H2D), ("d2h_ns", Kind.D2H)):
+        call, duration = _copies(trace, kind)
+        kept = group[call] != NONE
+        copied = sum_by(group[call[kept]], duration[kept], count)
+        times[name] = np.where(copied > 0, copied, NONE)
+    return times
+
+
 @stored
 def operator_rows(
     trace: Trace,
@@ -215,11 +226,7 @@ def _table(
     )
     # A report may print times without counts.
     sums = times._asdict() | {"calls": np.where(times.calls > 0, times.calls, NONE)}
-    for name, kind in (("h2d_ns", Kind.H2D), ("d2h_ns", Kind.D2H)):
-        call, duration = _copies(trace, kind)
-        kept = group[call] != NONE
-        copied = sum_by(group[call[kept]], duration[kept], count)
-        sums[name] = np.where(copied > 0, copied, NONE)
+    sums |= copy_times(trace, group, count)
     columns |= efficiency_of(trace, group, count, divisor, peaks)
     chosen = _rows(group != NONE)
     group = group[chosen]
