@@ -7,22 +7,19 @@ real, but there are no more distinct names and shapes than in the source.
 import gzip
 import json
 import math
-import os
 import re
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from inputs import BUILD, made
+from inputs import from_corpus, made
 
 SOURCES = {
     "ResNet on A100": "resnet-ddp-nccl-a100",
     "Qwen on MI300X": "qwen-mi300x",
 }
 """Files of the corpus. The first has the smaller events; the second has allocations too."""
-_CORPUS = Path(os.environ.get("OPCLOCK_CORPUS", BUILD.parents[1] / "shared" / "corpus"))
 _IDS = "id|correlation|External id|Ev Idx|Sequence number|wait_on_cuda_event_record_corr_id"
 _SHIFTED = re.compile(rf'("ts": |"(?:{_IDS})": (?!0)|ProfilerStep#)(\d+)'.encode())
 _STEP = re.compile(rb"ProfilerStep#\d+")
@@ -91,9 +88,7 @@ def many_streams(streams: int) -> Path:
 
 
 def real(source: str) -> Path:
-    if not (path := _CORPUS / "kineto" / f"{source}.json.gz").exists():
-        sys.exit(f"This part needs {path.name}: set OPCLOCK_CORPUS to the folder of real traces.")
-    return path
+    return from_corpus(f"kineto/{source}.json.gz")
 
 
 def _tile(source: str, records: int, file: Path, rank: int = 0, ranks: int = 1) -> None:

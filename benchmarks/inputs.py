@@ -1,5 +1,6 @@
 """The benchmarks' inputs. Each is made once, alone in a folder under ``build/bench``."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,6 +15,13 @@ BUILD = Path(__file__).resolve().parents[1] / "build"
 _NAMES = {"xplane": "host.xplane.pb", "kineto": "host.pt.trace.json", "run_metadata": "step.pb"}
 _PLANES, _LINES, _TIMESTAMP = 1, 3, 3
 """Fields of XSpace, XPlane and XLine."""
+
+
+def from_corpus(name: str) -> Path:
+    corpus = os.environ.get("OPCLOCK_CORPUS", BUILD.parents[1] / "shared" / "corpus")
+    if not (path := Path(corpus, name)).exists():
+        sys.exit(f"This part needs {name}: set OPCLOCK_CORPUS to the folder of real traces.")
+    return path
 
 
 def made(folder: str, name: str, make: Callable[[Path], object]) -> Path:

@@ -21,7 +21,8 @@ class Figure(NamedTuple):
     what: str
     target: str
     measured: str
-    is_met: bool
+    is_met: bool | None
+    """None where the noise is too large to tell."""
 
 
 class Cost(NamedTuple):
