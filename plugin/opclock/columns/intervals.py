@@ -73,8 +73,12 @@ def union_by(group: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
 
 def busy_by(group: Ints, start: Ints, end: Ints, count: int) -> Ints:
     """The length of the union within each of ``count`` groups."""
-    group, start, end = union_by(group, start, end)
-    return sum_by(group, end - start, count)
+    end = sorted_by(group, end)[1]
+    group, start = sorted_by(group, start)
+    # Each interval adds what lies after the end before it. In place, as these are long columns.
+    np.maximum(start[1:], end[:-1], out=start[1:], where=group[1:] == group[:-1])
+    end -= start
+    return sum_by(group, end, count)
 
 
 def without_children(
