@@ -15,7 +15,7 @@ from built import codes
 from jobs import write_job, write_rank
 from offload_files import HEADER, pair, write_device
 from opclock.memo import stored
-from opclock.store.cache import Cache, key_of
+from opclock.store.cache import Cache, TraceResultCache, key_of
 from opclock.store.loading import load_paths
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -130,6 +130,14 @@ def test_a_stored_result_outlives_its_trace_but_not_its_input(trace_file):
     write_rank(trace_file.parent, 0, steps=range(4), **LARGE)
     assert total(1) > before
     assert computed == [1, 2, 1]
+
+
+def test_a_large_result_goes_on_as_a_mapping_of_its_file(cache):
+    results, large = TraceResultCache(cache, "trace"), np.arange(5 << 20)
+    kept = results.put("large", large, cost_s=1)
+    assert (np.array_equal(kept, large), np.shares_memory(kept, large)) == (True, False)
+    small = large[:100]
+    assert results.put("small", small, cost_s=1) is small
 
 
 def flipped(data, at):

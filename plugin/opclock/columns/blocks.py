@@ -40,13 +40,18 @@ def accumulate(operation: np.ufunc, values: Ints) -> None:
         part[:] = operation.accumulate(part)
 
 
-def concatenated(parts: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
-    """Join one or more tables, of which only one is held at a time. The first decides the types."""
+def concatenated(parts: Iterable[Sequence[NDArray[Any]]], most_rows: int) -> list[NDArray[Any]]:
+    """Join one or more tables, of which only one is held at a time. The first decides the types.
+
+    ``most_rows`` may be far too many: rows that are never written take no memory.
+    """
     whole: list[NDArray[Any]] = []
+    filled = 0
     for part in parts:
-        whole = whole or [np.empty(0, column.dtype) for column in part]
+        whole = whole or [np.empty(most_rows, column.dtype) for column in part]
         for joined, column in zip(whole, part, strict=True):
-            filled = len(joined)
-            joined.resize(filled + len(column), refcheck=False)
-            joined[filled:] = column
+            joined[filled : filled + len(column)] = column
+        filled += len(part[0])
+    for joined in whole:
+        joined.resize(filled, refcheck=False)
     return whole

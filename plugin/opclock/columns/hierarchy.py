@@ -8,13 +8,18 @@ from opclock.columns.blocks import blocks
 
 def nearest(parent: Ints, wanted: Mask) -> Ints:
     """For each event: itself if it is wanted, else its nearest wanted ancestor, else NONE."""
-    found = np.where(wanted, np.arange(len(parent), dtype=np.int32), parent)
+    found = np.array(parent, np.promote_types(parent.dtype, np.int32))
     for block in blocks(len(parent)):
-        open_rows = block.start + np.flatnonzero(~wanted[block] & (found[block] != NONE))
-        while len(open_rows):
-            open_rows = open_rows[~wanted[found[open_rows]]]
-            found[open_rows] = found[found[open_rows]]
-            open_rows = open_rows[found[open_rows] != NONE]
+        rows = block.start + np.flatnonzero(wanted[block])
+        found[rows] = rows
+    for block in blocks(len(parent)):
+        rows = block.start + np.flatnonzero(~wanted[block] & (found[block] != NONE))
+        above = found[rows].astype(np.intp)
+        # A wanted event has found itself, so a jump that gets no further has arrived.
+        while len(rows):
+            found[rows] = further = found[above]
+            goes_on = np.flatnonzero((further != above) & (further != NONE))
+            rows, above = rows[goes_on], further[goes_on].astype(np.intp)
     return found
 
 

@@ -17,7 +17,8 @@ def parents_by_end(end: Ints) -> Ints:
     """For one line's intervals in order of start: the nearest earlier one that ends no sooner."""
     candidate = np.arange(-1, len(end) - 1)
     for first in range(1, len(end), _BLOCK):
-        unsettled = np.arange(first, min(first + _BLOCK, len(end)))
+        ends = end[first - 1 : first + _BLOCK]
+        unsettled = first + np.flatnonzero(ends[:-1] < ends[1:])
         # What ends too soon is skipped together with all that it has skipped itself.
         while len(unsettled) > _FEW:
             found = candidate[unsettled]

@@ -16,6 +16,7 @@ from opclock.analysis.operators.grouping import group_calls
 from opclock.analysis.operators.table import chosen_calls
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, sum_by
+from opclock.memo import stored
 from opclock.model.operators import HOST, OperatorKind
 from opclock.model.trace import Trace
 
@@ -65,6 +66,7 @@ def plotted_calls(trace: Trace, subset: Subset, device: str | None) -> Mask:
     return chosen
 
 
+@stored
 def roofline_rows(
     trace: Trace, by: RooflineBy, subset: Subset, device: str | None, given: GivenPeaks
 ) -> list[RooflineRow]:
@@ -102,6 +104,7 @@ def roofline_rows(
     return sorted(rows, key=lambda row: (-row.time_ns, row.key))
 
 
+@stored
 def plotted_roofs(
     trace: Trace, subset: Subset, device: str | None, given: GivenPeaks
 ) -> list[Roof]:
@@ -120,6 +123,7 @@ def plotted_roofs(
     return roofs
 
 
+@stored
 def usage(trace: Trace, subset: Subset, device: str | None, given: GivenPeaks) -> Usage:
     if not has_tensors(trace) or not (plotted := plotted_calls(trace, subset, device)).any():
         return Usage()

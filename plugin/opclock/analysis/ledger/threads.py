@@ -1,7 +1,7 @@
 """What each host thread is doing at each instant: the state of its innermost event."""
 
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,9 @@ def work_pieces(trace: Trace) -> Pieces:
             pieces = [column[order] for column in pieces]
         return [pieces[0].astype(np.int32), *pieces[1:]]
 
-    return Pieces(*concatenated(pieces_between(*bounds) for bounds in pairwise(_cuts(outer))))
+    # Each is a piece, and may cut another in two.
+    most = 2 * (int(np.count_nonzero(counted)) + len(blocked.event))
+    return Pieces(*concatenated(starmap(pieces_between, pairwise(_cuts(outer))), most))
 
 
 def lanes_of(trace: Trace, rank: int) -> Mask:

@@ -185,7 +185,8 @@ def _distinct_keys(tracks: Tracks, instants: list[Ints]) -> Ints:
         yield tracks.first_key[tracks.thread_count + 1 :] - 1
         yield from instants
 
-    [key] = concatenated([part] for part in parts())
+    most = 2 * len(tracks.on_threads.event) + 2 * len(tracks.tasks.event) + sum(map(len, instants))
+    [key] = concatenated(([part] for part in parts()), most)
     key.sort()
     return key[run_starts(key)]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.ledger.threads import Pieces, lanes_of, pieces_on
+from opclock.analysis.ledger.threads import Pieces, lanes_of, pieces_on, work_pieces
 from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, run_starts
 from opclock.columns.blocks import concatenated, in_blocks
 from opclock.model.events import Flag, Kind
@@ -135,12 +135,13 @@ def lay_tracks(trace: Trace) -> Tracks:
         kept = ~only_waits & (pieces.kind != Kind.STALL)
         return _in_windows(trace, Pieces(*(column[kept] for column in pieces)), rank)
 
-    event, kind, start, end, window = concatenated(map(thread_work, trace.ranks))
+    most = len(work_pieces(trace).event) + 2 * len(steps)
+    event, kind, start, end, window = concatenated(map(thread_work, trace.ranks), most)
     first = np.flatnonzero(run_starts(window, events.lane[event]))
     thread = np.repeat(np.arange(len(first), dtype=np.int32), np.diff(first, append=len(event)))
     on_threads = Work(event, kind, start, end, window, thread)
 
-    event, kind, start, end, window = concatenated(map(task_work, trace.ranks))
+    event, kind, start, end, window = concatenated(map(task_work, trace.ranks), most)
     places = np.arange(len(event), dtype=np.int32)
     task_of = np.full(len(events), NONE, np.int32)
     task_of[event] = places

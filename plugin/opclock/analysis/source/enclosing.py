@@ -1,10 +1,13 @@
 """Finds the frame or region that an event ran under, across threads and devices."""
 
+from functools import partial
+
 import numpy as np
 
 from opclock.analysis.ledger.accounts import covered_time
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, occurs
+from opclock.columns.blocks import in_blocks
 from opclock.columns.hierarchy import at_or_under, nearest, nearest_above
 from opclock.columns.intervals import Intervals
 from opclock.columns.nesting import parents_by_end
@@ -38,7 +41,7 @@ def parents(trace: Trace) -> Ints:
     has_both = has_marks & occurs(events.lane[is_step], len(trace.lanes))
     if not has_both.any():
         return events.parent
-    rows = np.flatnonzero(has_both[events.lane] & ~is_step)
+    rows = np.flatnonzero(np.repeat(has_both, np.diff(_lane_bounds(trace))) & ~is_step)
     parent = np.array(events.parent)
     parent[rows] = parents_among(trace, rows)
     return parent
@@ -47,14 +50,20 @@ def parents(trace: Trace) -> Ints:
 def parents_among(trace: Trace, rows: Ints) -> Ints:
     """For each of these events, in ascending order, the innermost of them around it, or NONE."""
     events = trace.events
-    around = np.full(len(rows), NONE)
-    bounds = np.searchsorted(events.lane[rows], np.arange(len(trace.lanes) + 1))
+    around = np.full(len(rows), NONE, np.int32)
+    bounds = np.searchsorted(rows, _lane_bounds(trace))
     for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
         if lane.nests and first < stop:
             own = rows[first:stop]
-            ends = events.start[own] + events.duration[own]
-            around[first:stop] = look_up(own, parents_by_end(ends))
+            ends = in_blocks(lambda rows: events.start[rows] + events.duration[rows], own)
+            around[first:stop] = in_blocks(partial(look_up, own), parents_by_end(ends))
     return around
+
+
+def _lane_bounds(trace: Trace) -> Ints:
+    """Each lane's first event, and then the number of events."""
+    lane = trace.events.lane
+    return np.searchsorted(lane, np.arange(len(trace.lanes) + 1, dtype=lane.dtype))
 
 
 def enclosing(trace: Trace, marked: Mask) -> Ints:
@@ -81,8 +90,11 @@ def main_lanes(trace: Trace) -> dict[int, int]:
     """Each rank's thread that marks the steps, or else whose frames and regions hold most work."""
     events, count = trace.events, len(trace.lanes)
     is_mark = events.flagged(Flag.FRAME | Flag.REGION)
-    has_marks = np.bincount(events.lane[is_mark], minlength=count) > 0
     steps = np.bincount(events.lane[events.kind == Kind.STEP], minlength=count)
+    marking = [index for index, lane in enumerate(trace.lanes) if lane.nests and steps[index]]
+    if sorted(trace.lanes[lane].rank for lane in marking) == trace.ranks:
+        return {trace.lanes[lane].rank: lane for lane in marking}
+    has_marks = occurs(events.lane[is_mark], count)
     held = np.bincount(
         events.lane[at_or_under(parents(trace), is_mark) & ~is_mark], minlength=count
     )
@@ -99,8 +111,9 @@ def is_delegated(trace: Trace) -> Mask:
     """Mark the host events that a framework's threads run on behalf of the main thread."""
     events = trace.events
     in_graph = np.array([operator.in_graph for operator in trace.operators], np.bool_)
-    runs_graph = look_up(in_graph, look_up(events.op, events.call), False)
-    delegated: Mask = runs_graph | at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    delegated = at_or_under(events.parent, events.flagged(Flag.BACKWARD))
+    if in_graph.any():
+        delegated |= look_up(in_graph, look_up(events.op, events.call), False)
     delegated &= events.of_kind(*HOST_WORK, Kind.RUNTIME, Kind.INNER_CPU)
     delegated &= ~at_or_under(events.parent, events.flagged(Flag.BACKGROUND))
     return delegated & ~on_main_thread(trace)
@@ -108,7 +121,7 @@ def is_delegated(trace: Trace) -> Mask:
 
 def on_main_thread(trace: Trace) -> Mask:
     is_main = np.isin(np.arange(len(trace.lanes)), list(main_lanes(trace).values()))
-    return is_main[trace.events.lane]
+    return np.repeat(is_main, np.diff(_lane_bounds(trace)))
 
 
 def _open_on_main_thread(trace: Trace, marked: Mask, rows: Ints) -> Ints:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger.threads import work_pieces
+from opclock.analysis.ledger.threads import lanes_of, work_pieces
 from opclock.analysis.source.enclosing import counted_time
 from opclock.analysis.source.own_time import is_users_frame, python_stretches
 from opclock.analysis.source.stacks import stacks
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, look_up, occurs, sum_by
+from opclock.columns.blocks import blocks
 from opclock.memo import stored
-from opclock.model.events import HOST_WORK, KERNELS, Kind
+from opclock.model.events import HOST_WORK, KERNELS, Flag, Kind
 from opclock.model.trace import Trace
 
 NOT_YOURS = "(outside your functions)"
@@ -165,24 +166,33 @@ def _stack_times(trace: Trace, subset: Subset) -> list[Ints]:
     )
 
     def covered(rows: Ints, start: Ints, end: Ints) -> Ints:
-        times, ranks = np.zeros(len(rows), np.int64), trace.rank_of(rows)
+        times, lane = np.zeros(len(rows), np.int64), events.lane[rows]
         for rank in subset.ranks(trace):
-            own = np.flatnonzero((ranks == rank) & is_active[events.lane[rows]])
-            times[own] = counted_time(trace, subset, rank).covered(start[own], end[own])
+            own = np.flatnonzero((is_active & lanes_of(trace, rank))[lane])
+            times[own] = counted[rank].covered(start[own], end[own])
         return times
 
-    of_call = tree.of_call(trace)
-    frames = np.flatnonzero(of_call != NONE)
-    start = events.start[frames]
-    # A call that was shorter than the clock's tick still counts.
-    ran = covered(frames, start, start + np.maximum(events.duration[frames], 1)) > 0
-    calls = sum_by(of_call[frames], ran, count)
-    whole = sum_by(of_call[frames], covered(frames, start, start + events.duration[frames]), count)
+    counted = {rank: counted_time(trace, subset, rank) for rank in subset.ranks(trace)}
+    calls, whole, python = np.zeros((3, count), np.int64)
+    all_frames, stretches = np.flatnonzero(events.flagged(Flag.FRAME)), python_stretches(trace)
+    for block in blocks(len(all_frames)):
+        frames = all_frames[block]
+        stack, start, duration = (
+            column[frames] for column in (tree.of_event, events.start, events.duration)
+        )
+        # A call that was shorter than the clock's tick still counts.
+        calls += sum_by(stack, covered(frames, start, start + np.maximum(duration, 1)) > 0, count)
+        whole += sum_by(stack, covered(frames, start, start + duration), count)
     host = whole - sum_by(tree.caller, whole[:-1], count)
-    stretches = python_stretches(trace)
-    python = sum_by(of_call[stretches.event], covered(*stretches), count)
+    for block in blocks(len(stretches.event)):
+        event, start, end = (column[block] for column in stretches)
+        python += sum_by(tree.of_event[event], covered(event, start, end), count)
 
-    event, kind, start, end = work_pieces(trace)
+    pieces = work_pieces(trace)
+    told = pieces.kind == Kind.WAIT
+    if not tree.is_timed.all():
+        told |= ~look_up(tree.is_timed, tree.of_event, True)[pieces.event]
+    event, kind, start, end = (column[told] for column in pieces)
     stack, time = tree.of_event[event], np.where(subset.events(trace)[event], end - start, 0)
     is_noted = ~look_up(tree.is_timed, stack, True)
     noted = is_noted & np.isin(kind, (*HOST_WORK, Kind.INNER_CPU))

@@ -49,8 +49,15 @@ def innermost(trace: Trace, wanted: Mask, others: Mask | None = None) -> Stretch
 
 @memoized
 def is_users_frame(trace: Trace) -> Mask:
+    return _frames_among(trace, ~stacks(trace).is_library)
+
+
+def _frames_among(trace: Trace, frames: Mask) -> Mask:
+    """Mark the calls of these of ``Stacks.frames``."""
     tree = stacks(trace)
-    return look_up(~tree.is_library[tree.frame], tree.of_call(trace), False)
+    marked: Mask = trace.events.flagged(Flag.FRAME) & frames.any()
+    marked[marked] = frames[tree.frame][tree.of_event[marked]]
+    return marked
 
 
 @stored
@@ -61,6 +68,7 @@ def python_stretches(trace: Trace) -> Stretches:
     runs_autograd = np.array([name.startswith(_RUNS_AUTOGRAD) for name in tree.frames], np.bool_)
     is_native = events.of_kind(*HOST_WORK, Kind.RUNTIME)
     is_native |= (events.kind == Kind.BOOKKEEPING) & ~is_frame
-    is_native |= look_up(runs_autograd[tree.frame], tree.of_call(trace), False)
-    is_python = is_frame & ~look_up(is_native, nearest(parents(trace), is_native | is_users), False)
+    is_native |= _frames_among(trace, runs_autograd)
+    is_python, inside = is_frame.copy(), nearest(parents(trace), is_native | is_users)
+    is_python[is_frame] = ~look_up(is_native, inside[is_frame], False)
     return innermost(trace, is_python, is_frame | is_native)

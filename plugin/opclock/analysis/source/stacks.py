@@ -9,7 +9,8 @@ import numpy as np
 
 from opclock.analysis.source.enclosing import enclosing, parents
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, places_of
-from opclock.columns.hierarchy import nearest, nearest_above
+from opclock.columns.blocks import in_blocks
+from opclock.columns.hierarchy import nearest
 from opclock.memo import memoized, stored
 from opclock.model.arguments import Arguments
 from opclock.model.events import Flag
@@ -35,10 +36,6 @@ class Stacks(NamedTuple):
     """For each stack, whether its calls are events. Otherwise it was noted on operators."""
     of_event: Ints
     """For each event its stack, or NONE. Device work has the stack of its launch."""
-
-    def of_call(self, trace: Trace) -> Ints:
-        """For each event that is a frame, the stack that ends in it. NONE for other events."""
-        return np.where(trace.events.flagged(Flag.FRAME), self.of_event, NONE)
 
 
 class UserFrames(NamedTuple):
@@ -93,12 +90,13 @@ def stacks(trace: Trace) -> Stacks:
     frames: Interner[str] = Interner()
     is_frame = events.flagged(Flag.FRAME)
     rows = np.flatnonzero(is_frame)
-    names, name = np.unique(events.name[rows], return_inverse=True)
+    name, first = number_groups(events.name[rows])
+    names = events.name[rows[first]]
     frame = np.array([frames[trace.strings[text]] for text in names.tolist()], np.int32)[name]
     place = places_of(is_frame)
     around = enclosing(trace, is_frame)
     of_frame, nodes = _merge_calls(frame, look_up(place, _callers(trace, is_frame, rows)))
-    of_event = look_up(of_frame, look_up(place, around))
+    of_event = in_blocks(lambda rows: look_up(of_frame, look_up(place, rows)), around)
     timed = len(nodes)
     of_event = _add_noted(trace, of_event, frames, nodes)
 
@@ -111,7 +109,7 @@ def stacks(trace: Trace) -> Stacks:
 
 
 def _callers(trace: Trace, is_frame: Mask, rows: Ints) -> Ints:
-    return nearest_above(parents(trace), is_frame)[rows] if len(rows) else rows
+    return look_up(nearest(parents(trace), is_frame), parents(trace)[rows]) if len(rows) else rows
 
 
 def _merge_calls(frame: Ints, caller: Ints) -> tuple[Ints, list[tuple[int, int]]]:
@@ -121,8 +119,8 @@ def _merge_calls(frame: Ints, caller: Ints) -> tuple[Ints, list[tuple[int, int]]
     depth, above = (caller != NONE).astype(np.int32), caller
     while (above != NONE).any():
         depth, above = depth + look_up(depth, above, 0), look_up(above, above)
-    order = np.argsort(depth, kind="stable")
-    for level in np.split(order, np.flatnonzero(np.diff(depth[order])) + 1)[:_DEEPEST]:
+    order = np.argsort(np.minimum(depth, _DEEPEST).astype(np.uint16), kind="stable")
+    for level in np.split(order, np.cumsum(np.bincount(depth))[:-1])[:_DEEPEST]:
         called_by = look_up(node, caller[level])
         group, first = number_groups(called_by, frame[level])
         node[level] = group + len(nodes)
