@@ -11,6 +11,7 @@ import crowded_folder
 import gpu_traces
 import in_browser
 import listing
+import many_operators
 import psutil
 import reopening
 import views
@@ -24,6 +25,7 @@ PARTS = {
     "pytorch": against_peers.pytorch_peers,
     "million": gpu_traces.million,
     "parallel": gpu_traces.parallel,
+    "operators": many_operators.figures,
     "job": gpu_traces.job,
     "views": views.figures,
     "replay": whatif_speed.figures,

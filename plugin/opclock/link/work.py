@@ -23,8 +23,12 @@ _INCIDENTAL = [_CODES["elementwise"], _CODES["reduction"], _CODES["layout"], _CO
 
 def assign_kinds(trace: Trace) -> None:
     known = vocabularies(source.format for source in trace.sources)
-    defined, (node, op) = trace.graph.nodes.values("node"), trace.graph.nodes.members("ops")
-    nodes = dict(zip(op.tolist(), map(defined.__getitem__, node.tolist()), strict=True))
+    graph = trace.graph.nodes
+    node, op = graph.members("ops")
+    tells = (graph.where("node.attributes") | graph.where("node.fused"))[node]
+    nodes = dict(
+        zip(op[tells].tolist(), (own.node for own in graph.pick(node[tells])), strict=True)
+    )
 
     def kind_of(operator: Operator, node: Node | None) -> OperatorKind:
         if operator.type == NO_OPERATOR:
@@ -42,7 +46,7 @@ def assign_kinds(trace: Trace) -> None:
     _adopt_lookups(trace, kinds)
     _adopt_kernels_kinds(trace, kinds)
     trace.operators = [
-        replace(operator, kind=_KINDS[kind])
+        operator if operator.kind == _KINDS[kind] else replace(operator, kind=_KINDS[kind])
         for operator, kind in zip(operators, kinds.tolist(), strict=True)
     ]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from itertools import chain
+from itertools import chain, repeat
 
 from opclock.io.limits import NESTING, VALUE_SIZE
 from opclock.io.source import ReadOptions, Source
@@ -139,4 +139,4 @@ def _check_names(source: Source, recording: Recording) -> None:
     paths = [operator.name for operator in recording.operators]
     paths += (node.name for graph in recording.graphs for node in graph.nodes)
     VALUE_SIZE.check(source.path, max(map(len, chain(paths, recording.strings)), default=0))
-    NESTING.check(source.path, max((path.count("/") for path in paths), default=0))
+    NESTING.check(source.path, max(map(str.count, paths, repeat("/")), default=0))

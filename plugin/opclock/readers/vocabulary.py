@@ -23,7 +23,10 @@ _MODULES = {
 
 class Vocabulary(Protocol):
     def kind_of(self, op_type: str, node: Node | None) -> OperatorKind | None:
-        """The kind of a type whose words would mislead or say nothing. None for any other."""
+        """The kind of a type whose words would mislead or say nothing. None for any other.
+
+        ``node`` is the operator's, if that has attributes or fused types.
+        """
 
     def work_of(
         self, op_type: str, kind: OperatorKind, arguments: Arguments, kernel: str

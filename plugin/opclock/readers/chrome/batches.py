@@ -1,6 +1,6 @@
 """Turns a batch of decoded events into columns, in the reading process or in a worker."""
 
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import islice, repeat
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
@@ -23,8 +23,9 @@ from opclock.readers.chrome.table import (
 from opclock.readers.chrome.times import nanoseconds, timestamps
 
 TypeKey = tuple[Any, ...]
-"""An event's phase, category, name, pid and tid as written, and then its attributes."""
+"""An event's phase, category, pid and tid as written, then its attributes and its name."""
 
+_SETTINGS_KEPT = 1024
 _FLOWS = frozenset("stf")
 _OLD_PHASES = {"S": ASYNC_BEGIN, "F": ASYNC_END, "I": "i"}
 _SKIPPED, _METADATA, _NO_PHASE, _POINT, _ASYNC, _COMPLETE = range(6)
@@ -64,24 +65,24 @@ class TypeIndex(dict[TypeKey, int]):
     def __init__(self, layout: Layout[Any]) -> None:
         self.types: list[EventType] = []
         self.roles = bytearray()
-        self._place = cache(partial(_place, _ROLES | dict.fromkeys(layout.points, _POINT)))
+        roles = _ROLES | dict.fromkeys(layout.points, _POINT)
+        self._setting = lru_cache(_SETTINGS_KEPT)(partial(_setting, roles))
 
     def __missing__(self, key: TypeKey) -> int:
-        phase, category, name, pid, tid, attributes = key
-        phase, category, track, role = self._place(phase, category, pid, tid)
+        written, phase, category, track, role = self._setting(key[:-1])
+        name = key[-1]
         shown = _text(name) or (UNNAMED if phase == COMPLETE else "")
-        self.types.append(EventType(phase, category, shown, track, attributes))
+        self.types.append(EventType(phase, category, shown, track, written[-1]))
         self.roles.append(_SKIPPED if not phase and name is None else role)
-        self[key] = index = len(self)
+        self[(*written, name)] = index = len(self)
         return index
 
 
-def _place(
-    roles: dict[str, int], phase: Any, category: Id, pid: Id, tid: Id
-) -> tuple[str, str, Track, int]:
-    """What many types share: the phase, category and track as text, and the phase's role."""
-    letter = _OLD_PHASES.get(phase, _text(phase))
-    return letter, _text(category), Track(_text(pid), _text(tid)), roles.get(letter, _SKIPPED)
+def _setting(roles: dict[str, int], written: TypeKey) -> tuple[TypeKey, str, str, Track, int]:
+    """What types that differ only in their names share, so that it is held in memory once."""
+    phase, category, pid, tid, _ = written
+    phase, track = _OLD_PHASES.get(phase, _text(phase)), Track(_text(pid), _text(tid))
+    return written, phase, _text(category), track, roles.get(phase, _SKIPPED)
 
 
 class PieceDecoder:
@@ -107,7 +108,7 @@ def batch_of(events: list[Any], layout: Layout[Any], index: TypeIndex) -> Batch:
     args = [event.args for event in events]
     all_attributes = layout.attributes(args) if layout.attributes else repeat(None, len(args))
     indexes = [
-        index[event.ph, event.cat, event.name, event.pid, event.tid, attributes]
+        index[event.ph, event.cat, event.pid, event.tid, attributes, event.name]
         for event, attributes in zip(events, all_attributes, strict=True)
     ]
     type_index = np.fromiter(indexes, np.int32, len(indexes))

@@ -9,15 +9,16 @@ from opclock.readers.common.pairing import pair_nested
 
 ASYNC_ID = "id"
 """The column of numbers with the id that an asynchronous event's begin and end share."""
+_HALVES = frozenset({BEGIN, END, ASYNC_BEGIN, ASYNC_END})
 
 
 def join_pairs(table: EventTable, *, in_file_order: bool) -> Mask:
     """Give each begin its duration, and drop its end. Returns a mask of the unpaired events."""
-    is_end = table.where(lambda event_type: event_type.phase in (END, ASYNC_END))
-    alone = is_end | table.where(lambda event_type: event_type.phase in (BEGIN, ASYNC_BEGIN))
+    alone = table.where(lambda event_type: event_type.phase in _HALVES)
     rows = np.flatnonzero(alone)
     if not len(rows):
         return alone
+    is_end = table.where(lambda event_type: event_type.phase in (END, ASYNC_END))
     if not in_file_order:
         rows = rows[np.argsort(table.start[rows], kind="stable")]
     key, _ = number_groups(_keys(table.types)[table.type_index[rows]], table.number(ASYNC_ID)[rows])
