@@ -167,7 +167,7 @@ def test_no_damage_goes_unnoticed(cache, count):
 def test_a_damaged_cache_is_rebuilt(trace_file, cache, decoded):
     rows = opclock.load(trace_file).ops()
     for file in cache.iterdir():
-        file.write_bytes(flipped(file.read_bytes(), file.stat().st_size - 100))
+        file.write_bytes(flipped(file.read_bytes(), 100))
     assert opclock.load(trace_file).ops() == opclock.load(trace_file).ops() == rows
     assert len(decoded) == 2
 
