@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
@@ -39,6 +41,7 @@ class _Cell:
 class Results:
     def __init__(self) -> None:
         self.cache: ResultCache | None = None
+        self._is_storing = True
         self._cells: dict[Hashable, dict[Hashable, _Cell]] = {}
 
     def __iter__(self) -> Iterator[object]:
@@ -70,13 +73,30 @@ class Results:
         if result is None:
             began = time.perf_counter()
             result = compute()
-            result = self.cache.put(question, result, time.perf_counter() - began)
+            if self._is_storing:
+                result = self.cache.put(question, result, time.perf_counter() - began)
         return result
+
+    @contextmanager
+    def without_storing(self) -> Iterator[None]:
+        """For many results that will hardly be asked for again. The cache is still read."""
+        self._is_storing = False
+        try:
+            yield
+        finally:
+            self._is_storing = True
 
 
 def memoized(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
     """Keep a pure function's latest results with the trace, so that they are freed with it."""
     return _remembering(function, lambda trace: _RESULTS_KEPT)
+
+
+def memoized_whole(
+    function: Callable[Concatenate[Trace, P], R],
+) -> Callable[Concatenate[Trace, P], R]:
+    """Like ``memoized``, but keeps every result. For a function with few possible arguments."""
+    return _remembering(function, lambda trace: sys.maxsize)
 
 
 def stored(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:

@@ -4,16 +4,18 @@ import base64
 import gzip
 import json
 import re
-from itertools import accumulate
+from itertools import accumulate, product
 
 import pytest
 from typer.testing import CliRunner
 
 import opclock
-from jobs import write_job
+from jobs import write_job, write_rank
 from opclock.cli.app import build_app
 from opclock.export.report import graph, timeline
 from opclock.model.errors import InputError, QueryError
+from opclock.query.filters import Filter
+from opclock.query.timeline import opening_span
 from small_runs import MODEL, write_step
 
 EVENTS_A_STEP = 7
@@ -61,6 +63,17 @@ def test_the_timeline_holds_the_chosen_steps(report, options, steps, scope):
     assert contents["scope"] == f"The timeline holds {scope}."
     assert {it["step"] for it in contents["choices"]} == {None, *steps}
     assert bool(contents["left_out"]) == bool(options)
+
+
+def test_the_timeline_opens_where_the_server_would(report, tmp_path):
+    write_job(tmp_path / "job", 2, late={1: 500})
+    write_rank(tmp_path / "job", 2, steps=range(1, 4))
+    job = opclock.load(tmp_path / "job")
+    contents, parts = report(job)
+    held = {(it["step"], it["rank"]): it["span"] for it in parts[contents["timeline"]]["openings"]}
+    for step, rank in product((0, 1, 2, 3), (None, 0, 1, 2)):
+        served = opening_span(job._trace, Filter(step=step, rank=rank)).span
+        assert held[step, rank] == {"start": served.start, "end": served.end}
 
 
 def test_a_large_run_keeps_whole_steps_and_says_so(report, monkeypatch):

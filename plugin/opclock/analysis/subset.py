@@ -1,12 +1,12 @@
 """The part of a run that an answer covers."""
 
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from opclock.analysis.steps.warm_up import warm_up_steps
-from opclock.columns.arrays import Ints, Mask
+from opclock.columns.arrays import Ints, Mask, distinct, number_groups, sum_by
+from opclock.memo import memoized
 from opclock.model.errors import QueryError
 from opclock.model.operators import Step
 from opclock.model.trace import Trace
@@ -28,7 +28,7 @@ class Subset(NamedTuple):
 
     def check(self, trace: Trace) -> None:
         """Raise for a step or rank that the run lacks, instead of giving an empty answer."""
-        numbers = sorted({step.number for step in trace.steps})
+        numbers = [] if self.step is None else distinct(step_columns(trace).number).tolist()
         for what, asked, known in (("step", self.step, numbers), ("rank", self.rank, trace.ranks)):
             if asked is not None and asked not in known:
                 there = (
@@ -40,23 +40,22 @@ class Subset(NamedTuple):
         return max(self.step_count(trace), 1) if self.per_step else 1
 
     def steps(self, trace: Trace) -> list[Step]:
-        return list(compress(trace.steps, self.holds(trace)))
+        return [trace.steps[index] for index in np.flatnonzero(self.holds(trace)).tolist()]
 
     def ranks(self, trace: Trace) -> list[int]:
         return [rank for rank in trace.ranks if self.rank in (None, rank)]
 
     def step_count(self, trace: Trace) -> int:
         """How many training steps it covers. Ranks run the same steps, so they count once."""
-        counts: dict[int, int] = {}
-        for step in self.steps(trace):
-            counts[step.rank] = counts.get(step.rank, 0) + step.count
-        return max(counts.values(), default=0)
+        (_, rank, steps), held = step_columns(trace), self.holds(trace)
+        of_rank, ranks = number_groups(rank[held])
+        return int(sum_by(of_rank, steps[held], len(ranks)).max(initial=0))
 
     def selects(self, trace: Trace, step: Ints, rank: Ints) -> Mask:
         """Mark the rows that it covers, given their step indexes and ranks."""
         selected = np.ones(len(step), np.bool_)
         if self.is_of_steps(trace):
-            selected &= np.array([*self.holds(trace), False])[step]
+            selected &= np.append(self.holds(trace), False)[step]
         if self.rank is not None:
             selected &= rank == self.rank
         return selected
@@ -64,15 +63,30 @@ class Subset(NamedTuple):
     def events(self, trace: Trace) -> Mask:
         return self.selects(trace, trace.events.step, trace.rank_of())
 
-    def holds(self, trace: Trace) -> list[bool]:
+    def holds(self, trace: Trace) -> Mask:
         """For each of the trace's steps, whether it is covered."""
-        left_out = () if self.warm_up or self.step is not None else warm_up_steps(trace)
-        return [
-            self.step in (None, step.number)
-            and self.rank in (None, step.rank)
-            and index not in left_out
-            for index, step in enumerate(trace.steps)
-        ]
+        number, rank, _ = step_columns(trace)
+        held = np.ones(len(number), np.bool_) if self.step is None else number == self.step
+        if self.rank is not None:
+            held &= rank == self.rank
+        if not self.warm_up and self.step is None:
+            held[list(warm_up_steps(trace))] = False
+        return held
 
 
 WHOLE_RUN = Subset()
+
+
+class StepColumns(NamedTuple):
+    """Fields of ``trace.steps``, of which a run may have thousands."""
+
+    number: Ints
+    rank: Ints
+    steps: Ints
+    """How many training steps each mark covers."""
+
+
+@memoized
+def step_columns(trace: Trace) -> StepColumns:
+    fields = [(step.number, step.rank, step.count) for step in trace.steps]
+    return StepColumns(*np.array(fields, np.int64).reshape(-1, 3).T.copy())

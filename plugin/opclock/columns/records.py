@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, count, pairwise
 from operator import attrgetter, ne
 from typing import Any, NamedTuple, TypeAlias, TypeVar, overload
@@ -33,7 +34,13 @@ class Coded(NamedTuple):
 
     @classmethod
     def constant(cls, value: object, size: int) -> "Coded":
-        return cls([value], np.broadcast_to(np.int32(0), size))
+        return cls([value], _zeros(size))
+
+
+@lru_cache(maxsize=16)
+def _zeros(size: int) -> Ints:
+    """Takes no memory, but longer to make than a small table's other columns."""
+    return np.broadcast_to(np.int32(0), size)
 
 
 class Lists(NamedTuple):

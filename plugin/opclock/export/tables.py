@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from opclock.analysis.offload.breakdown import CallRow
 from opclock.analysis.operators.grouping import GroupBy
-from opclock.analysis.operators.table import OperatorRow, Times
+from opclock.analysis.operators.table import OperatorRow
+from opclock.analysis.operators.times import Times
 from opclock.analysis.subset import Subset
 from opclock.analysis.transfers.copies import TransferBy, TransferRow
 from opclock.model.errors import QueryError

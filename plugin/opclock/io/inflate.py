@@ -13,11 +13,13 @@ else:
 _BLOCK = 1 << 14
 """Of compressed bytes. It expands to 17 MB at most."""
 _WITH_GZIP_HEADER = 31
+_LEVEL = 5
+"""The default takes a third longer on JSON, to save a hundredth."""
 
 
 def deflate(content: bytes) -> bytes:
     """Equal content gives equal bytes."""
-    member = zlib_ng.compressobj(wbits=_WITH_GZIP_HEADER)
+    member = zlib_ng.compressobj(_LEVEL, wbits=_WITH_GZIP_HEADER)
     return member.compress(content) + member.flush()
 
 

@@ -11,14 +11,16 @@ from opclock.analysis.operators.selection import selected_calls, selected_events
 from opclock.analysis.operators.table import (
     OperatorRow,
     chosen_calls,
-    group_times,
     operator_rows,
     rows_of,
 )
+from opclock.analysis.operators.times import group_totals
 from opclock.analysis.source.places import call_sites
-from opclock.analysis.subset import Subset
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, sum_by
-from opclock.model.events import COPIES, LAUNCHED_WORK, Flag, Kind
+from opclock.analysis.source.stacks import has_source
+from opclock.analysis.subset import Subset, step_columns
+from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, occurs, sum_by
+from opclock.memo import memoized
+from opclock.model.events import COPIES, LAUNCHED_WORK, Flag, Kind, is_among
 from opclock.model.recording import Interner
 from opclock.model.trace import Trace
 from opclock.query.event_facts import EventFacts, event_facts
@@ -108,7 +110,12 @@ class Details(Struct):
 
 
 def details(trace: Trace, query: DetailsQuery) -> Details:
-    found = Details(query.by, query.key, COLUMNS)
+    return details_of_row(trace, query, None)
+
+
+def details_of_row(trace: Trace, query: DetailsQuery, row: OperatorRow | None) -> Details:
+    """A caller that has the selection's row spares the work of its whole table."""
+    found = Details(query.by, query.key, COLUMNS, row)
     if query.by == "node":
         found.node = node_facts(trace, query.key)
     if query.event is not None and _is_selectable(trace, query.event, query):
@@ -116,16 +123,17 @@ def details(trace: Trace, query: DetailsQuery) -> Details:
 
     selected = selected_calls(trace, query.by, query.key)
     chosen = selected & chosen_calls(trace, query.subset, query.device)
-    in_any_step = chosen_calls(trace, Subset(rank=query.rank), query.device)
-    found.steps = _step_totals(trace, selected & in_any_step)
-    if query.by == "region":
-        # Its row holds time outside operators, which its calls' steps and histogram would lack.
+    # A region's row holds time outside operators, which its calls' steps and histogram would lack.
+    if query.by != "region":
+        in_any_step = chosen_calls(trace, Subset(rank=query.rank), query.device)
+        found.steps = _step_totals(trace, selected & in_any_step)
+    elif not row:
         rows = grouped_rows(trace, "region", query.subset, query.device)
-        found.row, found.steps = next((row for row in rows if row.key == query.key), None), []
+        found.row = next((region for region in rows if region.key == query.key), None)
     if not chosen.any():
         return found
     if query.by != "region":
-        found.row = _row(trace, query, chosen)
+        found.row = row or _row(trace, query, chosen)
         found.histogram = _histogram(trace, chosen)
     found.work, found.work_count = _work(trace, query, chosen)
     found.callers, found.caller_count = _callers(trace, query, chosen)
@@ -166,25 +174,29 @@ def _histogram(trace: Trace, chosen: Mask) -> Histogram | None:
 def _step_totals(trace: Trace, chosen: Mask) -> list[StepTotal]:
     if not trace.steps or not chosen.any():
         return []
-    numbers, of_step = np.unique([step.number for step in trace.steps], return_inverse=True)
-    group = np.where(chosen, look_up(of_step, operator_calls(trace).step), NONE)
-    totals = group_times(trace, group, len(numbers)).total_ns
-    return list(map(StepTotal, numbers.tolist(), totals.tolist()))
+    number = step_columns(trace).number
+    of_step, first = number_groups(number)
+    group = np.full(len(chosen), NONE, np.int32)
+    group[chosen] = look_up(of_step, operator_calls(trace).step[chosen])
+    totals = group_totals(trace, group, len(first))
+    return list(map(StepTotal, number[first].tolist(), totals.tolist()))
 
 
 def _members(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Member], int]:
     calls, divisor = operator_calls(trace), query.subset.divisor(trace)
-    totals = group_times(trace, np.where(chosen, calls.op, NONE), len(trace.operators)).total_ns
-    operators = np.unique(calls.op[chosen])
-    estimated = set(np.unique(calls.op[chosen & calls.estimated]).tolist())
+    totals = group_totals(trace, np.where(chosen, calls.op, NONE), len(trace.operators))
+    operators = np.flatnonzero(occurs(calls.op[chosen], len(totals)))
+    estimated = occurs(calls.op[chosen & calls.estimated], len(totals))
     members = [
-        Member(trace.operator_keys[op], int(totals[op]) / divisor, op in estimated)
+        Member(trace.operator_keys[op], int(totals[op]) / divisor, bool(estimated[op]))
         for op in operators[_largest(totals[operators])].tolist()
     ]
     return members, len(operators)
 
 
 def _callers(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Caller], int]:
+    if not has_source(trace):
+        return [], 0
     calls, divisor = operator_calls(trace), query.subset.divisor(trace)
     timed = chosen & (calls.event != NONE)
     sites = call_sites(trace, calls.event[timed], calls.total_ns[timed])
@@ -201,31 +213,38 @@ def _shapes(trace: Trace, query: DetailsQuery, chosen: Mask, from_graph: str) ->
     return sorted(uses, key=lambda use: -use.calls)
 
 
+@memoized
+def _launched_work(trace: Trace) -> tuple[Ints, Ints]:
+    """The kernels and copies that count under a call, and that call."""
+    rows = np.flatnonzero(trace.events.of_kind(*LAUNCHED_WORK) & (trace.events.call != NONE))
+    return rows, operator_calls(trace).of_events(trace, rows)
+
+
 def _work(trace: Trace, query: DetailsQuery, chosen: Mask) -> tuple[list[Work], int]:
     events, divisor = trace.events, query.subset.divisor(trace)
-    rows = np.flatnonzero(events.of_kind(*LAUNCHED_WORK))
-    call = operator_calls(trace).of_events(trace, rows)
-    rows = rows[(call != NONE) & chosen[call]]
-    group, first = number_groups(events.kind[rows], events.name[rows])
+    rows, call = _launched_work(trace)
+    if not len(rows := rows[chosen[call]]):
+        return [], 0
+    kind, name = events.kind[rows], events.name[rows]
+    group, first = number_groups(kind, name)
 
     def added(values: Ints | Mask) -> Ints:
-        return sum_by(group, values.astype(np.int64), len(first))
+        return sum_by(group, values, len(first))
 
-    sizes = np.where(events.of_kind(*COPIES)[rows], events.value[rows], NONE)
+    sizes = np.where(is_among(kind, COPIES), events.value[rows], NONE)
     counts = np.bincount(group)
     sums, moved, sized = added(events.duration[rows]), added(sizes.clip(0)), added(sizes != NONE)
-    guessed = added(events.flagged(Flag.ESTIMATED_DURATION)[rows])
+    guessed = added(events.flags[rows] & Flag.ESTIMATED_DURATION != 0)
+    short_names = short_kernel_names(trace)
     work = [
         Work(
-            name=trace.strings[events.name[rows[first[index]]]],
-            kind=Kind(int(events.kind[rows[first[index]]])).name.lower(),
+            name=(text := trace.strings[name[first[index]]]),
+            kind=Kind(int(kind[first[index]])).name.lower(),
             count=int(counts[index]) / divisor,
             sum_ns=int(sums[index]) / divisor,
             bytes=int(moved[index]) / divisor if sized[index] == counts[index] else None,
             estimated=bool(guessed[index]),
-            short_name=short_kernel_names(trace).get(
-                trace.strings[events.name[rows[first[index]]]]
-            ),
+            short_name=short_names.get(text),
         )
         for index in _largest(sums).tolist()
     ]

@@ -16,6 +16,7 @@ from opclock.analysis.steps.drift import Shift, find_shifts
 from opclock.analysis.steps.series import OperatorSeries, StepRow, operator_series, step_rows
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
+from opclock.memo import memoized
 from opclock.model.errors import QueryError
 from opclock.model.events import LAUNCHED_WORK
 from opclock.model.operators import HOST
@@ -114,6 +115,7 @@ def _idle_in(trace: Trace, subset: Subset, wall_ns: int) -> list[Place]:
     ]
 
 
+@memoized
 def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:
     lanes = np.unique(trace.events.lane[trace.events.of_kind(*LAUNCHED_WORK)])
     names = sorted(
@@ -122,6 +124,7 @@ def _device_ledgers(trace: Trace, subset: Subset) -> list[DeviceLedger]:
     return [DeviceLedger(name, *found) for name in names if (found := ledger(trace, subset, name))]
 
 
+@memoized
 def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
     covered = measured_times(trace, subset)
     by_activity, by_operator = path_times(trace, critical_paths(trace, list(covered)), covered)
@@ -137,7 +140,7 @@ def _critical_path(trace: Trace, subset: Subset) -> CriticalPath:
 
 
 def _requests(trace: Trace, subset: Subset) -> list[Request]:
-    devices = [row.device for row in overview(trace, OverviewQuery(**subset._asdict())).devices]
+    devices = [row.device for row in _device_ledgers(trace, subset)]
     choices = [None, *devices] if len(devices) > 1 else [None]
     return [Request("overview", {"device": device}) for device in choices]
 

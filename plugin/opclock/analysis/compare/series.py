@@ -7,7 +7,8 @@ from msgspec.structs import astuple
 
 from opclock.analysis.ledger.accounts import ledger
 from opclock.analysis.operators.calls import operator_calls
-from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.operators.times import group_times
 from opclock.analysis.steps.series import rows_of_steps, step_rows
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Floats, Ints, look_up, number_groups

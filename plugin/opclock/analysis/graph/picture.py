@@ -14,7 +14,8 @@ from opclock.analysis.graph.scene import Item, Scene
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import group_calls
 from opclock.analysis.operators.names import short_keys
-from opclock.analysis.operators.table import chosen_calls, copy_times, group_times, operator_times
+from opclock.analysis.operators.table import chosen_calls, copy_times, operator_times
+from opclock.analysis.operators.times import group_times
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs, sum_by
 from opclock.memo import memoized
@@ -97,8 +98,10 @@ def draw(
             items.append(child)
             parents.append(index)
             depths.append(depths[index] + 1)
+    drawn = [item.content for item in items if isinstance(item.content, int)]
+    nodes = dict(zip(drawn, scene.trace.graph.nodes.pick(drawn), strict=True))
     boxes = [
-        _box(scene, item, None if parent == NONE else parent, opens)
+        _box(scene, item, None if parent == NONE else parent, opens, nodes)
         for item, parent, opens in zip(items, parents, is_open, strict=True)
     ]
     for item, box in zip(items, boxes, strict=True):
@@ -133,15 +136,17 @@ def node_label(trace: Trace, merged: MergedNode, label: str) -> str:
     return label + merged.key.removeprefix(merged.node.name) if has_distinction else label
 
 
-def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
+def _box(
+    scene: Scene, item: Item, parent: int | None, is_open: bool, nodes: dict[int, MergedNode]
+) -> Box:
     trace, content = scene.trace, item.content
     box = Box(id=id_of(trace, item), parent=parent, kind="node", label=item.label, open=is_open)
     calls, (first_calls, position) = operator_calls(trace), _first_calls(trace, scene.detail)
-    held = first_calls[slice(*np.searchsorted(position, (item.first, item.last)))]
-    devices = (calls.devices[device] for device in np.unique(calls.device[held]))
+    held = first_calls[slice(*position.searchsorted((item.first, item.last)))]
+    devices = (calls.devices[device] for device in set(calls.device[held].tolist()))
     box.device = ", ".join(sorted(filter(None, devices)))
     if isinstance(content, int):
-        [merged] = trace.graph.nodes.pick([content])
+        merged = nodes[content]
         box.by, box.key, box.type = "node", merged.key, merged.node.type
         box.fused, box.outputs = merged.node.fused, merged.node.outputs[:_MOST_OUTPUTS]
         box.device = box.device or merged.node.device
@@ -153,9 +158,7 @@ def _box(scene: Scene, item: Item, parent: int | None, is_open: bool) -> Box:
         box.by, box.key, box.type = "node", call.key, call.node.type
     elif content.kind == "scope":
         scopes = group_calls(trace, "scope")
-        paths = [
-            scopes.keys[scope].split("/") for scope in np.unique(scopes.of_call[held]).tolist()
-        ]
+        paths = [scopes.keys[scope].split("/") for scope in set(scopes.of_call[held].tolist())]
         levels = map(set, zip(*paths, strict=False))
         common = [labels.pop() for labels in takewhile(lambda level: len(level) == 1, levels)]
         if content.label and content.label in common:

@@ -9,7 +9,7 @@ from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.modules import class_paths, folded_scopes
 from opclock.analysis.source.regions import regions
 from opclock.columns.arrays import NONE, Ints, look_up, number_groups
-from opclock.memo import memoized
+from opclock.memo import memoized, memoized_whole
 from opclock.model.errors import QueryError
 from opclock.model.events import Kind
 from opclock.model.operators import Operator
@@ -56,7 +56,7 @@ def _folded(trace: Trace, by: GroupBy) -> Grouping:
     return Grouping(list(keys), np.array(place, np.int32)[plain.of_call])
 
 
-@memoized
+@memoized_whole
 def _grouped(trace: Trace, by: GroupBy) -> Grouping:
     if by not in GROUPINGS:
         raise QueryError(f"cannot group by {by!r}: choose one of {', '.join(GROUPINGS)}")

@@ -4,7 +4,8 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.operators.calls import operator_calls
-from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.operators.times import group_times
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, max_by
 from opclock.model.events import KERNELS

@@ -7,7 +7,8 @@ from msgspec.structs import fields
 
 from opclock.analysis.efficiency.roofs import GivenPeaks
 from opclock.analysis.operators.grouping import group_calls, visits_of_calls
-from opclock.analysis.operators.table import OperatorRow, chosen_calls, group_times, rows_of
+from opclock.analysis.operators.table import OperatorRow, chosen_calls, rows_of
+from opclock.analysis.operators.times import group_totals
 from opclock.analysis.source.enclosing import counted_time
 from opclock.analysis.source.regions import outside_operators, region_layers, regions
 from opclock.analysis.subset import Subset
@@ -38,7 +39,7 @@ def region_rows(
     rows: dict[str, OperatorRow] = {}
     for layer in region_layers(trace):
         visit = np.where(chosen, look_up(found.visits_among(layer), of_call), NONE)
-        total += group_times(trace, visit, count).total_ns
+        total += group_totals(trace, visit, count)
         ran |= occurs(visit, count)
         name = look_up(found.name, visit)
         for row in rows_of(trace, "region", found.names, name, divisor, critical, peaks):

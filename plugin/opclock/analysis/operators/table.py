@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +10,7 @@ from opclock.analysis.efficiency.roofs import NOT_GIVEN, GivenPeaks
 from opclock.analysis.efficiency.sums import Bound, efficiency_of
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GroupBy, group_calls
+from opclock.analysis.operators.times import Times, group_times, group_totals, rows_where
 from opclock.analysis.replay.critical_path import critical_time_of_calls, slack_of_calls
 from opclock.analysis.subset import WHOLE_RUN, Subset
 from opclock.columns.arrays import (
@@ -27,10 +27,9 @@ from opclock.columns.arrays import (
     sorted_by,
     sum_by,
 )
-from opclock.columns.intervals import busy_by
 from opclock.columns.records import Coded, Column, Records
 from opclock.memo import memoized, stored
-from opclock.model.events import KERNELS, Flag, Kind, is_constant
+from opclock.model.events import Flag, Kind
 from opclock.model.trace import Trace
 
 
@@ -92,18 +91,6 @@ class OperatorRow(Struct):
     slack_ns: int | None = None
 
 
-class Times(NamedTuple):
-    """Totals per group, NONE where nothing was recorded. Per step, divide by ``Subset.divisor``."""
-
-    calls: Ints
-    host_ns: Ints
-    host_self_ns: Ints
-    device_ns: Ints
-    device_busy_ns: Ints
-    copy_ns: Ints
-    total_ns: Ints
-
-
 @memoized
 def operator_times(trace: Trace, subset: Subset = WHOLE_RUN) -> Times:
     """The total times of the subset's calls, indexed by operator."""
@@ -117,45 +104,6 @@ def chosen_calls(trace: Trace, subset: Subset, device: str | None = None) -> Mas
     if device is not None:
         chosen &= np.array([name == device for name in calls.devices], np.bool_)[calls.device]
     return chosen
-
-
-def group_times(trace: Trace, group: Ints, count: int, *, outermost: bool = False) -> Times:
-    """Add up any grouping of the operator calls, in which NONE leaves a call out.
-
-    With ``outermost``, a call nested in another of its group adds nothing to ``host_ns``.
-    """
-    calls, events = operator_calls(trace), trace.events
-    chosen = group != NONE
-
-    def added(values: Ints, counted: Mask = chosen) -> Ints:
-        if is_constant(values) and values[0] == NONE:
-            return np.full(count, NONE)
-        known = counted & (values != NONE)
-        rows = _rows(known)
-        groups = group[rows]
-        return np.where(occurs(groups, count), sum_by(groups, values[rows], count), NONE)
-
-    kernels = np.flatnonzero(events.of_kind(*KERNELS))
-    kernel_group = group[calls.of_events(trace, kernels)]
-    kernels, kernel_group = kernels[kernel_group != NONE], kernel_group[kernel_group != NONE]
-    # Ranks have clocks of their own, so each has its own union.
-    on_rank, first = number_groups(kernel_group, trace.rank_of(kernels))
-    start = events.start[kernels]
-    rank_busy = busy_by(on_rank, start, start + events.duration[kernels], len(first))
-    busy = sum_by(kernel_group[first], rank_busy, count)
-    timed = chosen & (calls.event != NONE)
-    overlap = np.maximum(added(calls.device_busy_ns, timed), 0) - busy
-    call_busy = added(calls.device_busy_ns)
-    counted_on_host = chosen & (look_up(group, calls.outer) != group) if outermost else chosen
-    return Times(
-        calls=np.maximum(added(calls.count), 0),
-        host_ns=added(calls.host_ns, counted_on_host),
-        host_self_ns=added(calls.host_self_ns),
-        device_ns=added(calls.device_ns),
-        device_busy_ns=np.where(call_busy == NONE, NONE, call_busy - overlap),
-        copy_ns=added(calls.copy_ns),
-        total_ns=np.maximum(added(calls.total_ns), 0) - overlap,
-    )
 
 
 def copy_times(trace: Trace, group: Ints, count: int) -> dict[str, Ints]:
@@ -228,14 +176,13 @@ def _table(
     sums = times._asdict() | {"calls": np.where(times.calls > 0, times.calls, NONE)}
     sums |= copy_times(trace, group, count)
     columns |= efficiency_of(trace, group, count, divisor, peaks)
-    chosen = _rows(group != NONE)
-    group = group[chosen]
+    chosen = rows_where(group != NONE)
+    group = group[chosen].astype(np.intp, copy=False)
     for name, in_pass in _passes(trace).items():
         if in_pass is not None:
             members = np.full(len(calls), NONE, np.int32)
-            members[chosen] = np.where(in_pass[chosen], group, NONE)
-            total_ns = group_times(trace, members, count).total_ns
-            sums[name] = np.where(occurs(members, count), total_ns, NONE)
+            members[chosen] = of_pass = np.where(in_pass[chosen], group, NONE)
+            sums[name] = np.where(occurs(of_pass, count), group_totals(trace, members, count), NONE)
     if critical and trace.windows:
         sums["critical_ns"] = sum_by(group, critical_time_of_calls(trace)[chosen], count)
         slack = slack_of_calls(trace)[chosen]
@@ -322,17 +269,13 @@ def _passes(trace: Trace) -> dict[str, Mask | None]:
     }
 
 
+@memoized
 def _prefetches(trace: Trace) -> Mask:
     return look_up(trace.events.flagged(Flag.BACKGROUND), operator_calls(trace).event, False)
 
 
-def _rows(marked: Mask) -> Mask | slice:
-    """Turn a mask into an index: a slice if all are marked, which avoids copying a column."""
-    return slice(None) if marked.all() else marked
-
-
 def _distribution(
-    trace: Trace, chosen: Mask | slice, group: Ints, call_counts: Ints
+    trace: Trace, chosen: Ints | slice, group: Ints, call_counts: Ints
 ) -> dict[str, Ints | Floats]:
     """Statistics of single calls. A report's row has no percentiles, since it hides its calls."""
     calls, count = operator_calls(trace), len(call_counts)

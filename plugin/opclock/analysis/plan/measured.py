@@ -10,7 +10,8 @@ from opclock.analysis.graph.flow import node_of_operators
 from opclock.analysis.offload.breakdown import CallRow, call_rows
 from opclock.analysis.offload.program_copies import ProgramCopies, program_copies
 from opclock.analysis.operators.calls import operator_calls
-from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.operators.times import group_times
 from opclock.analysis.subset import Subset
 from opclock.analysis.transfers.link_fit import link_fits
 from opclock.columns.arrays import NONE, Floats, Ints, Mask, look_up, sum_by

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import group_calls
-from opclock.analysis.operators.table import chosen_calls, group_times
+from opclock.analysis.operators.table import chosen_calls
+from opclock.analysis.operators.times import group_totals
 from opclock.analysis.ranks.comparison import compare_ranks
 from opclock.analysis.subset import Subset
 from opclock.columns.arrays import NONE, Ints, Mask, number_groups, occurs
@@ -47,7 +48,7 @@ def operator_spread(trace: Trace, by: SpreadBy, subset: Subset) -> Spread:
     row[chosen], first_calls = number_groups(key[chosen])
     count = len(first_calls)
     cell = np.where(chosen, row * len(ranks) + np.searchsorted(ranks, calls.rank), NONE)
-    totals = group_times(trace, cell, count * len(ranks)).total_ns
+    totals = group_totals(trace, cell, count * len(ranks))
 
     def having(members: Ints | Mask) -> Mask:
         return np.isin(np.arange(count), row[members])

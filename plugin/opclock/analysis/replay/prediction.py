@@ -38,7 +38,7 @@ class Periods(NamedTuple):
     def times(self, trace: Trace, subset: Subset) -> dict[int, Intervals]:
         """The stretches of each rank's clock that a subset stands for."""
         if subset.is_of_steps(trace):
-            chosen = np.array(subset.holds(trace), np.bool_)
+            chosen = subset.holds(trace)
             spans, ranks = self.steps[chosen], [step.rank for step in subset.steps(trace)]
         else:
             spans, ranks = self.windows, [window.rank for window in trace.windows]

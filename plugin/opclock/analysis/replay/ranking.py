@@ -56,9 +56,11 @@ class Outcome(NamedTuple):
     def changed_ns(self, trace: Trace, subset: Subset) -> tuple[int, int]:
         """The two ``times`` within a subset. For several ranks, their mean."""
         of_steps = subset.is_of_steps(trace)
-        steps = [of_steps and holds for holds in subset.holds(trace)]
+        steps = subset.holds(trace) & of_steps
         windows = [not of_steps and subset.rank in (None, one.rank) for one in trace.windows]
-        whole, less = self.times[steps + windows].sum(axis=0) // len(subset.ranks(trace))
+        whole, less = self.times[np.append(steps, np.array(windows, np.bool_))].sum(axis=0) // len(
+            subset.ranks(trace)
+        )
         return int(whole), int(less)
 
 

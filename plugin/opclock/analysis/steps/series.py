@@ -5,7 +5,8 @@ from msgspec import Struct
 
 from opclock.analysis.ledger.accounts import Ledger, activities, as_ledger, split_time
 from opclock.analysis.operators.calls import operator_calls
-from opclock.analysis.operators.table import group_times, operator_times
+from opclock.analysis.operators.table import operator_times
+from opclock.analysis.operators.times import group_totals
 from opclock.analysis.steps.drift import LEAST_SHIFT, Shift, find_shifts
 from opclock.analysis.steps.warm_up import warm_up_steps
 from opclock.analysis.subset import Subset
@@ -95,7 +96,7 @@ def operator_series(trace: Trace, subset: Subset) -> list[OperatorSeries]:
     group = np.where((row != NONE) & (followed != NONE), followed * count + row, NONE)
     held = row_of != NONE
     steps = np.bincount(row_of[held], np.array([step.count for step in trace.steps])[held])
-    table = group_times(trace, group, len(largest) * count).total_ns.reshape(-1, count) / steps
+    table = group_totals(trace, group, len(largest) * count).reshape(-1, count) / steps
     least = _LEAST_SHARE_FLAGGED * totals.sum() / steps.sum()
     series = [
         OperatorSeries(

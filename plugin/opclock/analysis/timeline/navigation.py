@@ -26,27 +26,31 @@ def recorded(trace: Trace, rank: int | None) -> Intervals:
     return union(*np.array(spans, np.int64).reshape(-1, 2).T)
 
 
-@memoized
 def opening(trace: Trace, subset: Subset) -> tuple[int, int] | None:
     """What to look at first: the chosen step, or else the first steps of the first capture."""
-    steps = subset.steps(trace)
-    if subset.step is None or not steps:
-        captures = recorded(trace, subset.rank)
+    chosen = np.flatnonzero(subset.holds(trace)).tolist()
+    if subset.step is None or not chosen:
+        captures, steps = recorded(trace, subset.rank), trace.steps
         if not len(captures.start):
             return None
-        steps = [s for s in Subset(rank=subset.rank).steps(trace) if s.start < captures.end[0]]
-        if not steps:
+        of_rank = np.flatnonzero(Subset(rank=subset.rank).holds(trace)).tolist()
+        chosen = [at for at in of_rank if steps[at].start < captures.end[0]]
+        if not chosen:
             return int(captures.start[0]), int(captures.end[0])
-        steps = [step for step in steps if step.rank == steps[0].rank][:_OPENING_STEPS]
-    # A device goes on with a step's work after the host has left the step.
+        chosen = [at for at in chosen if steps[at].rank == steps[chosen[0]].rank][:_OPENING_STEPS]
+    start, end = step_spans(trace)
+    return int(start[chosen].min()), int(end[chosen].max())
+
+
+@memoized
+def step_spans(trace: Trace) -> tuple[Ints, Ints]:
+    """Each step's start and end, with the work that a device goes on with after the host left."""
     events = trace.events
-    chosen = set(map(id, steps))
-    in_steps = np.array([*(id(step) in chosen for step in trace.steps), False])[events.step]
-    work = in_steps & events.of_kind(*DEVICE_SIDE)
-    start, end = min(step.start for step in steps), max(step.end for step in steps)
-    work_start = events.start[work]
-    work_end = work_start + events.duration[work]
-    return int(work_start.min(initial=start)), int(work_end.max(initial=end))
+    start, end = np.array([(s.start, s.end) for s in trace.steps], np.int64).reshape(-1, 2).T
+    work = np.flatnonzero(events.of_kind(*DEVICE_SIDE) & (events.step != NONE))
+    np.minimum.at(start, events.step[work], events.start[work])
+    np.maximum.at(end, events.step[work], events.start[work] + events.duration[work])
+    return start, end
 
 
 def operators_of(trace: Trace, rows: Ints) -> Ints:

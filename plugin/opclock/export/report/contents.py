@@ -151,9 +151,10 @@ def _choices(
     ranks = trace.ranks if len(trace.ranks) > 1 and opening.rank is None else []
     further = [*((step, opening.rank) for step in steps), *((None, rank) for rank in ranks)]
     most = len(held) + min(_FURTHER_CHOICES, _FURTHER_WORK // figures.work_of(trace))
-    for step, rank in further:
-        if (step, rank) not in needed and len(held) < most and parts.size < _FURTHER_BYTES:
-            hold(step, rank)
+    with trace.results.without_storing():
+        for step, rank in further:
+            if (step, rank) not in needed and len(held) < most and parts.size < _FURTHER_BYTES:
+                hold(step, rank)
     return choices
 
 

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from opclock.analysis.kernels.search import kernel_texts, kernels_of_rows
 from opclock.analysis.operators.grouping import GROUPINGS
+from opclock.analysis.operators.table import OperatorRow
 from opclock.analysis.subset import Subset
 from opclock.export.report.answers import MOST_ROWS, Answer, stored_answer, view_answers
 from opclock.model.trace import Trace
-from opclock.query.details import Details, DetailsQuery, details
+from opclock.query.details import Details, DetailsQuery, details_of_row
 from opclock.query.operators import OperatorPage, OperatorsQuery, operator_page
 from opclock.query.view import Request
 
@@ -79,13 +80,19 @@ def _details(trace: Trace, subset: Subset, tables: list[StoredTable]) -> list[De
     if subset.step is not None or subset.rank is not None:
         most //= 5
     places = [
-        (place * (1 if row.by == "node" else 3), row.by, row.key)
+        (place * (1 if row.by == "node" else 3), row.by, row.key, row)
         for table in tables
         if table.device is None and table.tree == (table.by == "scope")
         for of_kind in [[row for row in table.page.rows if row.by == table.by]]
-        for place, row in enumerate(sorted(of_kind, key=lambda row: -row.total_ns))
+        for place, row in enumerate(sorted(of_kind, key=lambda row: -row.total_ns)[:most])
     ]
-    asked = (
-        DetailsQuery(**subset._asdict(), by=by, key=key) for _, by, key in sorted(places)[:most]
+    found = (
+        details_of_row(trace, DetailsQuery(**subset._asdict(), by=by, key=key), _alone(row))
+        for _, by, key, row in sorted(places, key=lambda place: place[:3])[:most]
     )
-    return [replace(details(trace, query), columns=[]) for query in asked]
+    return [replace(details, columns=[]) for details in found]
+
+
+def _alone(row: OperatorRow) -> OperatorRow:
+    """A table's row as the details give it: outside the tree, and without the critical path."""
+    return replace(row, critical_ns=None, slack_ns=None, depth=0, children=0)

@@ -1,6 +1,8 @@
 """The timeline in a report: every event of some stretches of time, so that a gap is a true gap."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 
 from opclock.analysis.operators.calls import operator_calls
 from opclock.analysis.operators.grouping import GROUPINGS, group_calls
-from opclock.analysis.subset import Subset
+from opclock.analysis.subset import Subset, step_columns
 from opclock.analysis.timeline.highlight import Highlight, highlighted
 from opclock.analysis.timeline.layout import lay_out
 from opclock.analysis.timeline.navigation import (
@@ -18,6 +20,7 @@ from opclock.analysis.timeline.navigation import (
     opening,
     operators_of,
     recorded,
+    step_spans,
 )
 from opclock.columns.arrays import NONE, Ints
 from opclock.columns.hierarchy import nearest_above
@@ -88,16 +91,17 @@ def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) 
     def touched(spans: Intervals) -> Ints:
         return np.flatnonzero(spans.covered(start, np.maximum(end, start + 1)))
 
-    spans, kept = recorded(trace, rank), list[int]()
-    bounds: list[tuple[int, int]] = []
-    for number in steps:
-        ranks = {step.rank for step in Subset(number, rank).steps(trace)}
-        bounds += filter(None, (opening(trace, Subset(number, step_rank)) for step_rank in ranks))
-        wider = union(*np.array(bounds, np.int64).T)
-        if kept and len(touched(wider)) > MOST_EVENTS:
-            break
-        spans = wider
-        kept.append(number)
+    of_steps = _spans_of_steps(trace, rank)
+
+    def spans_of(count: int) -> Intervals:
+        bounds = [span for number in steps[:count] for span in of_steps[number].values()]
+        return union(*np.array(bounds, np.int64).T)
+
+    # The first step is held even if it is too large.
+    further = range(2, len(steps) + 1)
+    count = 1 + bisect_right(further, MOST_EVENTS, key=lambda count: len(touched(spans_of(count))))
+    kept = list(steps[:count])
+    spans = spans_of(count) if kept else recorded(trace, rank)
     held = touched(spans)
     if is_cut := len(held) > MOST_EVENTS:
         last = np.sort(start[held])[MOST_EVENTS]
@@ -107,8 +111,20 @@ def choose_stretch(trace: Trace, steps: Sequence[int] | None, rank: int | None) 
     return Stretch(slots[held], spans, kept, is_cut=is_cut)
 
 
+def _spans_of_steps(trace: Trace, rank: int | None) -> dict[int, dict[int, tuple[int, int]]]:
+    """By step number and then by rank: what the timeline opens on."""
+    held = Subset(rank=rank).holds(trace)
+    columns = (*step_columns(trace)[:2], *step_spans(trace))
+    spans: dict[int, dict[int, tuple[int, int]]] = {}
+    for number, own, start, end in zip(*(column[held].tolist() for column in columns), strict=True):
+        of_ranks = spans.setdefault(number, {})
+        first, last = of_ranks.get(own, (start, end))
+        of_ranks[own] = min(first, start), max(last, end)
+    return spans
+
+
 def step_numbers(trace: Trace, subset: Subset) -> list[int]:
-    return sorted({step.number for step in subset.steps(trace)})
+    return sorted(set(step_columns(trace).number[subset.holds(trace)].tolist()))
 
 
 def timeline(trace: Trace, stretch: Stretch, rank: int | None) -> Timeline:
@@ -190,30 +206,42 @@ def _between(spans: Intervals) -> Intervals:
 
 def _within(spans: Intervals, others: Intervals) -> list[Span]:
     """Return the intersection of two sets of intervals."""
-    found: list[Span] = []
-    for start, end in zip(*(bounds.tolist() for bounds in spans), strict=True):
-        overlap = (others.start < end) & (others.end > start)
-        starts, ends = (
-            np.maximum(others.start[overlap], start),
-            np.minimum(others.end[overlap], end),
-        )
-        found += map(Span, starts.tolist(), ends.tolist())
-    return found
+    bounds = list(zip(others.start.tolist(), others.end.tolist(), strict=True))
+    return [
+        Span(max(other_start, start), min(other_end, end))
+        for start, end in zip(spans.start.tolist(), spans.end.tolist(), strict=True)
+        for other_start, other_end in bounds[_overlapping(bounds, start, end)]
+    ]
+
+
+def _overlapping(bounds: list[tuple[int, int]], start: int, end: int) -> slice:
+    """Of disjoint intervals in order."""
+    return slice(
+        bisect_right(bounds, start, key=itemgetter(1)), bisect_left(bounds, end, key=itemgetter(0))
+    )
 
 
 def _openings(
     trace: Trace, stretch: Stretch, ranks: list[int | None], only: int | None
 ) -> Iterable[Opening]:
+    bounds = list(zip(stretch.spans.start.tolist(), stretch.spans.end.tolist(), strict=True))
+
+    def held_part(start: int, end: int) -> Span | None:
+        found = _overlapping(bounds, start, end)
+        if found.start >= found.stop:
+            return None
+        return Span(max(bounds[found.start][0], start), min(bounds[found.stop - 1][1], end))
+
     for rank in ranks:
         drawn = only if rank is None else rank
-        spans = {number: opening(trace, Subset(number, drawn)) for number in (None, *stretch.steps)}
-        held = {
-            number: _within(Intervals(*np.array(span).reshape(2, 1)), stretch.spans)
-            for number, span in spans.items()
-            if span
-        }
-        if stretch.steps and stretch.steps != step_numbers(trace, Subset(rank=drawn)):
-            held[None] = held.get(stretch.steps[0], [])
-        for number, parts in held.items():
-            if parts:
-                yield Opening(number, rank, Span(parts[0].start, parts[-1].end))
+        of_steps, first = _spans_of_steps(trace, drawn), opening(trace, Subset(rank=drawn))
+        held: dict[int | None, Span | None] = {None: held_part(*first) if first else None}
+        for number in stretch.steps:
+            if number in of_steps:
+                starts, ends = zip(*of_steps[number].values(), strict=True)
+                held[number] = held_part(min(starts), max(ends))
+            else:
+                held[number] = held[None]
+        if stretch.steps and stretch.steps != sorted(of_steps):
+            held[None] = held[stretch.steps[0]]
+        yield from (Opening(number, rank, span) for number, span in held.items() if span)
