@@ -80,6 +80,13 @@ def test_an_offload_call_ends_with_its_program(tmp_path):
     assert saved_ms(opclock.load(tmp_path), {"kernels": 0.5}) == 0.3
 
 
+def test_the_engines_of_a_program_wait_for_one_another(tmp_path):
+    write_host(tmp_path)
+    turns = pair(0, 400) + pair(440, 840, engine="vector") + pair(880, 1280)
+    write_device(tmp_path, HEADER + turns)
+    assert saved_ms(opclock.load(tmp_path), {"kernels": 0.5}) == 0.3
+
+
 def test_a_call_that_feeds_its_copy_gets_shorter_with_it():
     built = Built()
     in_ms(built, "to", 0, 10.1)

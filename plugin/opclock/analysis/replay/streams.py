@@ -104,7 +104,13 @@ def _launch_times(tracks: Tracks, call: Ints, free_at: Ints) -> Ints:
     returned = called + events.duration[call]
     # Work that starts during its call, right behind other work, may have been there all along.
     during = np.where(start - free_at > _BACK_TO_BACK_NS, np.maximum(start, called), called)
-    return np.where(call == NONE, _NEVER, np.where(returned <= start, returned, during))
+    handed = np.where(call == NONE, _NEVER, np.where(returned <= start, returned, during))
+    # An offload call hands a program over whole, so its later work waits for its earlier work.
+    rows = np.flatnonzero((call != NONE) & (events.flags[call] & Flag.OFFLOAD != 0))
+    program, first = number_groups(call[rows], events.cause[tracks.tasks.event[rows]])
+    began = np.maximum(min_by(program, start[rows], len(first))[program], called[rows])
+    handed[rows] = np.minimum(handed[rows], began)
+    return handed
 
 
 def _stream_waits(tracks: Tracks, queue: Ints, call: Ints, thread: Ints) -> tuple[Ints, Ints, Mask]:
