@@ -161,12 +161,13 @@ def test_nothing_runs_off_the_details(open_tab):
         assert details.evaluate(_STICKING_OUT) == []
 
 
-@pytest.mark.parametrize("width", [960, 1280])
-def test_the_header_fits(open_tab, page, width):
-    page.set_viewport_size({"width": width, "height": 800})
+def test_the_header_fits(open_tab, page):
     tab = open_tab(run="layout/" + "a-job-with-a-long-name-" * 4, tab="operators", perStep="true")
     expect(tab.locator(".figures")).to_contain_text("Device busy / step / rank")
-    for part in (".header", ".tabs"):
-        assert tab.locator(part).first.evaluate(_STICKING_OUT) == []
-    for picker in ("Run", "Step", "Rank"):
-        assert tab.get_by_label(picker, exact=True).bounding_box()["width"] >= 50
+    for width in (1280, 960):
+        page.set_viewport_size({"width": width, "height": 800})
+        settle(tab)
+        for part in (".header", ".tabs"):
+            assert tab.locator(part).first.evaluate(_STICKING_OUT) == []
+        for picker in ("Run", "Step", "Rank"):
+            assert tab.get_by_label(picker, exact=True).bounding_box()["width"] >= 50

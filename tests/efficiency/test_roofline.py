@@ -3,8 +3,11 @@ import pytest
 import opclock
 from built import by_name, opclock_json
 from kineto_calls import H100, call, run_of, write_calls
+from offload_files import HEADER, pair, write_device, write_host
 from opclock.analysis.efficiency.chips import find_chip
 from opclock.model.devices import Device
+from opclock.query.filters import Filter
+from opclock.query.registry import views
 
 SQUARE = [4096, 4096]
 MATMUL = call("aten::mm", SQUARE, SQUARE, us=200)
@@ -124,3 +127,11 @@ def test_no_real_run_exceeds_its_devices_peak(corpus):
         assert max(shares, default=0) < 1, path
         with_peaks += bool(shares)
     assert with_peaks >= 10
+
+
+def test_a_program_without_shapes_is_offered_no_roofline(tmp_path):
+    write_host(tmp_path)
+    write_device(tmp_path, HEADER + pair(0, 800))
+    run = opclock.load(tmp_path)
+    assert not run.roofline()
+    assert "roofline" not in views(run._trace, Filter()).names

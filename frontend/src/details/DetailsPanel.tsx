@@ -36,6 +36,8 @@ export function DetailsPanel(props: { selected: Selection; openTab: string; pred
       <div class="details-head">
         <div class="line">
           <span class="details-kind">{key ? GROUPING_NAMES[by][0] : "event"}</span>
+          <Spacer />
+          <CopyButton text={data?.row?.name ?? (key || (data?.event?.name ?? ""))} small />
           <button
             type="button"
             class="close"
@@ -46,7 +48,11 @@ export function DetailsPanel(props: { selected: Selection; openTab: string; pred
             ×
           </button>
         </div>
-        <h2>{shorten(title, 180)}</h2>
+        <h2>
+          {shorten(title, 180)
+            .split(/(?<=\/)/)
+            .flatMap((part, index) => [part, <wbr key={index} />])}
+        </h2>
         <div class="details-actions">
           {Object.entries(VIEWS).map(
             ([id, label]) =>
@@ -69,8 +75,6 @@ export function DetailsPanel(props: { selected: Selection; openTab: string; pred
               What if
             </Button>
           )}
-          <Spacer />
-          <CopyButton text={data?.row?.name ?? (key || (data?.event?.name ?? ""))} />
         </div>
       </div>
       <div class="details-body" key={title} tabIndex={0}>

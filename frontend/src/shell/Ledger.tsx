@@ -8,6 +8,9 @@ import { LEDGER_PARTS } from "../ledger";
 import { cssColor } from "../theme";
 import { divisor } from "./summary";
 
+/** Parts too thin to see would only make the legend wrap, and the page move with it. */
+const LEAST_NAMED = 0.0005;
+
 export function Ledger({ summary, estimated }: { summary?: Summary; estimated?: boolean }) {
   const [pointer, setPointer] = useState<{ x: number; y: number; name: string }>();
   if (!summary) return <div class="ledger" />;
@@ -38,7 +41,7 @@ export function Ledger({ summary, estimated }: { summary?: Summary; estimated?: 
           />
         ))}
       </div>
-      <Legend items={parts}>
+      <Legend items={parts.filter(({ share }) => share >= LEAST_NAMED)}>
         {estimated && (
           <span>
             <Estimate reason="The position or duration of some events is estimated" />

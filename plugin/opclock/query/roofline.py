@@ -18,7 +18,9 @@ from opclock.analysis.efficiency.roofline import (
 )
 from opclock.analysis.efficiency.roofs import NOT_GIVEN, Roof, roof_of
 from opclock.analysis.operators.calls import operator_calls
+from opclock.analysis.subset import WHOLE_RUN
 from opclock.model.errors import QueryError
+from opclock.model.events import Flag
 from opclock.model.trace import Trace
 from opclock.model.units import format_flops, format_rate
 from opclock.query.efficiency_columns import EFFICIENCY_COLUMNS, PeaksFilter
@@ -137,5 +139,13 @@ def _beyond_the_roof(rows: list[RooflineRow]) -> Iterator[str]:
         )
 
 
+def _applies(trace: Trace) -> bool:
+    """An offloaded program may come without shapes, although the host's operators have theirs."""
+    if not has_tensors(trace):
+        return False
+    offloads = trace.events.flagged(Flag.OFFLOAD).any()
+    return not offloads or usage(trace, WHOLE_RUN, None, NOT_GIVEN).flops is not None
+
+
 QUERIES = {"roofline": roofline, "hardware": hardware}
-VIEWS = {"roofline": View(has_tensors, each_choice("roofline", by=(None, *get_args(RooflineBy))))}
+VIEWS = {"roofline": View(_applies, each_choice("roofline", by=(None, *get_args(RooflineBy))))}

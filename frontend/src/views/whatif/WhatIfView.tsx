@@ -11,6 +11,7 @@ import { TimeBar } from "../../components/TimeBar";
 import { formatShare, formatTime, withUnitsJoined } from "../../format";
 import { LEDGER_PARTS, type LedgerTimes } from "../../ledger";
 import { perStep } from "../../state";
+import { sumOverRanks } from "../operators/ranks";
 import { givenPeaks } from "../roofline/peaks";
 import type { ViewProps } from "../view";
 import { Changes } from "./Changes";
@@ -46,7 +47,14 @@ export function WhatIfView({ info, divisor }: ViewProps) {
               This cannot be predicted: {tried.error}
             </p>
           )}
-          {tried.data && <Prediction answer={tried.data} divisor={divisor} busy={tried.loading} />}
+          {tried.data && (
+            <Prediction
+              answer={tried.data}
+              divisor={divisor}
+              busy={tried.loading}
+              ofJob={Boolean(sumOverRanks(info))}
+            />
+          )}
           {tried.data?.picture && (
             <StepPicture picture={tried.data.picture} ranks={info?.ranks.length ?? 1} />
           )}
@@ -66,7 +74,7 @@ function useRested(values: string[]): string[] {
   return rested;
 }
 
-function Prediction(props: { answer: WhatIf; divisor: number; busy: boolean }) {
+function Prediction(props: { answer: WhatIf; divisor: number; busy: boolean; ofJob: boolean }) {
   const { answer, divisor } = props;
   const { measured_ledger, predicted_ledger, measured_step_ns, predicted_step_ns } = answer;
   const ofSteps = measured_step_ns !== null && predicted_step_ns !== null;
@@ -94,10 +102,11 @@ function Prediction(props: { answer: WhatIf; divisor: number; busy: boolean }) {
     return Math.max(...times) > 0.002 * answer.measured_ns ? [{ color, label }] : [];
   });
   return (
-    <Section wide title="Prediction">
+    <Section wide title="Prediction" note={props.ofJob && "As a mean over the ranks."}>
       <p class="whatif-headline" role="status" aria-busy={props.busy}>
         {ofSteps ? "A step" : "The run"} would take <Estimate />
-        <strong>{formatTime(after)}</strong> in place of {formatTime(before)}:{" "}
+        <strong>{withUnitsJoined(formatTime(after))}</strong> in place of{" "}
+        {withUnitsJoined(formatTime(before))}:{" "}
         {after === before ? "no change" : `${share} ${after < before ? "less" : "more"}`}.
       </p>
       {answer.limit && <p>The limit is then {answer.limit.words}.</p>}
