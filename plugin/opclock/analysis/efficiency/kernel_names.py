@@ -1,6 +1,7 @@
 """What the name of a matmul's or a convolution's kernel tells of its arithmetic."""
 
 import re
+from functools import lru_cache
 
 _TENSILE = r"Cijk_A[a-z]{3}_B[a-z]{3}_"
 """How AMD's matmul kernels begin. Their types follow."""
@@ -26,6 +27,7 @@ UNALIGNED = re.compile(r"_align[124](?!\d)")
 LOADS_FOUR = re.compile(r"_align4(?!\d)")
 
 
+@lru_cache(maxsize=4096)
 def uses_matrix_units(kernel: str) -> bool | None:
     """None where the name does not say."""
     if "/" in kernel.partition("<")[0]:  # A node's path, which the user chose.
