@@ -34,3 +34,6 @@ def test_the_overview_leads_to_the_slow_function(open_tab, logdir):
     expect(flames).to_have_count(3)
     flames.filter(has_text="relu").click()
     expect(flames).to_have_text(["main · train.py:1", "relu · functional.py:5"])
+
+    tab.get_by_role("button", name="What if").click()
+    expect(tab.locator(".whatif-headline")).to_contain_text("~90.00 ms in place of 100.00 ms")

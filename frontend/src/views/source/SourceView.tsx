@@ -1,12 +1,13 @@
 /** Time by Python function: a flame graph above a table. */
 import type { ComponentChildren } from "preact";
 import type { Answer } from "../../answers";
-import { useQuery } from "../../api";
-import { Checkbox, SearchBox, Segmented, Spacer, Toolbar } from "../../components/controls";
+import { offline, useQuery } from "../../api";
+import { Button, Checkbox, SearchBox, Segmented, Spacer, Toolbar } from "../../components/controls";
 import { AnswerTable } from "../../components/table/AnswerTable";
 import { TimeBar } from "../../components/TimeBar";
 import { perStep, urlChoice, urlParam } from "../../state";
 import type { ColorName } from "../../theme";
+import { tryFaster } from "../whatif/scenario";
 import { FlameGraph } from "./FlameGraph";
 import "../operators/operators.css";
 import "./source.css";
@@ -28,6 +29,7 @@ export function SourceView() {
     (most, row) => Math.max(most, row.host_ns ?? 0, row.device_ns ?? 0),
     0,
   );
+  const picked = rows.find(({ name }) => name === selected.value);
   const withBar =
     (color: ColorName, field: "python_ns" | "operators_ns" | "device_ns") =>
     (row: Row, formatted: ComponentChildren) => (
@@ -61,6 +63,15 @@ export function SourceView() {
           value={search.value}
           onChange={(text) => (search.value = text)}
         />
+        {!offline && (
+          <Button
+            title="Predict what it would save if the selected function's operators were faster"
+            disabled={!picked?.calls || !picked.operators_ns}
+            onClick={() => tryFaster(`function:${selected.value}`)}
+          >
+            What if
+          </Button>
+        )}
         <Spacer />
         <span class="muted">
           {hasHost && "Hotter: more of its own Python. "}Click to zoom in, and again to zoom out.
