@@ -21,7 +21,7 @@ RESNET = SOURCES["ResNet on A100"]
 RANKS = 8
 FIRST_ROUTES = {"operators": "ops", "timeline": "timeline_outline"}
 """Of the views whose first request does not have the view's name."""
-REPLAYING = ("overview", "whatif")
+REPLAYING = ("operators", "overview", "whatif")
 """These build the run's dependency graph, and are asked for last."""
 
 
@@ -81,7 +81,7 @@ def open_every_view(folder: Path) -> dict[str, Stage]:
         views = ask(address, "views", run=run)
         stages = {"load": stage(views)}
         for view in sorted(views.value["names"], key=lambda view: view in REPLAYING):
-            others = {"base": run} if view == "compare" else {}
+            others = {"compare": {"base": run}, "operators": {"critical": "true"}}.get(view, {})
             stages[view] = stage(ask(address, FIRST_ROUTES.get(view, view), run=run, **others))
     return stages
 
@@ -103,7 +103,7 @@ def job() -> Iterator[Figure]:
         f"{what}: the server's memory",
         "4 GB",
         f"{peak:,.0f} MB; {many['load'].peak_mb:,.0f} MB for the load, "
-        f"{plain:,.0f} MB before the Overview and What if",
+        f"{plain:,.0f} MB before the dependency graph",
         peak < 4000,
     )
 
