@@ -19,6 +19,7 @@ R = TypeVar("R")
 
 _RESULTS_KEPT = 8
 """How many results a memoized function keeps for one trace."""
+_HUGE_EVENTS = 4_000_000
 
 
 class ResultCache(Protocol):
@@ -97,6 +98,16 @@ def memoized_whole(
 ) -> Callable[Concatenate[Trace, P], R]:
     """Like ``memoized``, but keeps every result. For a function with few possible arguments."""
     return _remembering(function, lambda trace: sys.maxsize)
+
+
+def memoized_per_rank(function: Callable[[Trace, int], R]) -> Callable[[Trace, int], R]:
+    """For a function of a rank whose results are as large as the events, and quickly made again.
+
+    Of a huge run, it keeps only the latest.
+    """
+    return _remembering(
+        function, lambda trace: len(trace.ranks) if len(trace.events) < _HUGE_EVENTS else 1
+    )
 
 
 def stored(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:

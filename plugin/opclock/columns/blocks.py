@@ -40,6 +40,18 @@ def accumulate(operation: np.ufunc, values: Ints) -> None:
         part[:] = operation.accumulate(part)
 
 
+def sums_before(values: Ints, *rows: Ints) -> list[Ints]:
+    """For each of some columns of rising rows, the sum of the values before each row."""
+    sums, total = [np.empty(len(own), np.int64) for own in rows], 0
+    for block in blocks(len(values)):
+        running = np.cumsum(np.append(np.int64(total), values[block].astype(np.int64)))
+        total = int(running[-1])
+        for own, found in zip(rows, sums, strict=True):
+            first, stop = np.searchsorted(own, np.array([block.start, block.stop], own.dtype))
+            found[first:stop] = running[own[first:stop] - block.start]
+    return list(sums)
+
+
 def concatenated(parts: Iterable[Sequence[NDArray[Any]]], most_rows: int) -> list[NDArray[Any]]:
     """Join one or more tables, of which only one is held at a time. The first decides the types.
 

@@ -10,7 +10,7 @@ from opclock.analysis.findings.from_source import called_from, where_during
 from opclock.analysis.ledger.accounts import ACTIVITIES, activities, split_time
 from opclock.analysis.ledger.gaps import HOST_CAUSES, Cause, Gaps, capturing
 from opclock.analysis.ledger.start_up import SLOW_CALL_NS, set_up_calls, slow_runtime_calls
-from opclock.analysis.ledger.threads import lanes_of, pieces_on, work_pieces
+from opclock.analysis.ledger.threads import chosen_pieces, work_pieces
 from opclock.analysis.source.stacks import has_frames
 from opclock.columns.arrays import NONE, Ints, Mask, distinct, look_up, max_by, sum_by
 from opclock.columns.hierarchy import at_or_under
@@ -139,10 +139,11 @@ def _host_bound(
         by_op = _by_operator(run, late)
         key = trace.operator_keys[int(by_op.argmax())] if by_op.any() else None
         if key:
-            event, kind, start, end = work_pieces(trace)
             is_its_own = look_up(events.op, events.call) == by_op.argmax()
-            rows = np.flatnonzero(is_among(kind, _HOSTS_OWN) & is_its_own[event])
-            largest_ns = _busy_in_gaps(run, late, event[rows], start[rows], end[rows])
+            event, _, start, end = chosen_pieces(
+                trace, run.gaps, lambda event, kind: is_among(kind, _HOSTS_OWN) & is_its_own[event]
+            )
+            largest_ns = _busy_in_gaps(run, late, event, start, end)
             evidence += f" {key} has the largest part, {format_time(largest_ns)}."
         advice = "Shorten the host's work in those operators, or overlap it with the device's."
         link = Link("operators", key)
@@ -154,7 +155,7 @@ def _by_operator(run: Evidence, chosen: dict[int, Mask]) -> Ints:
     trace, events = run.trace, run.trace.events
     sums = np.zeros(len(trace.operators) + 1, np.int64)
     for rank, gaps in run.gaps.items():
-        event, kind, start, end = pieces_on(trace, lanes_of(trace, rank))
+        event, kind, start, end = work_pieces(trace, rank)
         idle = Intervals(gaps.start[chosen[rank]], gaps.end[chosen[rank]])
         times = idle.covered(start, end) * is_among(kind, _HOSTS_OWN)
         sums += sum_by(look_up(events.op, events.call[event]), times, len(sums))
@@ -234,9 +235,8 @@ def blocking_sync(run: Evidence) -> Finding | None:
     if not _can_judge_gaps(run):
         return None
     trace, events = run.trace, run.trace.events
-    event, kind, start, end = work_pieces(trace)
-    waits = np.flatnonzero(kind == Kind.WAIT)
-    waits = waits[~events.flagged(Flag.OFFLOAD)[event[waits]]]
+    event, _, start, end = chosen_pieces(trace, run.gaps, lambda _, kind: kind == Kind.WAIT)
+    waits = np.flatnonzero(~events.flagged(Flag.OFFLOAD)[event])
     if not len(waits):
         return None
     # The autograd thread launches on behalf of the thread that called it.

@@ -58,11 +58,8 @@ def activities(trace: Trace, rank: int, device: str | None) -> dict[str, Interva
 
 @stored_per_rank
 def _activities(trace: Trace, rank: int, device: str | None) -> dict[str, Intervals]:
-    counted = [
-        lane.rank == rank and (device is None or lane.device in (device, HOST))
-        for lane in trace.lanes
-    ]
-    return activities_in(trace, pieces_on(trace, np.array(counted, np.bool_)))
+    counted = [device is None or lane.device in (device, HOST) for lane in trace.lanes]
+    return activities_in(trace, pieces_on(trace, rank, np.array(counted, np.bool_)))
 
 
 def activities_in(trace: Trace, pieces: Pieces) -> dict[str, Intervals]:

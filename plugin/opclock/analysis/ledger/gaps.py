@@ -105,7 +105,7 @@ def device_gaps(trace: Trace, subset: Subset, rank: int) -> Gaps:
         Cause.QUEUED: look_up(events.kind, events.cause[next_work], 0) == Kind.LAUNCH,
     }
     cause = np.select(list(causes.values()), [int(key) for key in causes], int(Cause.UNKNOWN))
-    return Gaps(start, end, cause, next_work, closed - opened)
+    return Gaps(start, end, cause.astype(np.uint8), next_work.astype(np.int32), closed - opened)
 
 
 @memoized

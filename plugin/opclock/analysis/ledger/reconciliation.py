@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from opclock.analysis.ledger.accounts import covered_time, host_recorded
-from opclock.analysis.ledger.threads import lanes_of, pieces_on
+from opclock.analysis.ledger.threads import work_pieces
 from opclock.analysis.subset import Subset
 from opclock.columns.intervals import join, union
 from opclock.model.events import COPIES, Kind, is_among
@@ -54,7 +54,7 @@ def reconcile(trace: Trace, subset: Subset) -> Reconciliation | None:
 
 
 def _terms(trace: Trace, subset: Subset, rank: int) -> list[int]:
-    _, kind, start, end = pieces_on(trace, lanes_of(trace, rank))
+    _, kind, start, end = work_pieces(trace, rank)
     time = covered_time(trace, subset, rank)
     host, device, waiting = (is_among(kind, kinds) for kinds in (_HOST, _DEVICE, (Kind.WAIT,)))
 

@@ -1,7 +1,7 @@
 """What each host thread is doing at each instant: the state of its innermost event."""
 
-from collections.abc import Iterable
-from itertools import pairwise, starmap
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from opclock.columns.arrays import NONE, Ints, Mask, look_up, places_of
 from opclock.columns.blocks import accumulate, blocks, concatenated
 from opclock.columns.hierarchy import at_or_under, nearest_above
 from opclock.columns.intervals import without_children
-from opclock.memo import memoized
-from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind
+from opclock.memo import memoized_per_rank
+from opclock.model.events import HOST_WORK, LAUNCHED_WORK, Flag, Kind, is_among
 from opclock.model.trace import Trace
 
 
@@ -26,26 +26,69 @@ class Pieces(NamedTuple):
     end: Ints
 
 
-@memoized
-def work_pieces(trace: Trace) -> Pieces:
+@memoized_per_rank
+def work_pieces(trace: Trace, rank: int) -> Pieces:
     """Host events less their children, and all launched work. Prefetching is left out."""
-    events, blocked = trace.events, blocked_stretches(trace)
-    in_front = ~at_or_under(events.parent, events.flagged(Flag.BACKGROUND))
-    on_host = in_front & events.of_kind(*HOST_WORK)
-    counted = on_host | (in_front & events.of_kind(*LAUNCHED_WORK))
-    in_input = at_or_under(events.parent, events.kind == Kind.INPUT)
-    outer = nearest_above(events.parent, on_host)
+    spans = _events_on(trace, lanes_of(trace, rank)).tolist() or [(0, 0)]
+    # Each event is a piece and may cut another in two, and so does each blocked stretch.
+    most = 2 * (sum(stop - first for first, stop in spans) + len(blocked_stretches(trace).event))
+    parts = chain.from_iterable(_pieces_of(trace, slice(*span)) for span in spans)
+    return Pieces(*concatenated(parts, most))
 
-    def pieces_between(first: int, stop: int) -> list[Ints]:
+
+def lanes_of(trace: Trace, rank: int) -> Mask:
+    return np.array([lane.rank == rank for lane in trace.lanes], np.bool_)
+
+
+def pieces_on(trace: Trace, rank: int, lanes: Mask) -> Pieces:
+    """A rank's ``work_pieces`` on some lanes."""
+    pieces = work_pieces(trace, rank)
+    bounds = np.searchsorted(pieces.event, _events_on(trace, lanes).astype(np.int32))
+    parts = [[column[first:stop] for column in pieces] for first, stop in bounds if first < stop]
+    if len(parts) > 1:
+        return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
+    return Pieces(*(parts[0] if parts else (column[:0] for column in pieces)))
+
+
+def chosen_pieces(
+    trace: Trace, ranks: Iterable[int], chosen: Callable[[Ints, Ints], Mask]
+) -> Pieces:
+    """Those of some ranks' ``work_pieces`` that a function of their events and kinds marks."""
+    parts = []
+    for rank in ranks:
+        pieces = work_pieces(trace, rank)
+        rows = np.flatnonzero(chosen(pieces.event, pieces.kind))
+        parts.append([column[rows] for column in pieces])
+    return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _events_on(trace: Trace, lanes: Mask) -> Ints:
+    """For each run of marked lanes, its first event and the one past its last."""
+    changes = np.flatnonzero(np.diff(lanes, prepend=False, append=False))
+    lane = trace.events.lane
+    return np.searchsorted(lane, changes.astype(lane.dtype)).reshape(-1, 2)
+
+
+def _pieces_of(trace: Trace, span: slice) -> Iterator[list[Ints]]:
+    """The pieces of whole lanes, a block at a time. Rows count from the span's first event."""
+    events, blocked = trace.events, blocked_stretches(trace)
+    kinds, starts, durations = events.kind[span], events.start[span], events.duration[span]
+    parent = np.maximum(events.parent[span] - span.start, NONE)
+    in_front = ~at_or_under(parent, events.flags[span] & Flag.BACKGROUND.value != 0)
+    on_host = in_front & is_among(kinds, HOST_WORK)
+    counted = on_host | (in_front & is_among(kinds, LAUNCHED_WORK))
+    in_input = at_or_under(parent, kinds == Kind.INPUT)
+    outer, blocked_row = nearest_above(parent, on_host), blocked.event.astype(np.intp) - span.start
+    for first, stop in pairwise(_cuts(outer)):
         rows = first + np.flatnonzero(counted[first:stop])
-        kind = np.where(on_host[rows] & in_input[rows], np.uint8(Kind.INPUT), events.kind[rows])
-        start, place = events.start[rows], places_of(counted[first:stop])
-        end: Ints = start + events.duration[rows]
+        kind = np.where(on_host[rows] & in_input[rows], np.uint8(Kind.INPUT), kinds[rows])
+        start, place = starts[rows], places_of(counted[first:stop])
+        end: Ints = start + durations[rows]
         around = outer[rows]
         inner = np.flatnonzero(around != NONE)
         children = [place[around[inner] - first], start[inner], end[inner]]
-        since, until = np.searchsorted(blocked.event, np.array([first, stop], blocked.event.dtype))
-        call, *held = (column[since:until] for column in blocked)
+        own = slice(*np.searchsorted(blocked_row, [first, stop]))
+        call, held = blocked_row[own], (blocked.start[own], blocked.end[own])
         if len(call):
             around = np.where(on_host[call], call, outer[call])
             cuts = look_up(place, np.maximum(around - first, NONE)), *held
@@ -58,27 +101,7 @@ def work_pieces(trace: Trace) -> Pieces:
             pieces = _joined(pieces, (column[in_front[call]] for column in (call, kind, *held)))
             order = np.argsort(pieces[0], kind="stable")
             pieces = [column[order] for column in pieces]
-        return [pieces[0].astype(np.int32), *pieces[1:]]
-
-    # Each is a piece, and may cut another in two.
-    most = 2 * (int(np.count_nonzero(counted)) + len(blocked.event))
-    return Pieces(*concatenated(starmap(pieces_between, pairwise(_cuts(outer))), most))
-
-
-def lanes_of(trace: Trace, rank: int) -> Mask:
-    return np.array([lane.rank == rank for lane in trace.lanes], np.bool_)
-
-
-def pieces_on(trace: Trace, lanes: Mask) -> Pieces:
-    """The ``work_pieces`` of some lanes."""
-    pieces, lane = work_pieces(trace), trace.events.lane
-    changes = np.flatnonzero(np.diff(lanes, prepend=False, append=False))
-    first_events = np.searchsorted(lane, changes.astype(lane.dtype))
-    bounds = np.searchsorted(pieces.event, first_events.astype(np.int32)).reshape(-1, 2)
-    parts = [[column[first:stop] for column in pieces] for first, stop in bounds if first < stop]
-    if len(parts) > 1:
-        return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
-    return Pieces(*(parts[0] if parts else (column[:0] for column in pieces)))
+        yield [(pieces[0] + span.start).astype(np.int32), *pieces[1:]]
 
 
 def _cuts(outer: Ints) -> list[int]:

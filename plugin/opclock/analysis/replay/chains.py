@@ -53,6 +53,8 @@ class Chains:
     delay: Ints
     edge: Ints
     """Index into the graph's edges; NONE where the target only follows the source on its track."""
+    by_leaving: Ints
+    """Those edges, in order of ``leaves_at``."""
     crossing: int
     """So many edges lead from one series to another. The rest are within one."""
     series: Series
@@ -82,14 +84,16 @@ def chains_of(trace: Trace) -> Chains:
     parts = [np.flatnonzero(holds & part) for part in (~in_line, in_line & ~inner, inner)]
     rows, crossing = np.concatenate(parts), len(parts[0]) + len(parts[1])
     source, target = source[rows], target[rows]
+    leaves_at = np.append(edges.source, first[continued].astype(np.int32))[rows]
     return Chains(
         first,
         np.where(occurs(target, count), NEVER, time),
         source,
         target,
-        np.append(edges.source, first[continued].astype(np.int32))[rows],
+        leaves_at,
         np.append(edges.delay, np.zeros(len(continued), np.int64))[rows],
         np.where(rows < len(edges.source), rows, NONE).astype(np.int32),
+        np.argsort(leaves_at, kind="stable").astype(np.int32),
         crossing,
         _series(source, target, crossing, place),
     )

@@ -10,7 +10,7 @@ from opclock.analysis.replay.chains import NEVER, chains_of
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
 from opclock.columns.arrays import NONE, Ints, Mask, look_up, ranges
-from opclock.columns.blocks import accumulate
+from opclock.columns.blocks import accumulate, sums_before
 from opclock.memo import memoized
 from opclock.model.trace import Trace
 
@@ -37,21 +37,15 @@ class Path(NamedTuple):
 def replay(trace: Trace, length: Ints, removed: Mask | None = None) -> Schedule:
     """Start everything as early as its dependencies allow. ``removed`` marks edges to ignore."""
     chains = chains_of(trace)
-    elapsed = _lengths_before(length)
-    accumulate(np.add, elapsed)
-    before_chain, weight = elapsed[chains.first], elapsed[chains.leaves_at]
+    before_chain, elapsed = sums_before(length, chains.first, chains.leaves_at[chains.by_leaving])
+    weight = np.empty_like(elapsed)
+    weight[chains.by_leaving] = elapsed
     del elapsed
     weight += chains.delay - before_chain[chains.source]
     if removed is not None:
         weight[look_up(removed, chains.edge, False)] = NEVER // 2
     began = _earliest_starts(trace, weight)
     return Schedule(length, began, began - before_chain, weight)
-
-
-def _lengths_before(length: Ints) -> Ints:
-    before = np.zeros(len(length), np.int64)
-    before[1:] = length[:-1]
-    return before
 
 
 def _along_series(trace: Trace, weight: Ints) -> tuple[Ints, Ints]:
@@ -97,7 +91,8 @@ def unchanged(trace: Trace) -> Schedule:
 
 
 def times_of_points(trace: Trace, schedule: Schedule) -> Ints:
-    time = _lengths_before(schedule.length)
+    time = np.zeros(len(schedule.length), np.int64)
+    time[1:] = schedule.length[:-1]
     time[chains_of(trace).first] += np.diff(schedule.shift, prepend=0)
     accumulate(np.add, time)
     return time
@@ -139,12 +134,12 @@ def deciding_edges(trace: Trace, schedule: Schedule, ends: Iterable[int]) -> Ite
 
 
 def longest_paths(trace: Trace, schedule: Schedule, ends: list[int]) -> Iterator[Path]:
-    time = times_of_points(trace, schedule)
-    for end, taken in zip(ends, deciding_edges(trace, schedule, ends), strict=True):
-        yield _path_along(trace, taken, time, schedule.length, time[end])
+    ended = schedule.began[chains_of(trace).of_points(np.array(ends, np.int64))]
+    for time, taken in zip(ended.tolist(), deciding_edges(trace, schedule, ends), strict=True):
+        yield _path_along(trace, schedule, taken, time)
 
 
-def _path_along(trace: Trace, taken: Ints, time: Ints, lengths: Ints, ended: int) -> Path:
+def _path_along(trace: Trace, schedule: Schedule, taken: Ints, ended: int) -> Path:
     graph, chains = dependency_graph(trace), chains_of(trace)
     first, edges = chains.first[chains.source[taken]], chains.edge[taken]
     reason = look_up(graph.edges.reason, edges, Reason.SEQUENCE)
@@ -152,9 +147,11 @@ def _path_along(trace: Trace, taken: Ints, time: Ints, lengths: Ints, ended: int
     counts = chains.leaves_at[taken] - first + loads
     point = ranges(first, counts)
     shift = np.cumsum((chains.delay[taken] * (reason == Reason.COLLECTIVE))[::-1])[::-1]
-    start = time[point]
-    start += np.repeat(shift, counts)
-    stop = start + lengths[point]
+    length = schedule.length[point]
+    start = np.append(0, np.cumsum(length, dtype=np.int64))
+    shift += schedule.began[chains.source[taken]] - start[np.cumsum(counts) - counts]
+    start = start[:-1] + np.repeat(shift, counts)
+    stop = start + length
     # A loader's pace is one more stretch, which counts under the wait for its batch.
     loading = np.cumsum(counts)[loads] - 1
     point[loading] = graph.edges.target[edges[loads]] - 1

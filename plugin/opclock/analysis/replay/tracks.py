@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.ledger.threads import Pieces, lanes_of, pieces_on, work_pieces
-from opclock.columns.arrays import NONE, Ints, latest_before, look_up, match, run_starts
+from opclock.analysis.ledger.blocked import blocked_stretches
+from opclock.analysis.ledger.threads import Pieces, lanes_of, pieces_on
+from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, match, run_starts
 from opclock.columns.blocks import concatenated, in_blocks
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import HOST
@@ -121,27 +122,24 @@ def lay_tracks(trace: Trace) -> Tracks:
     is_thread = np.array([lane.nests and lane.device == HOST for lane in trace.lanes], np.bool_)
     steps = np.flatnonzero(events.kind == Kind.STEP)
 
+    task_parts = []
+
     def thread_work(rank: int) -> list[Ints]:
+        """Sets the rank's tasks aside, while its pieces are at hand."""
+        task_parts.append(_in_windows(trace, _tasks(trace, rank, ~is_thread), rank))
         lanes = is_thread & lanes_of(trace, rank)
         marks = _ends_of_marks(trace, steps[lanes[events.lane[steps]]])
         # The marks come first, so that each sorts before the work that starts with it.
-        pieces = Pieces(*map(np.concatenate, zip(marks, pieces_on(trace, lanes), strict=True)))
-        return _in_windows(trace, pieces, rank)
+        columns = zip(marks, pieces_on(trace, rank, lanes), strict=True)
+        return _in_windows(trace, Pieces(*map(np.concatenate, columns)), rank)
 
-    def task_work(rank: int) -> list[Ints]:
-        pieces = pieces_on(trace, ~is_thread & lanes_of(trace, rank))
-        # What only waits beside the threads has no time of its own, and is left out.
-        only_waits = (pieces.kind == Kind.WAIT) & (events.flags[pieces.event] & Flag.OFFLOAD == 0)
-        kept = ~only_waits & (pieces.kind != Kind.STALL)
-        return _in_windows(trace, Pieces(*(column[kept] for column in pieces)), rank)
-
-    most = len(work_pieces(trace).event) + 2 * len(steps)
+    most = 2 * (len(events) + len(blocked_stretches(trace).event))
     event, kind, start, end, window = concatenated(map(thread_work, trace.ranks), most)
     first = np.flatnonzero(run_starts(window, events.lane[event]))
     thread = np.repeat(np.arange(len(first), dtype=np.int32), np.diff(first, append=len(event)))
     on_threads = Work(event, kind, start, end, window, thread)
 
-    event, kind, start, end, window = concatenated(map(task_work, trace.ranks), most)
+    event, kind, start, end, window = map(np.concatenate, zip(*task_parts, strict=True))
     places = np.arange(len(event), dtype=np.int32)
     task_of = np.full(len(events), NONE, np.int32)
     task_of[event] = places
@@ -160,6 +158,14 @@ def lay_tracks(trace: Trace) -> Tracks:
             event, kind, start[len(first) :], end[len(first) :], window, len(first) + places
         ),
     )
+
+
+def _tasks(trace: Trace, rank: int, lanes: Mask) -> Pieces:
+    """What only waits beside the threads has no time of its own, and is left out."""
+    pieces = pieces_on(trace, rank, lanes)
+    offloads = trace.events.flags[pieces.event] & Flag.OFFLOAD != 0
+    kept = (offloads | (pieces.kind != Kind.WAIT)) & (pieces.kind != Kind.STALL)
+    return Pieces(*(column[kept] for column in pieces))
 
 
 def _ends_of_marks(trace: Trace, marks: Ints) -> Pieces:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from opclock.analysis.ledger.threads import lanes_of, work_pieces
+from opclock.analysis.ledger.threads import chosen_pieces, lanes_of
 from opclock.analysis.source.enclosing import counted_time
 from opclock.analysis.source.own_time import is_users_frame, python_stretches
 from opclock.analysis.source.stacks import stacks
@@ -188,13 +188,12 @@ def _stack_times(trace: Trace, subset: Subset) -> list[Ints]:
         event, start, end = (column[block] for column in stretches)
         python += sum_by(tree.of_event[event], covered(event, start, end), count)
 
-    pieces = work_pieces(trace)
-    told = pieces.kind == Kind.WAIT
-    if not tree.is_timed.all():
-        told |= ~look_up(tree.is_timed, tree.of_event, True)[pieces.event]
-    event, kind, start, end = (column[told] for column in pieces)
+    has_note = ~look_up(tree.is_timed, tree.of_event, True)
+    event, kind, start, end = chosen_pieces(
+        trace, subset.ranks(trace), lambda event, kind: (kind == Kind.WAIT) | has_note[event]
+    )
     stack, time = tree.of_event[event], np.where(subset.events(trace)[event], end - start, 0)
-    is_noted = ~look_up(tree.is_timed, stack, True)
+    is_noted = has_note[event]
     noted = is_noted & np.isin(kind, (*HOST_WORK, Kind.INNER_CPU))
     host += sum_by(stack[noted], time[noted], count)
     waits = np.flatnonzero(kind == Kind.WAIT)
