@@ -133,7 +133,7 @@ def test_a_stored_result_outlives_its_trace_but_not_its_input(trace_file):
 
 
 def test_a_large_result_goes_on_as_a_mapping_of_its_file(cache):
-    results, large = TraceResultCache(cache, "trace"), np.arange(5 << 20)
+    results, large = TraceResultCache(Cache.of_user(), "trace"), np.arange(5 << 20)
     kept = results.put("large", large, cost_s=1)
     assert (np.array_equal(kept, large), np.shares_memory(kept, large)) == (True, False)
     small = large[:100]
