@@ -1,5 +1,6 @@
 """Stacks and regions in real recordings. The scenarios are in programs/."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -35,6 +36,11 @@ def functions(run, **options):
 
 def findings(run):
     return {finding["code"]: finding for finding in run.overview()["findings"]}
+
+
+def flow_of(run):
+    (file,) = Path(run.summary()["sources"][0]["path"]).parent.glob("*.modules.json")
+    return file.read_bytes()
 
 
 def check_planted_function(runs):
@@ -94,7 +100,10 @@ def test_stacks_change_neither_operators_nor_graph(torch):
     with_stacks, without = torch.healthy, torch.healthy_regions
     calls = [{row["key"]: row["calls"] for row in run.ops()} for run in (with_stacks, without)]
     assert calls[0] == calls[1]
-    assert len(with_stacks._trace.graph.edges) == len(without._trace.graph.edges) > 0
+    # The merged graph also has each operator's slowest child, which differs from run to run.
+    flows = [flow_of(run) for run in (with_stacks, without)]
+    assert flows[0] == flows[1] and b"aten::relu" in flows[0]
+    assert not [node.key for node in without._trace.graph.nodes if "untimed" in node.key]
     assert codes(with_stacks.summary()).keys() - codes(without.summary()).keys() <= {
         "last_gap_estimated"
     }

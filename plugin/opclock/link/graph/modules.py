@@ -1,7 +1,7 @@
 """Joins a PyTorch trace to its data flow, which holds only the operators that modules call."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ def add_module_graph(
     if not called or 2 * coverage.found < coverage.expected:
         return coverage
 
+    nodes = _connected_to(called, nodes)
     # `aten::linear` leaves its work to `aten::addmm`, so the flow is led on through that.
     workers = _workers(trace, work, list(called.values()))
     onward = {operators[op].name: operators[worker].name for op, worker in workers.items()}
@@ -65,6 +66,21 @@ def add_module_graph(
             group = [_OWN_GROUP[operator.phase]] if operator.phase in _OWN_GROUP else []
             draft.nodes[draft.add_operator(op, None)].path = (*scopes, *group, label)
     return coverage
+
+
+def _connected_to(called: Collection[str], nodes: dict[str, Node]) -> dict[str, Node]:
+    """Leave out any flow that is no part of the forward pass, such as gradient clipping's."""
+    neighbours: dict[str, list[str]] = defaultdict(list)
+    for name, node in nodes.items():
+        for source in node.inputs:
+            neighbours[name].append(source.node)
+            neighbours[source.node].append(name)
+    reached, waiting = set(called), list(called)
+    while waiting:
+        new = set(neighbours[waiting.pop()]) - reached
+        reached |= new
+        waiting += new
+    return {name: node for name, node in nodes.items() if name in reached or node.scope}
 
 
 def _worker_node(outer: Node, name: str, op_type: str) -> Node:
