@@ -71,7 +71,8 @@ def test_regions_in_jax_and_tensorflow(xplane):
     assert rows["by the framework"]["outside_ns"] >= STEPS * SLOW_NS
     # Its operators run on the framework's threads.
     assert rows["predict"]["host_self_ns"] > 0 and rows["predict"]["calls"] == STEPS
-    assert findings(xplane.slow_regions)["slow_region"]["region"] == "by the framework"
+    found = findings(xplane.slow_regions)["slow_region"]
+    assert found["region"] == "by the framework" and found["saving_ns"] >= STEPS * SLOW_NS
 
 
 def test_library_frames_fold_into_the_users(torch):

@@ -162,10 +162,13 @@ def _telling(run: Evidence, kind: PlaceKind, rank: int, gaps: Intervals) -> Inte
     trace, events = run.trace, run.trace.events
     if not gaps.total:
         return gaps
-    rows = np.flatnonzero(events.of_kind(*HOST_WORK, Kind.INNER_CPU) & (trace.rank_of() == rank))
+    # A wait is no landmark, since it is missing wherever the work had ended in time.
+    is_landmark = events.of_kind(*HOST_WORK, Kind.INNER_CPU) & (events.kind != Kind.WAIT)
+    rows = np.flatnonzero(is_landmark & (trace.rank_of() == rank))
     rows = rows[np.argsort(events.start[rows], kind="stable")]
     following = np.searchsorted(events.start[rows], gaps.start)
-    padded = np.concatenate([[NONE], rows, [NONE]])
+    # Steps repeat, so the last operator stands for the one before the recording, and the reverse.
+    padded = np.pad(rows, 1, "wrap") if len(rows) else np.full(2, NONE)
     before, after = padded[following], padded[following + 1]
 
     starts = [step.period[0] for step in run.subset.steps(trace) if step.rank == rank]
