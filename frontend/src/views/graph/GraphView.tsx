@@ -7,7 +7,9 @@ import { COPIES } from "../../copies";
 import { formatCount, formatShare, formatTime, shorten } from "../../format";
 import { useShortcuts } from "../../shortcuts";
 import { criticalPath, run, selection, urlChoice, urlParam } from "../../state";
+import { sumOverRanks } from "../operators/ranks";
 import { partsOf } from "../operators/rows";
+import type { ViewProps } from "../view";
 import { byDevice, byEfficiency, byTime } from "./colorings";
 import { CANVAS_SHORTCUTS, GraphCanvas } from "./GraphCanvas";
 import type { Box, Picture } from "./picture";
@@ -34,11 +36,11 @@ const SIDES = [
   { color: "device", label: "Device" },
 ] as const;
 
-export function GraphView() {
-  return <RunGraph key={run.value} />;
+export function GraphView({ info }: ViewProps) {
+  return <RunGraph key={run.value} note={sumOverRanks(info)} />;
 }
 
-function RunGraph() {
+function RunGraph({ note }: { note?: string }) {
   const stage = useRef<HTMLDivElement>(null);
   const query = search.value.trim();
   const graph = usePicture(detail.value, query, useSize(stage));
@@ -109,6 +111,7 @@ function RunGraph() {
           onChange={(value) => (criticalPath.value = value)}
         />
         <Spacer />
+        {note && <span class="muted">{note}</span>}
         <Button title="Open the groups that take the most time" onClick={graph.openHottest}>
           Open hottest
         </Button>

@@ -13,6 +13,8 @@ const HEIGHT = 48;
 const HEADROOM = 4;
 const SETTLE_MS = 100;
 
+const byDevice = (a: Track, b: Track) => a.device.localeCompare(b.device, "en", { numeric: true });
+
 export function CounterTracks({ view, namesWidth }: { view: Viewport; namesWidth: number }) {
   const range = view.range.value;
   // A report has the curves of the ranks that can be picked, which need not be all.
@@ -28,7 +30,7 @@ export function CounterTracks({ view, namesWidth }: { view: Viewport; namesWidth
   const hasRanks = view.outline.value.lanes.some((lane) => lane.rank !== shown.rank);
   return (
     <div class="timeline-counters" role="region" aria-label="Counters" tabIndex={0}>
-      {shown.tracks.map((track) => (
+      {shown.tracks.toSorted(byDevice).map((track) => (
         <div key={`${track.device} ${track.unit}`} class="timeline-counter">
           <div style={{ width: `${namesWidth}px` }}>
             <strong>

@@ -32,12 +32,13 @@ export function WhatIfView({ info, divisor }: ViewProps) {
   const tried = useQuery("whatif", tries ? { ...shared, scale, change, picture: true } : null);
   if (ranking.error) return <Failed error={ranking.error} />;
   if (!ranking.data && !tried.data) return <Loading title="Replaying the run…" />;
+  const ofJob = Boolean(sumOverRanks(info));
   const caveats = tried.data ?? ranking.data;
   return (
     // Side by side, so that trying a row does not move the rows.
     <div class="whatif">
       <Report label="What is worth speeding up">
-        {ranking.data ? <Ranking answer={ranking.data} /> : <Loading />}
+        {ranking.data ? <Ranking answer={ranking.data} ofJob={ofJob} /> : <Loading />}
       </Report>
       {!offline && (
         <Report label="What if">
@@ -48,12 +49,7 @@ export function WhatIfView({ info, divisor }: ViewProps) {
             </p>
           )}
           {tried.data && (
-            <Prediction
-              answer={tried.data}
-              divisor={divisor}
-              busy={tried.loading}
-              ofJob={Boolean(sumOverRanks(info))}
-            />
+            <Prediction answer={tried.data} divisor={divisor} busy={tried.loading} ofJob={ofJob} />
           )}
           {tried.data?.picture && (
             <StepPicture picture={tried.data.picture} ranks={info?.ranks.length ?? 1} />
@@ -131,7 +127,7 @@ function Caveats({ answer }: { answer: WhatIf }) {
   );
 }
 
-function Ranking({ answer }: { answer: WhatIf }) {
+function Ranking({ answer, ofJob }: { answer: WhatIf; ofJob: boolean }) {
   const { rows, named_changes, limit } = answer;
   const longest = (shown: Row[]) =>
     Math.max(...shown.flatMap((row) => [row.suggested_ns, row.saving_ns]));
@@ -168,7 +164,7 @@ function Ranking({ answer }: { answer: WhatIf }) {
       <Section
         wide
         title="What is worth speeding up"
-        note={`What each would save by itself if it were twice as fast.${
+        note={`What each would save by itself if it were twice as fast${ofJob ? ", as a mean over the ranks" : ""}.${
           limit ? ` The limit now is ${limit.words}.` : ""
         }${offline ? " To try other changes, open the run with opclock view." : ""}`}
       >
