@@ -182,6 +182,14 @@ def test_the_path_crosses_to_the_straggler_and_without_it_the_job_is_even(tmp_pa
     assert run.whatif(change="no-straggler")["predicted_ns"] == pytest.approx(even, rel=1e-4)
 
 
+def test_only_a_gpu_is_offered_a_cuda_graph(corpus):
+    def offered(name):
+        return [row["what"] for row in opclock.load(corpus / name).whatif()["named_changes"]]
+
+    assert "cuda-graph" in offered("kineto/bert-h100.json.gz")
+    assert "cuda-graph" not in offered("xplane/tpu-inference.xplane.pb")
+
+
 def test_a_selection_is_brought_to_its_roof(corpus):
     run = opclock.load(corpus / "kineto/timesformer-mi300x.json.gz")
     [row] = run.whatif(change="roof:kind:matmul")["rows"]

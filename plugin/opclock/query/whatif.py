@@ -23,7 +23,9 @@ from opclock.query.view import View, each_choice
 COLUMNS = [
     Column("name", "What", "text", "As --scale or --change takes it."),
     Column("factor", "Factor", "ratio", "Its durations are multiplied by this."),
-    Column("time_ns", "Time", "ns", "Sum of the work that is changed, as measured."),
+    Column(
+        "time_ns", "Time", "ns", "Sum of the work that is changed, as measured. A wait is no work."
+    ),
     Column("suggested_ns", "Table suggests", "ns", "How much less that work then takes."),
     Column("saving_ns", "Would save", "ns", "How much less wall time the replay then takes."),
     Column("saving_share", "Of wall time", "share", "The saving, as a share of wall time."),

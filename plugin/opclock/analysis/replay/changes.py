@@ -148,7 +148,8 @@ def _by_row(row: Ints, factors: Floats) -> Effect:
 def _as_cuda_graph(trace: Trace) -> Effect:
     """From a step's first launch of a kernel to its last, the host dispatches nothing."""
     graph, events = dependency_graph(trace), trace.events
-    launch = launch_of(events, np.flatnonzero(events.of_kind(*KERNELS)))
+    on_gpu = np.array([lane.device.startswith("GPU") for lane in trace.lanes], np.bool_)
+    launch = launch_of(events, np.flatnonzero(events.of_kind(*KERNELS) & on_gpu[events.lane]))
     launch = launch[look_up(events.kind, launch, 0) == Kind.LAUNCH]
     # A launch of several kernels is a graph's already.
     singles = np.flatnonzero(np.bincount(launch, minlength=1) == 1)
