@@ -184,7 +184,7 @@ def test_the_path_crosses_to_the_straggler_and_without_it_the_job_is_even(tmp_pa
 
 def test_only_a_gpu_is_offered_a_cuda_graph(corpus):
     def offered(name):
-        return [row["what"] for row in opclock.load(corpus / name).whatif()["named_changes"]]
+        return [row["name"] for row in opclock.load(corpus / name).whatif()["named_changes"]]
 
     assert "cuda-graph" in offered("kineto/bert-h100.json.gz")
     assert "cuda-graph" not in offered("xplane/tpu-inference.xplane.pb")
