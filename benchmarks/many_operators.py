@@ -36,7 +36,7 @@ def distinct_operators(count: int) -> Path:
 
 
 def figures() -> Iterator[Figure]:
-    today, released = beside_the_release(distinct_operators(OPERATORS))
+    today, released = beside_the_release("ops", distinct_operators(OPERATORS))
     ratio = today.wall_s / released.wall_s
     yield Figure(
         f"{OPERATORS:,} distinct operators: wall time",
