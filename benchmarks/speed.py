@@ -12,6 +12,7 @@ import gpu_traces
 import in_browser
 import listing
 import many_operators
+import nsight_export
 import psutil
 import reopening
 import views
@@ -26,6 +27,7 @@ PARTS = {
     "million": gpu_traces.million,
     "parallel": gpu_traces.parallel,
     "operators": many_operators.figures,
+    "nsight": nsight_export.figures,
     "job": gpu_traces.job,
     "views": views.figures,
     "replay": whatif_speed.figures,
@@ -65,7 +67,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["OPCLOCK_CACHE"] = cache
             for what, target, measured, is_met in PARTS[part]():
-                verdict = "Yes" if is_met else "**No**"
+                verdict = "Too noisy to tell" if is_met is None else "Yes" if is_met else "**No**"
                 print(f"| {what} | {target} | {measured} | {verdict} |", flush=True)
 
 
