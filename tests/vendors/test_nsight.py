@@ -212,7 +212,7 @@ def test_a_failed_export_gives_the_tools_words(report, tmp_path):
 
 def test_beside_its_export_a_report_is_not_needed(report):
     export = training_export().save(report.with_suffix(".sqlite"))
-    [run], _ = search(str(report.parent))
+    [run] = search(str(report.parent)).runs
     assert [file.path for file in run.files] == [str(export)]
 
 
