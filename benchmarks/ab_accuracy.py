@@ -1,6 +1,6 @@
 """Measures how often ``opclock ab --fail-above 5%`` is right, on a small ONNX Runtime program.
 
-    python benchmarks/ab_accuracy.py [--comparisons 20] [--budget 60s]
+    python benchmarks/ab_accuracy.py [--comparisons 20] [--budget 45s]
 
 ONNX Runtime starts in a fraction of a second, so a short budget holds many pairs.
 """
@@ -73,7 +73,7 @@ def describe(results: list[dict[str, Any]]) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the error rates of opclock ab.")
     parser.add_argument("--comparisons", type=int, default=20, help="of each kind")
-    parser.add_argument("--budget", default="60s", help="of each comparison")
+    parser.add_argument("--budget", default="45s", help="of each comparison")
     arguments, began = parser.parse_args(), time.monotonic()
     # An installed package has its bytecode.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
