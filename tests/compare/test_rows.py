@@ -23,6 +23,23 @@ def test_rows_are_per_step_with_the_largest_change_first():
     assert (result["step"]["base_ns"], result["step"]["new_ns"]) == (650_000, 550_000)
 
 
+@pytest.mark.parametrize(
+    ("times", "is_sure"), [((10, 10, 40, 10, 10, 30), True), ((10, 0, 40, 0, 0, 30), False)]
+)
+def test_an_unsteady_row_has_surely_come_or_gone_if_it_ran_in_every_step(times, is_sure):
+    built = Built()
+    for step, time in enumerate(times):
+        built.step(step, step * 100, step * 100 + 100)
+        built.op("net/b/Relu", step * 100 + 50, step * 100 + 100)
+        if time:
+            built.op("net/a/Softmax", step * 100, step * 100 + time)
+    unsteady = built.run()
+    for base, new in ((unsteady, run_of(steps=6)), (run_of(steps=6), unsteady)):
+        row = by_name(base.compare(new)["rows"])["net/a/Softmax"]
+        assert row["significant"] == is_sure
+        assert row["low_ns"] <= row["change_ns"] <= row["high_ns"]
+
+
 def test_a_renamed_node_is_found_by_scope_type_and_shape():
     def model(label, shape):
         return {

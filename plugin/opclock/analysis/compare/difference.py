@@ -89,7 +89,12 @@ def ratio_or_difference(
     low, high = interval_of_ratio(before, after, log_margin)
     # Nothing can get faster by more than it took.
     low = np.where(has_ratio, low, np.maximum(after - before - margin, -before))
-    return listed_changes(before, after, (low, np.where(has_ratio, high, after - before + margin)))
+    high = np.where(has_ratio, high, after - before + margin)
+    # What ran in every step of one side alone has surely come or gone, however unsteady its time.
+    factor = np.exp(np.minimum(log_margin, _WIDEST_LOG))
+    low = np.where(_ran_throughout(new) & (before == 0), after / factor, low)
+    high = np.where(_ran_throughout(base) & (after == 0), -before / factor, high)
+    return listed_changes(before, after, (low, high))
 
 
 def interval_of_ratio(before: Floats, after: Floats, log_margin: Floats) -> tuple[Floats, Floats]:
@@ -113,6 +118,10 @@ def _is_steady(side: Sequence[Series]) -> Mask:
         variance = np.var([run.mean for run in side], axis=0, ddof=1) / len(side)
     is_steady: Mask = np.sqrt(variance) < _LARGEST_RELATIVE_ERROR * _mean(side)
     return is_steady
+
+
+def _ran_throughout(side: Sequence[Series]) -> Mask:
+    return np.asarray(np.all([run.presence == 1 for run in side], axis=0))
 
 
 def _mean(side: Sequence[Series]) -> Floats:

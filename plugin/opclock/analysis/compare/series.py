@@ -30,13 +30,16 @@ class Series(NamedTuple):
     samples: int
     unrest: float
     """Of the run that they come from."""
+    presence: Floats | float = 0.0
+    """For rows, the share of the samples in which each took time."""
 
     def placed(self, place: Ints, count: int) -> "Series":
         """Move the quantities to these places. The other places hold 0; NONE leaves one out."""
-        table = np.zeros((2, count))
+        table = np.zeros((3, count))
         kept = place != NONE
-        table[:, place[kept]] = self.mean[kept], self.variance[kept]
-        return self._replace(mean=table[0], variance=table[1])
+        columns = np.broadcast_arrays(self.mean, self.variance, self.presence)
+        table[:, place[kept]] = [column[kept] for column in columns]
+        return self._replace(mean=table[0], variance=table[1], presence=table[2])
 
 
 class Samples(NamedTuple):
@@ -74,7 +77,10 @@ def group_series(trace: Trace, subset: Subset, group: Ints, count: int, time: Ti
 def cell_series(trace: Trace, subset: Subset, cells: Cells, count: int, time: Time) -> Series:
     """``time`` is the one by which the run's unrest is judged."""
     mean, variance = _moments(trace, subset, cells, count)
-    return Series(mean, variance, len(samples(trace, subset).weight), unrest(trace, subset, time))
+    owner, _, total = cells
+    sample_count = len(samples(trace, subset).weight)
+    presence = np.bincount(owner[total > 0], minlength=count) / sample_count
+    return Series(mean, variance, sample_count, unrest(trace, subset, time), presence)
 
 
 @memoized
