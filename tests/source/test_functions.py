@@ -48,6 +48,7 @@ def test_a_function_s_operators_can_be_scaled():
     run = built.run()
     savings = [run.whatif(f"function:{name}=0.5")["saving_ns"] for name in (WALK, "walk", "main")]
     assert savings == [200, 200, 300]
+    assert run.whatif("function:walk=0.5")["notes"][0].endswith("not its own Python time.")
     with pytest.raises(QueryError, match="a function 'wlak'; there is 'walk'"):
         run.whatif("function:wlak=0.5")
 

@@ -111,7 +111,7 @@ def whatif(trace: Trace, query: WhatIfQuery) -> WhatIf:
                 for change, one in each
                 if one.is_empty
             ),
-            *caveats_of_change(trace, prediction, list(query.change)),
+            *caveats_of_change(trace, prediction, [change.what for change in changes]),
             *caveats_of_run(trace),
         ],
         measured_ns=_divided(wall, divisor),

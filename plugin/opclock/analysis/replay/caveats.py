@@ -40,7 +40,8 @@ def caveats_of_run(trace: Trace) -> list[str]:
     return notes
 
 
-def caveats_of_change(trace: Trace, prediction: Prediction, named: list[str]) -> list[str]:
+def caveats_of_change(trace: Trace, prediction: Prediction, asked: list[str]) -> list[str]:
+    """``asked`` names the changes, and what is scaled."""
     graph, notes = dependency_graph(trace), []
     length = prediction.schedule.length
     is_input = graph.kind == Kind.INPUT
@@ -52,7 +53,7 @@ def caveats_of_change(trace: Trace, prediction: Prediction, named: list[str]) ->
             "If the input gets faster by moving to workers or threads, they compete with the "
             "program for cores and memory, which a replay does not know. Expect a smaller saving."
         )
-    if "prefetch" in named and hidden > wall:
+    if "prefetch" in asked and hidden > wall:
         notes.append(
             f"Loading takes longer than the rest, so hiding it needs {-(-hidden // wall)} workers "
             "or more."
@@ -62,7 +63,13 @@ def caveats_of_change(trace: Trace, prediction: Prediction, named: list[str]) ->
             "The program waits for a loader that works in the background. The replay takes it to "
             "deliver no sooner than it did, and no wait for it to get shorter."
         )
-    if "cuda-graph" in named:
+    if any(what.startswith("function:") for what in asked):
+        is_training = any(operator.phase == "backward" for operator in trace.operators)
+        notes.append(
+            "Only the operators that a function calls are scaled, not its own Python time"
+            + (" or their backward pass. scope:NAME has both passes." if is_training else ".")
+        )
+    if "cuda-graph" in asked:
         notes.append(
             "A graph needs fixed shapes and no synchronisation within it. Its own launch is not "
             "counted, and some of the host time that it saves is the profiler's."
