@@ -72,3 +72,12 @@ def test_the_call_opens_into_operators_wired_to_the_host(run):
     devices = {row["device"] for row in opclock.load(run.logdir).ops() if row["device_ns"]}
     assert devices
     assert all("emulated" in device for device in devices)
+
+
+def test_the_host_waits_for_the_kernels_on_whichever_thread_it_goes_on(run):
+    opened = opclock.load(run.logdir)
+    overview = opened.overview()
+    computing = overview["ledger"]["device_compute_ns"]
+    # Hand-overs between threads are inferred, so a busy machine may hide one of the six.
+    assert overview["critical_path"]["ledger"]["device_compute_ns"] > 0.7 * computing
+    assert opened.whatif("kernels=0.5")["saving_ns"] > 0.7 * computing / 2

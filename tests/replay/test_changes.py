@@ -5,7 +5,7 @@ import pytest
 import opclock
 from built import Built, by_name, opclock_json
 from built import opclock as command
-from offload_files import HEADER, pair, write_device, write_host
+from offload_files import CALL, HEADER, pair, write_device, write_host
 from opclock.model.errors import QueryError
 from opclock.model.events import Flag, Kind
 from opclock.model.operators import Operator
@@ -78,6 +78,18 @@ def test_an_offload_call_ends_with_its_program(tmp_path):
     write_host(tmp_path)
     write_device(tmp_path, HEADER + pair(0, 800) + pair(800, 1200))
     assert saved_ms(opclock.load(tmp_path), {"kernels": 0.5}) == 0.3
+
+
+def test_an_offload_call_stands_between_the_makers_and_the_readers_of_its_tensors(tmp_path):
+    write_host(tmp_path)
+    write_device(tmp_path, HEADER + pair(0, 800))
+    trace = opclock.load(tmp_path)._trace
+    names = [trace.strings[name] for name in trace.events.name]
+    pairs = zip(trace.dependencies.source, trace.dependencies.target, strict=True)
+    assert {(names[maker], names[reader]) for maker, reader in pairs} == {
+        ("pre", CALL),
+        (CALL, "post"),
+    }
 
 
 def test_the_engines_of_a_program_wait_for_one_another(tmp_path):

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, number_groups, occurs
+from opclock.columns.hierarchy import nearest
 from opclock.model.dependencies import DependencyKind
 from opclock.model.events import HOST_WORK
 from opclock.model.graph import MergedGraph
@@ -55,9 +56,19 @@ def _operator_pairs(graph: MergedGraph, has_calls: Mask) -> tuple[Ints, Ints]:
     return readers[distinct], sources[distinct]
 
 
+def _edges_between_calls(graph: MergedGraph) -> tuple[Ints, Ints]:
+    """Targets and sources. What a node inside a call reads or makes, that call reads or makes."""
+    around = np.full(len(graph.nodes), NONE)
+    inner, call = graph.inner_nodes()
+    around[inner] = call
+    outermost = nearest(around, around == NONE)
+    target, source = (outermost[graph.edges.array(end, np.int64)] for end in ("target", "source"))
+    return target[target != source], source[target != source]
+
+
 def _node_pairs(graph: MergedGraph, is_timed: Mask) -> tuple[Ints, Ints]:
     """Targets and sources: the edges, and where they lead through nodes that were not timed."""
-    target, source = graph.edges.array("target", np.int64), graph.edges.array("source", np.int64)
+    target, source = _edges_between_calls(graph)
     is_loose = ~is_timed[target]
     behind: dict[int, list[int]] = defaultdict(list)
     for node, maker in zip(target[is_loose].tolist(), source[is_loose].tolist(), strict=True):
