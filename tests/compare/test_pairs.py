@@ -19,7 +19,7 @@ NOISES = {
 
 
 def series(*times):
-    return Series(np.array(times, float), np.zeros(len(times)), 6, 0)
+    return Series(np.array(times, float), np.zeros(len(times)), 6, 0, np.ones(len(times)))
 
 
 def machine(seed, slowdown, noise="normal"):

@@ -13,7 +13,7 @@ from opclock.model.errors import QueryError
 
 def drawn(random, count, between=0.0):
     steps = 1000 * (1 + random.normal(0, between, count) + random.normal(0, 0.05, (10, count)))
-    return Series(steps.mean(axis=0), steps.var(axis=0, ddof=1), 10, 0.05)
+    return Series(steps.mean(axis=0), steps.var(axis=0, ddof=1), 10, 0.05, (steps > 0).mean(axis=0))
 
 
 def test_several_runs_give_students_interval_of_their_means_ratio():
@@ -28,7 +28,11 @@ def test_several_runs_give_students_interval_of_their_means_ratio():
 
 def of_steps(*milliseconds):
     steps = 1e6 * np.array(milliseconds, float)[:, None]
-    return [Series(steps.mean(axis=0), steps.var(axis=0, ddof=1), len(steps), 0.3)]
+    return [
+        Series(
+            steps.mean(axis=0), steps.var(axis=0, ddof=1), len(steps), 0.3, (steps > 0).mean(axis=0)
+        )
+    ]
 
 
 def test_an_unsteady_layer_that_became_a_hundred_times_faster_is_significant():

@@ -224,10 +224,7 @@ def _ledger(
     sides = [[ledger_series(trace, subset) for trace in side] for side in (base, new)]
     means = np.array([series.mean for side in sides for series in side])
     used = np.flatnonzero(~np.isnan(means).any(axis=0) & means.any(axis=0))
-    kept = (
-        [series._replace(mean=series.mean[used], variance=series.variance[used]) for series in side]
-        for side in sides
-    )
+    kept = ([series.only(used) for series in side] for side in sides)
     parts = ("wall_ns", *Ledger.__struct_fields__)
     found = changes_of(next(kept), next(kept), len(used))
     return [

@@ -11,7 +11,7 @@ from opclock.analysis.operators.table import chosen_calls
 from opclock.analysis.operators.times import group_times
 from opclock.analysis.steps.series import rows_of_steps, step_rows
 from opclock.analysis.subset import Subset
-from opclock.columns.arrays import NONE, Floats, Ints, look_up, number_groups
+from opclock.columns.arrays import NONE, Floats, Ints, Mask, look_up, number_groups
 from opclock.memo import memoized
 from opclock.model.trace import Trace
 
@@ -30,15 +30,19 @@ class Series(NamedTuple):
     samples: int
     unrest: float
     """Of the run that they come from."""
-    presence: Floats | float = 0.0
-    """For rows, the share of the samples in which each took time."""
+    presence: Floats
+    """The share of the samples in which each took time."""
+
+    def only(self, chosen: Ints | Mask) -> "Series":
+        return self._replace(
+            mean=self.mean[chosen], variance=self.variance[chosen], presence=self.presence[chosen]
+        )
 
     def placed(self, place: Ints, count: int) -> "Series":
         """Move the quantities to these places. The other places hold 0; NONE leaves one out."""
         table = np.zeros((3, count))
         kept = place != NONE
-        columns = np.broadcast_arrays(self.mean, self.variance, self.presence)
-        table[:, place[kept]] = [column[kept] for column in columns]
+        table[:, place[kept]] = self.mean[kept], self.variance[kept], self.presence[kept]
         return self._replace(mean=table[0], variance=table[1], presence=table[2])
 
 
@@ -148,4 +152,4 @@ def ledger_series(trace: Trace, subset: Subset) -> Series:
 def _of_table(table: Floats, weight: Floats, of_run: float) -> Series:
     mean = np.average(table, axis=0, weights=weight)
     variance = ((table - mean) ** 2).sum(axis=0) / max(len(table) - 1, 1)
-    return Series(mean, variance, len(table), of_run)
+    return Series(mean, variance, len(table), of_run, (table > 0).mean(axis=0))
