@@ -13,6 +13,8 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 NONE = -1
 """In an integer column: no such thing, or not recorded."""
+LONG_AGO = np.iinfo(np.int64).min // 2
+"""A time before any other, to which a duration can still be added or subtracted."""
 
 
 def look_up(table: NDArray[Scalar], indexes: Ints, missing: int = NONE) -> NDArray[Scalar]:

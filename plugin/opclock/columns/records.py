@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import DTypeLike, NDArray
 
-from opclock.columns.arrays import NONE, Ints, Mask, places_of
+from opclock.columns.arrays import NONE, Ints, Mask, places_of, ranges
 
 T = TypeVar("T", bound=Struct)
 
@@ -205,9 +205,8 @@ def _taken(column: Column, rows: Ints) -> Column:
         return Coded(column.values, column.codes[rows])
     if isinstance(column, Lists):
         lengths = column.bounds[rows + 1] - column.bounds[rows]
-        bounds = np.append(0, np.cumsum(lengths))
-        items = np.arange(bounds[-1]) + np.repeat(column.bounds[rows] - bounds[:-1], lengths)
-        return Lists(_taken(column.items, items), bounds)
+        items = _taken(column.items, ranges(column.bounds[rows], lengths))
+        return Lists(items, np.append(0, np.cumsum(lengths)))
     return column[rows]
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, number_groups, occurs
+from opclock.columns.arrays import LONG_AGO, NONE, Ints, Mask, look_up, number_groups, occurs
 from opclock.columns.hierarchy import nearest_above
 from opclock.model.dependencies import DependencyKind
 from opclock.model.events import COPIES, KERNELS, Events, Flag, Kind
@@ -25,7 +25,6 @@ _WAKE_UP_NS = 50_000
 _CLOCK_ERROR_NS = 10_000
 _FULL_QUEUE = 256
 """Launches that are pending on one stream. CUDA blocks at about a thousand small ones."""
-_NEVER = np.iinfo(np.int64).min // 2
 
 _WHOLE_DEVICE = re.compile(r"(Device|Ctx|Thread)Synchronize")
 _EVENT = re.compile(r"Event")
@@ -71,18 +70,18 @@ def link_host_waits(trace: Trace) -> None:
 def _streams(trace: Trace, rank: int) -> Iterator[_Stream]:
     events = trace.events
     is_work = events.of_kind(*KERNELS, *COPIES)
-    bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1))
+    bounds = trace.lane_bounds()
     for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
         if lane.rank == rank and lane.device != HOST and is_work[first:stop].any():
             work = first + np.flatnonzero(is_work[first:stop])
             launch = launch_of(events, work)
             # Work with no recorded launch was launched no earlier than the work ahead of it.
-            launched_at = np.maximum.accumulate(look_up(events.start, launch, _NEVER))
+            launched_at = np.maximum.accumulate(look_up(events.start, launch, LONG_AGO))
             yield _Stream(work, launch, launched_at, np.maximum.accumulate(_end(events, work)))
 
 
 def _end(events: Events, rows: Ints) -> Ints:
-    return np.where(rows == NONE, _NEVER, events.start[rows] + events.duration[rows])
+    return np.where(rows == NONE, LONG_AGO, events.start[rows] + events.duration[rows])
 
 
 def _later(events: Events, first: Ints, second: Ints) -> Ints:
@@ -154,7 +153,7 @@ def _blocked_calls(
         drained &= launches_here | (events.kind[calls] != Kind.LAUNCH)
         pending = np.searchsorted(stream.launched_at, start) - np.maximum(
             np.searchsorted(stream.ended_at, start),
-            np.searchsorted(stream.launched_at, _NEVER, "right"),
+            np.searchsorted(stream.launched_at, LONG_AGO, "right"),
         )
         full = (pending >= _FULL_QUEUE) & launches_here
         ended = _end(events, work)

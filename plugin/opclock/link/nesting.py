@@ -19,7 +19,7 @@ def sort_and_nest(trace: Trace) -> None:
         events.keep(order)
         _follow_moved_events(trace, order)
     parent = np.full(len(events), NONE, np.int32)
-    bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1))
+    bounds = trace.lane_bounds()
     for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
         if lane.nests:
             found = _nest_lane(trace, slice(first, stop))

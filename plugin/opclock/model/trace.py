@@ -104,6 +104,11 @@ class Trace:
     def ranks(self) -> list[int]:
         return sorted({lane.rank for lane in self.lanes}) or [0]
 
+    def lane_bounds(self) -> Ints:
+        """Each lane's first event, and then the number of events. Valid once they are sorted."""
+        lane = self.events.lane
+        return np.searchsorted(lane, np.arange(len(self.lanes) + 1, dtype=lane.dtype))
+
     def rank_of(self, rows: Ints | slice = slice(None)) -> Ints:
         """The rank of each of these events."""
         lanes = self.events.lane[rows]

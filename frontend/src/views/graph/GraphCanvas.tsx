@@ -236,8 +236,3 @@ function hotArea({ picture, layout }: Drawing, room: Size): Rect {
     return wider.width <= room.width && wider.height <= room.height ? wider : area;
   }, first?.rect ?? layout.rects[0]!);
 }
-
-export function hottest({ boxes }: Picture): Box | undefined {
-  const closed = boxes.filter((box) => !box.open);
-  return closed.toSorted((a, b) => (b.total_ns ?? 0) - (a.total_ns ?? 0))[0];
-}

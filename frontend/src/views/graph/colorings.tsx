@@ -4,7 +4,6 @@ import { HeatLegend } from "../../components/marks";
 import { formatShare, formatTime, MISSING } from "../../format";
 import { heat, mix, palette, textOn } from "../../theme";
 import type { Paint } from "./BoxShape";
-import { hottest } from "./GraphCanvas";
 import type { Box, Picture } from "./picture";
 
 export interface Coloring {
@@ -15,7 +14,7 @@ export interface Coloring {
 const TINT = 0.45;
 
 export function byTime(picture: Picture): Coloring {
-  const most = hottest(picture)?.total_ns ?? 0;
+  const most = Math.max(0, ...picture.boxes.map((box) => (box.open ? 0 : (box.total_ns ?? 0))));
   return {
     paint({ total_ns }) {
       if (total_ns === null) return { fill: "var(--background)", text: "var(--muted)" };

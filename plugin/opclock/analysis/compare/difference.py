@@ -91,7 +91,7 @@ def ratio_or_difference(
     low = np.where(has_ratio, low, np.maximum(after - before - margin, -before))
     high = np.where(has_ratio, high, after - before + margin)
     # What ran in every step of one side alone has surely come or gone, however unsteady its time.
-    factor = np.exp(np.minimum(log_margin, _WIDEST_LOG))
+    factor = _factor(log_margin)
     low = np.where(_ran_throughout(new) & (before == 0), after / factor, low)
     high = np.where(_ran_throughout(base) & (after == 0), -before / factor, high)
     return listed_changes(before, after, (low, high))
@@ -99,8 +99,13 @@ def ratio_or_difference(
 
 def interval_of_ratio(before: Floats, after: Floats, log_margin: Floats) -> tuple[Floats, Floats]:
     """The ends of the ratio's interval, as changes from ``before``."""
-    factor = np.exp(np.minimum(log_margin, _WIDEST_LOG))
+    factor = _factor(log_margin)
     return after / factor - before, after * factor - before
+
+
+def _factor(log_margin: Floats) -> Floats:
+    factor: Floats = np.exp(np.minimum(log_margin, _WIDEST_LOG))
+    return factor
 
 
 def scaled(side: Sequence[Series]) -> list[Series]:

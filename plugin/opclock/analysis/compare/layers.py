@@ -24,15 +24,12 @@ def nested_entries(trace: Trace, subset: Subset, depth: int | None, time: Time) 
     )
 
     def joined(series: Sequence[Series]) -> Series:
-        return (
-            series[0]
-            ._replace(
-                mean=np.concatenate([part.mean for part in series]),
-                variance=np.concatenate([part.variance for part in series]),
-                presence=np.concatenate([part.presence for part in series]),
-            )
-            .only(kept)
+        whole = series[0]._replace(
+            mean=np.concatenate([part.mean for part in series]),
+            variance=np.concatenate([part.variance for part in series]),
+            presence=np.concatenate([part.presence for part in series]),
         )
+        return whole.only(kept)
 
     return Entries(
         list(compress((row for level in levels for row in level.rows), kept)),

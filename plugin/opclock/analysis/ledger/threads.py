@@ -65,8 +65,7 @@ def chosen_pieces(
 def _events_on(trace: Trace, lanes: Mask) -> Ints:
     """For each run of marked lanes, its first event and the one past its last."""
     changes = np.flatnonzero(np.diff(lanes, prepend=False, append=False))
-    lane = trace.events.lane
-    return np.searchsorted(lane, changes.astype(lane.dtype)).reshape(-1, 2)
+    return trace.lane_bounds()[changes].reshape(-1, 2)
 
 
 def _pieces_of(trace: Trace, span: slice) -> Iterator[list[Ints]]:

@@ -14,11 +14,10 @@ import numpy as np
 
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
-from opclock.columns.arrays import NONE, Ints, occurs, run_starts
+from opclock.columns.arrays import LONG_AGO, NONE, Ints, occurs, run_starts
 from opclock.memo import memoized
 from opclock.model.trace import Trace
 
-NEVER = np.iinfo(np.int64).min // 2
 _MOST_TIED = 8
 
 
@@ -87,7 +86,7 @@ def chains_of(trace: Trace) -> Chains:
     leaves_at = np.append(edges.source, first[continued].astype(np.int32))[rows]
     return Chains(
         first,
-        np.where(occurs(target, count), NEVER, time),
+        np.where(occurs(target, count), LONG_AGO, time),
         source,
         target,
         leaves_at,

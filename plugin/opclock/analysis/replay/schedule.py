@@ -1,15 +1,15 @@
 """Works out when each point of the dependency graph comes, given the length of each stretch."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from opclock.analysis.replay.chains import NEVER, chains_of
+from opclock.analysis.replay.chains import chains_of
 from opclock.analysis.replay.graph import dependency_graph
 from opclock.analysis.replay.links import Reason
-from opclock.columns.arrays import NONE, Ints, Mask, look_up, ranges
+from opclock.columns.arrays import LONG_AGO, NONE, Ints, Mask, look_up, ranges
 from opclock.columns.blocks import accumulate, sums_before
 from opclock.memo import memoized
 from opclock.model.trace import Trace
@@ -43,7 +43,7 @@ def replay(trace: Trace, length: Ints, removed: Mask | None = None) -> Schedule:
     del elapsed
     weight += chains.delay - before_chain[chains.source]
     if removed is not None:
-        weight[look_up(removed, chains.edge, False)] = NEVER // 2
+        weight[look_up(removed, chains.edge, False)] = LONG_AGO // 2
     began = _earliest_starts(trace, weight)
     return Schedule(length, began, began - before_chain, weight)
 
@@ -111,7 +111,7 @@ def last_points(trace: Trace) -> dict[int, int]:
     return {window.rank: end for window, end in zip(trace.windows, ends, strict=True)}
 
 
-def deciding_edges(trace: Trace, schedule: Schedule, ends: Iterable[int]) -> Iterator[Ints]:
+def deciding_edges(trace: Trace, schedule: Schedule, ends: list[int]) -> Iterator[Ints]:
     """For each of these points, the edges of ``Chains`` that lead to it and came last."""
     chains = chains_of(trace)
     own = np.arange(len(chains.first), dtype=np.int32)
@@ -124,8 +124,8 @@ def deciding_edges(trace: Trace, schedule: Schedule, ends: Iterable[int]) -> Ite
     entry = np.maximum.accumulate(np.where(before == own - 1, 0, own))
     came_from = before[entry].data
     del own, tight, before
-    for end in ends:
-        walked, chain = array("q"), int(np.searchsorted(chains.first, end, "right")) - 1
+    for chain in chains.of_points(np.array(ends, np.int64)).tolist():
+        walked = array("q")
         while chain != NONE:
             walked.append(chain)
             chain = came_from[chain]

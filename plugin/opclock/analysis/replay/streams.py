@@ -7,6 +7,7 @@ import numpy as np
 from opclock.analysis.replay.links import Links, Reason
 from opclock.analysis.replay.tracks import Tracks
 from opclock.columns.arrays import (
+    LONG_AGO,
     NONE,
     Ints,
     Mask,
@@ -22,7 +23,6 @@ from opclock.model.dependencies import DependencyKind
 from opclock.model.events import HOST_WORK, Flag, Kind
 from opclock.model.launches import launch_of, named
 
-_NEVER = np.iinfo(np.int64).min // 2
 _BACK_TO_BACK_NS = 3_000
 _ASSUMED_GAP_NS = 1_000
 """Between two kernels, in a run in which none was queued behind another; less if they are tiny."""
@@ -44,7 +44,7 @@ def link_tasks(tracks: Tracks, links: Links, window_start: Ints) -> None:
     end_key = start_key + tasks.end - tasks.start
 
     ahead = _work_ahead(tracks, queue)
-    free_at = look_up(tasks.end, ahead, _NEVER)
+    free_at = look_up(tasks.end, ahead, LONG_AGO)
     call, by_name, thread = _launches(tracks)
     launched_at = _launch_times(tracks, call, free_at)
     queued = (ahead != NONE) & (launched_at + _LONGEST_USUAL_LATENCY_NS < free_at)
@@ -62,7 +62,7 @@ def link_tasks(tracks: Tracks, links: Links, window_start: Ints) -> None:
     ready = np.maximum(free_at + gap, launched_at + latency)
     source, target, inferred = _stream_waits(tracks, queue, call, thread)
     links.add(end_key[source], start_key[target], Reason.STREAM_WAIT, inferred, gap)
-    ready = np.maximum(ready, max_by(target, tasks.end[source] + gap, len(ready), _NEVER))
+    ready = np.maximum(ready, max_by(target, tasks.end[source] + gap, len(ready), LONG_AGO))
     _link_late_starts(tracks, links, ready, call == NONE, gap)
     _link_blocking_calls(tracks, links, queue, call, thread)
 
@@ -104,7 +104,7 @@ def _launch_times(tracks: Tracks, call: Ints, free_at: Ints) -> Ints:
     returned = called + events.duration[call]
     # Work that starts during its call, right behind other work, may have been there all along.
     during = np.where(start - free_at > _BACK_TO_BACK_NS, np.maximum(start, called), called)
-    handed = np.where(call == NONE, _NEVER, np.where(returned <= start, returned, during))
+    handed = np.where(call == NONE, LONG_AGO, np.where(returned <= start, returned, during))
     # An offload call hands a program over whole, so its later work waits for its earlier work.
     rows = np.flatnonzero((call != NONE) & (events.flags[call] & Flag.OFFLOAD != 0))
     program, first = number_groups(call[rows], events.cause[tracks.tasks.event[rows]])
@@ -171,7 +171,7 @@ def _unrecorded_waits(
         ends = np.maximum.accumulate(tasks.end[stream])
         ended = np.searchsorted(ends, tasks.start[target[rows]], "right")
         last = look_up(stream, np.minimum(issued, ended) - 1)
-        later = look_up(tasks.end, last, _NEVER) > look_up(tasks.end, source[rows], _NEVER)
+        later = look_up(tasks.end, last, LONG_AGO) > look_up(tasks.end, source[rows], LONG_AGO)
         source[rows[later]] = last[later]
     source, target = source[source != NONE], target[source != NONE]
     # A stream that has waited for some work need not wait for it again.
@@ -193,13 +193,13 @@ def _link_late_starts(
         return
     start = tasks.start[late]
     source = latest_before(tasks.window, tasks.end, tasks.window[late], start)
-    ended = look_up(tasks.end, source, _NEVER)
+    ended = look_up(tasks.end, source, LONG_AGO)
     explains = (source != NONE) & (source != late) & (2 * (start - ended) < start - ready[late])
     source_key = tracks.key(tasks.track[source], ended)
     target_key = tracks.first_key[tasks.track[late]]
     links.add(source_key[explains], target_key[explains], Reason.STREAM_WAIT, True, gap)
 
-    since = np.maximum(ready[late], np.where(explains, ended, _NEVER))
+    since = np.maximum(ready[late], np.where(explains, ended, LONG_AGO))
     asks = unlaunched[late] & (start - since > _LONGEST_USUAL_LATENCY_NS)
     if asks.any() and len(host.event):
         found = latest_before(host.window, host.start, tasks.window[late[asks]], start[asks])
@@ -218,7 +218,7 @@ def _link_blocking_calls(
     rows = np.flatnonzero(blocks & (call != NONE))
     returned = events.start[call[rows]] + events.duration[call[rows]]
     program, first = number_groups(call[rows], events.cause[tasks.event[rows]])
-    ended = max_by(program, tasks.end[rows], len(first), _NEVER)
+    ended = max_by(program, tasks.end[rows], len(first), LONG_AGO)
     began = min_by(program, tasks.start[rows], len(first))
     # A call that returns before its program has ended did not wait for it.
     waits = (ended <= returned[first] + _CLOCK_ERROR_NS) & (began < returned[first])

@@ -41,7 +41,7 @@ def parents(trace: Trace) -> Ints:
     has_both = has_marks & occurs(events.lane[is_step], len(trace.lanes))
     if not has_both.any():
         return events.parent
-    rows = np.flatnonzero(np.repeat(has_both, np.diff(_lane_bounds(trace))) & ~is_step)
+    rows = np.flatnonzero(np.repeat(has_both, np.diff(trace.lane_bounds())) & ~is_step)
     parent = np.array(events.parent)
     parent[rows] = parents_among(trace, rows)
     return parent
@@ -51,19 +51,13 @@ def parents_among(trace: Trace, rows: Ints) -> Ints:
     """For each of these events, in ascending order, the innermost of them around it, or NONE."""
     events = trace.events
     around = np.full(len(rows), NONE, np.int32)
-    bounds = np.searchsorted(rows, _lane_bounds(trace))
+    bounds = np.searchsorted(rows, trace.lane_bounds())
     for lane, first, stop in zip(trace.lanes, bounds, bounds[1:], strict=False):
         if lane.nests and first < stop:
             own = rows[first:stop]
             ends = in_blocks(lambda rows: events.start[rows] + events.duration[rows], own)
             around[first:stop] = in_blocks(partial(look_up, own), parents_by_end(ends))
     return around
-
-
-def _lane_bounds(trace: Trace) -> Ints:
-    """Each lane's first event, and then the number of events."""
-    lane = trace.events.lane
-    return np.searchsorted(lane, np.arange(len(trace.lanes) + 1, dtype=lane.dtype))
 
 
 def enclosing(trace: Trace, marked: Mask) -> Ints:
@@ -121,7 +115,7 @@ def is_delegated(trace: Trace) -> Mask:
 
 def on_main_thread(trace: Trace) -> Mask:
     is_main = np.isin(np.arange(len(trace.lanes)), list(main_lanes(trace).values()))
-    return np.repeat(is_main, np.diff(_lane_bounds(trace)))
+    return np.repeat(is_main, np.diff(trace.lane_bounds()))
 
 
 def _open_on_main_thread(trace: Trace, marked: Mask, rows: Ints) -> Ints:

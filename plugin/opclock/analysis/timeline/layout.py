@@ -115,7 +115,7 @@ class _PackedLane:
 @stored
 def lay_out(trace: Trace, bookkeeping: bool) -> Layout:
     events = trace.events
-    bounds = np.searchsorted(events.lane, np.arange(len(trace.lanes) + 1, dtype=events.lane.dtype))
+    bounds = trace.lane_bounds()
     lanes = [
         _pack_lane(trace, index, slice(bounds[index], bounds[index + 1]), bookkeeping)
         for index in range(len(trace.lanes))

@@ -4,7 +4,16 @@ from collections import defaultdict
 
 import numpy as np
 
-from opclock.columns.arrays import NONE, Ints, Mask, latest_before, look_up, number_groups, occurs
+from opclock.columns.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    latest_before,
+    look_up,
+    number_groups,
+    occurs,
+    ranges,
+)
 from opclock.columns.hierarchy import nearest
 from opclock.model.dependencies import DependencyKind
 from opclock.model.events import HOST_WORK
@@ -39,8 +48,7 @@ def _join(wanted: Ints, sorted_keys: Ints) -> tuple[Ints, Ints]:
     """Every pair of positions at which the two hold the same value."""
     first = np.searchsorted(sorted_keys, wanted)
     count = np.searchsorted(sorted_keys, wanted, "right") - first
-    rows = np.repeat(np.arange(len(wanted)), count)
-    return rows, np.arange(len(rows)) + np.repeat(first - np.cumsum(count) + count, count)
+    return np.repeat(np.arange(len(wanted)), count), ranges(first, count)
 
 
 def _operator_pairs(graph: MergedGraph, has_calls: Mask) -> tuple[Ints, Ints]:
