@@ -80,7 +80,9 @@ function scheduleWrite(name: string, mode: HistoryMode): void {
     typedKey = mode === "typing" ? name : undefined;
   }
   clearTimeout(timer);
-  timer = setTimeout(write, pushPending ? 0 : REPLACE_DELAY_MS);
+  // A busy browser draws before it runs timers, and a reload or Back would then miss the step.
+  if (pushPending) queueMicrotask(write);
+  else timer = setTimeout(write, REPLACE_DELAY_MS);
 }
 
 function write(): void {

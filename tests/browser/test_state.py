@@ -64,6 +64,21 @@ def test_back_undoes_a_whole_search_and_then_a_sort(open_tab, page):
     expect(names(tab, "short_name").first).to_have_text(CONV)
 
 
+def test_each_action_is_a_step_of_back_even_while_timers_are_late(open_tab, page):
+    """A busy browser draws what a click did before it runs any timer."""
+    tab = open_tab(run=GPU, tab="operators")
+    expect(names(tab).first).to_have_text(CONV)
+    after = tab.get_by_role("columnheader").first.get_by_role("button").evaluate(
+        """async (header) => {
+            const steps = parent.history.length;
+            for (const _ of [1, 2]) await header.click();
+            return {steps: parent.history.length - steps, address: parent.location.hash};
+        }"""
+    )
+    assert after["steps"] == 2
+    assert "sort=name" in after["address"]
+
+
 def test_filters_stay_behind_with_their_run_and_come_back_with_it(open_tab, page):
     filters = {"device": "GPU:0", "search": "conv2d", "sort": "device_busy_ns", "planSpeedup": "9"}
     tab = open_tab(run=GPU, tab="operators", by="type", perStep="true", **filters)
