@@ -43,7 +43,7 @@ def test_an_odd_size_is_blamed_only_where_the_kernel_shows_it(tmp_path, columns,
 def test_a_chain_is_memory_bound_calls_of_one_size_in_a_row(tmp_path):
     scale, shift = call("aten::mul", SQUARE, SQUARE, us=90), call("aten::add", SQUARE, 1, us=70)
     chain = findings_of(run_of(tmp_path / "chain", scale, shift, shift))["unfused_chains"]
-    assert chain["saving_ns"] == 140_000
+    assert chain["saving_ns"] == pytest.approx(140_000, abs=1)  # The replay rounds each call.
     assert "aten::mul → aten::add → aten::add" in chain["evidence"]
     matmul, smaller = call("aten::mm", SQUARE, SQUARE), call("aten::add", [4096, 2048], 1, us=70)
     assert not findings_of(run_of(tmp_path / "apart", scale, matmul, shift, smaller))

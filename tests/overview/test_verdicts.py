@@ -9,12 +9,12 @@ VERDICTS = {
     # One runtime call of 29.9 s, and 11 s in the first convolutions.
     "kineto/alexnet-a100-sync.json.gz": {"start_up": 0.95},
     # Kernels of 3 to 8 µs, nearly each of which starts as soon as it is launched.
-    "kineto/bert-h100.json.gz": {"launch_bound": 0.80},
-    "kineto/bert-mi300x.json.gz": {"launch_bound": 0.75},
-    "kineto/vit-h100.json.gz": {"launch_bound": 0.80},
-    "kineto/vllm-b200.json.gz": {"launch_bound": 0.74},
-    "kineto/resnet-ddp-nccl-a100.json.gz": {"launch_bound": 0.53, "exposed_communication": 0.06},
-    "tf-timeline/mnist-xla.timeline.json": {"launch_bound": 0.42},
+    "kineto/bert-h100.json.gz": {"launch_bound": 0.93},
+    "kineto/bert-mi300x.json.gz": {"launch_bound": 0.88},
+    "kineto/vit-h100.json.gz": {"launch_bound": 0.84},
+    "kineto/vllm-b200.json.gz": {"launch_bound": 0.86},
+    "kineto/resnet-ddp-nccl-a100.json.gz": {"launch_bound": 0.76, "exposed_communication": 0.06},
+    "tf-timeline/mnist-xla.timeline.json": {"launch_bound": 0.63},
     # The device is busy for over 90% of the time.
     "kineto/mtia-inference.json.gz": {},
     # So is this one. Its norms and rotary embeddings are rows of eager elementwise kernels.
@@ -50,7 +50,7 @@ VERDICTS = {
     # The first MatMul takes 113 ms to launch, and the first Conv2D 4 ms.
     "tf-timeline/mnist-gpu-merged5.timeline.json": {"start_up": 0.95},
     "tf-timeline/mnist-gpu-step0.timeline.json": {"start_up": 0.99},
-    "tf-runmetadata/tfprof-testdata.run_meta.pb": {"start_up": 0.81},
+    "tf-runmetadata/tfprof-testdata.run_meta.pb": {"start_up": 0.86},
     # nrt_load takes 13.6 ms of 16 ms.
     "neuron/system-trace": {"start_up": 0.84},
     # Seconds pass outside the launches, which take milliseconds in all.

@@ -216,8 +216,21 @@ def test_findings_are_ranked_by_what_a_replay_saves(corpus):
     assert (first["code"], second["code"]) == ("input_bound", "slow_precision")
     # Faster kernels would leave the device waiting for the host.
     assert second["saving_ns"] > first["saving_ns"] > 10 * second["predicted_saving_ns"]
-    same = run.whatif(change=first["prediction"]["change"])
-    assert first["predicted_saving_ns"] == min(same["saving_ns"], first["saving_ns"])
+
+
+@pytest.mark.parametrize("name", ["bert-h100", "resnet-ddp-nccl-a100", "vllm-b200", "vit-h100"])
+def test_a_finding_predicts_what_whatif_does_and_no_more_than_its_bound(corpus, name):
+    run = opclock.load(corpus / f"kineto/{name}.json.gz")
+    first = run.overview()["findings"][0]
+    same = run.whatif(first["prediction"]["scale"], change=first["prediction"]["change"])
+    assert first["predicted_saving_ns"] == same["saving_ns"] < first["saving_ns"]
+
+
+def test_a_bound_takes_in_the_work_that_goes_with_the_cause(corpus):
+    """The set-up calls go whole, and not only while the device stands still."""
+    run = opclock.load(corpus / "tf-runmetadata/tfprof-testdata.run_meta.pb")
+    [finding] = [one for one in run.overview()["findings"] if one["code"] == "start_up"]
+    assert finding["predicted_saving_ns"] == finding["saving_ns"] == 4_071_000
 
 
 def test_a_delay_of_unknown_cause_is_kept_and_reported():

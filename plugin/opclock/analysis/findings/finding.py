@@ -36,7 +36,7 @@ class Finding(Struct):
     region: str | None = None
     """The region that it is about."""
     predicted_saving_ns: int | None = None
-    """What a replay without the cause saves, up to ``saving_ns``. An estimate."""
+    """What a replay without the cause saves. An estimate."""
     prediction: Forecast | None = None
     saving_bytes: int | None = None
     """An estimate, in a finding on memory. Such a finding saves no time."""
@@ -70,16 +70,18 @@ class Evidence:
         link: Link,
         remedy: Remedy | None = None,
     ) -> Finding:
-        saving_ns = min(saving_ns, self.wall_ns)
         if self.lost_launches:
             evidence += (
                 f" This rests on partial data: the kernels of {self.lost_launches:,} of the "
                 "host's calls were not recorded."
             )
-        found = Finding(code, title, evidence, advice, saving_ns, saving_ns / self.wall_ns, link)
         remedy = remedy or REMEDIES.get(code)
-        if remedy and (predicted := forecast(self.trace, self.subset, remedy)):
-            found.predicted_saving_ns = min(max(predicted[0], 0), saving_ns)
+        predicted = forecast(self.trace, self.subset, remedy) if remedy else None
+        # A change can save more than the time that shows its cause, such as work that overlapped.
+        bound = min(max(saving_ns, predicted[0] if predicted else 0), self.wall_ns)
+        found = Finding(code, title, evidence, advice, bound, bound / self.wall_ns, link)
+        if predicted:
+            found.predicted_saving_ns = min(max(predicted[0], 0), bound)
             found.prediction = predicted[1]
         return found
 

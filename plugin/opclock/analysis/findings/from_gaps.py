@@ -97,7 +97,7 @@ def _launch_bound(run: Evidence, title: str, evidence: str, late_ns: int) -> Fin
         if replayed
         else "Launch fewer, larger kernels: use a larger batch, compile the model, or replay it as "
         "a CUDA graph.",
-        sum(host),
+        late_ns,
         Link("timeline"),
     )
 
