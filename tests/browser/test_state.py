@@ -68,7 +68,8 @@ def test_each_action_is_a_step_of_back_even_while_timers_are_late(open_tab, page
     """A busy browser draws what a click did before it runs any timer."""
     tab = open_tab(run=GPU, tab="operators")
     expect(names(tab).first).to_have_text(CONV)
-    after = tab.get_by_role("columnheader").first.get_by_role("button").evaluate(
+    header = tab.get_by_role("columnheader").first.get_by_role("button")
+    after = header.evaluate(
         """async (header) => {
             const steps = parent.history.length;
             for (const _ of [1, 2]) await header.click();
