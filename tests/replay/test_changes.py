@@ -216,6 +216,8 @@ def test_findings_are_ranked_by_what_a_replay_saves(corpus):
     assert (first["code"], second["code"]) == ("input_bound", "slow_precision")
     # Faster kernels would leave the device waiting for the host.
     assert second["saving_ns"] > first["saving_ns"] > 10 * second["predicted_saving_ns"]
+    same = run.whatif(change=first["prediction"]["change"])
+    assert first["predicted_saving_ns"] == same["saving_ns"] <= first["saving_ns"]
 
 
 @pytest.mark.parametrize("name", ["bert-h100", "resnet-ddp-nccl-a100", "vllm-b200", "vit-h100"])
